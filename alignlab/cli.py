@@ -23,7 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not words or words[0] not in _COMMANDS:
         parser.parse_args(words)
     # Options may stand between overrides, which argparse allows only in a parser without subcommands.
-    arguments = parsers[words[0]].parse_intermixed_args(words[1:])
+    chosen = parsers[words[0]]
+    arguments = chosen.parse_args(words[1:]) if chosen._subparsers else chosen.parse_intermixed_args(words[1:])
     try:
         return _COMMANDS[words[0]].execute(arguments)
     except KeyboardInterrupt:

@@ -15,7 +15,10 @@ class Scoring(ABC):
 
     @abstractmethod
     def score(self, solver: Any, problem: dict[str, Any]) -> Row:
-        """One row of `samples.csv`."""
+        """One row of `samples.csv`. Keys that start with an underscore reach only the task's figures."""
+
+    def warm_up(self, solver: Any, data: Any) -> None:  # noqa: B027
+        """Where a method's first call compiles or loads something that is no part of its time, make that call."""
 
     @abstractmethod
     def metrics(self) -> dict[str, Metric]:
@@ -41,8 +44,7 @@ class MethodModule(LightningModule, ABC):
     def on_test_epoch_start(self) -> None:
         self._rows: list[Row] = []
         self._solver = self.as_solver()
-        # Compiling and loading happen on the first call, and are no part of a method's time.
-        self.scoring.score(self._solver, self.data.test_problem(0))
+        self.scoring.warm_up(self._solver, self.data)
 
     def test_step(self, number: int) -> None:
         number %= self.data.test_size()

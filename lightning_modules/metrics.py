@@ -19,6 +19,11 @@ def gather_samples(rows: list[Row]) -> pd.DataFrame:
     return samples.drop_duplicates("id").sort_values("id", ignore_index=True)
 
 
+def without_details(samples: pd.DataFrame) -> pd.DataFrame:
+    """Columns that start with an underscore are for the report's figures alone, and may hold arrays."""
+    return samples[[column for column in samples if not column.startswith("_")]]
+
+
 class ColumnMetric(CatMetric):
     """Collects one column of the samples, in float64. A NaN stays, so that a failure cannot improve a score."""
 

@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from alignlab.core.torch_checkpoints import restore_solver, solver_state
 from alignlab.lightning_modules.method import MethodModule
 
 
 class SolverModule(MethodModule):
     """Fits a solver once, on the dataset's whole training set, if the dataset has one for solvers.
 
-    A solver that learns something keeps it through `state_dict` and `load_state_dict`, in tensors and plain values.
+    A solver that learns something keeps it through `state_dict` and `load_state_dict`, in arrays and plain values.
     """
 
     def __init__(self, solver: Any) -> None:
@@ -27,8 +28,7 @@ class SolverModule(MethodModule):
             self.solver.fit(**training_set)
 
     def get_extra_state(self) -> dict[str, Any]:
-        return self.solver.state_dict() if hasattr(self.solver, "state_dict") else {}
+        return solver_state(self.solver)
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
-        if state:
-            self.solver.load_state_dict(state)
+        restore_solver(self.solver, state)

@@ -43,7 +43,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from alignlab.io.clouds.destinations import check_destinations
+    from alignlab.io.destinations import check_destinations
 
     clouds = [arguments.source, arguments.target]
     checkpoints = [path for path in (Path(arguments.method), Path(arguments.method, "model.ckpt")) if path.is_file()]

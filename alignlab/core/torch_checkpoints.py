@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from alignlab.core.errors import InputError
@@ -16,6 +17,9 @@ from alignlab.core.files import atomic_path
 
 FORMAT = 1
 HEADER = "alignlab"
+# Where torch keeps what a module holds besides weights: here, what a solver learned.
+SOLVER_STATE = "_extra_state"
+_ARRAY = "__array__"
 
 
 def save_checkpoint(path: Path, checkpoint: dict[str, Any]) -> None:
@@ -48,3 +52,31 @@ def restore_weights(module: torch.nn.Module, weights: dict[str, Any], origin: Pa
         module.load_state_dict(weights)
     except RuntimeError as error:
         raise InputError(f"the weights in {origin} do not fit the model's settings") from error
+
+
+def solver_state(solver: Any) -> dict[str, Any]:
+    """What a solver learned, with NumPy's arrays as marked tensors: a checkpoint with arrays would need pickle."""
+
+    def stored(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return {_ARRAY: torch.from_numpy(value.copy()) if value.dtype.kind in "biuf" else value.tolist()}
+        if isinstance(value, dict):
+            return {stored(key): stored(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return (list if isinstance(value, list) else tuple)(map(stored, value))
+        return value.item() if isinstance(value, np.generic) else value
+
+    return dict(stored(solver.state_dict())) if hasattr(solver, "state_dict") else {}
+
+
+def restore_solver(solver: Any, state: dict[str, Any]) -> None:
+    def restored(value: Any) -> Any:
+        if isinstance(value, dict):
+            return np.asarray(value[_ARRAY]) if _ARRAY in value else {key: restored(value[key]) for key in value}
+        return type(value)(map(restored, value)) if isinstance(value, list | tuple) else value
+
+    try:
+        if state:
+            solver.load_state_dict(restored(state))
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"the checkpoint does not hold what its model needs ({error!r})") from error

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -48,19 +49,23 @@ class Table:
         return self.columns[column]
 
 
-def parse_table(text: str) -> Table:
-    """A table as people and spreadsheets save one: with any separator, decimal mark, titles and empty rows."""
+def parse_table(text: str, as_text: Callable[[list[list[str]], int], set[int]] | None = None) -> Table:
+    """A table as people and spreadsheets save one: with any separator, decimal mark, titles and empty rows.
+
+    Args:
+        as_text: Given the lines above the rows and the number of columns, says which columns to keep as text.
+    """
     if '"' in text:
         text = _CELL_OF_SEVERAL_LINES.sub(lambda cell: cell[0].replace("\n", " "), text)
     lines = (line for first, block in line_blocks(text) for line in enumerate(block, first))
     layout = _find_layout(list(islice((line for line in lines if re.search(r"\w", line[1])), _SAMPLE_LINES)))
     parts: list[list[NDArray[Any]]] = []
-    faults: dict[int, str] = {}
+    kept = as_text(layout.above, layout.width) if as_text else set()
+    faults = {column: f"column {column + 1} holds names, not numbers" for column in kept}
     for first, block in line_blocks(text):
         skipped = max(layout.first_line - first, 0)
-        parts.append(
-            _plain_columns(block[skipped:], layout) or _columns(block[skipped:], first + skipped, layout, faults)
-        )
+        plain = None if kept else _plain_columns(block[skipped:], layout)
+        parts.append(plain or _columns(block[skipped:], first + skipped, layout, faults))
     columns = [
         np.concatenate([piece.astype("T") for piece in pieces] if column in faults else pieces)
         for column, pieces in enumerate(zip(*parts, strict=True))

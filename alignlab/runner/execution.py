@@ -15,6 +15,7 @@ from alignlab.core.files import write_text
 from alignlab.core.seeds import derive_seed
 from alignlab.core.torch_checkpoints import FORMAT, HEADER, load_checkpoint, restore_weights, save_checkpoint
 from alignlab.lightning_modules.method import MethodModule
+from alignlab.lightning_modules.metrics import without_details
 from alignlab.lightning_modules.solver import SolverModule
 from alignlab.reports.run_page import write_run_page
 from alignlab.reports.tables import write_csv
@@ -133,11 +134,12 @@ class _Execution:
         record["checkpoint"] = {**file_record(scored), "trained_with": self.header["choices"]}
         self.folder.write_record(record)
         metrics, samples = self.module.scores, self.module.samples
-        write_csv(samples, self.folder.samples_file)
+        write_csv(without_details(samples), self.folder.samples_file)
         figures = build(self.config["task"]["figures"])
         sections = figures.sections(samples, self.data)
         write_run_page(
             self.folder.report, self.job.name, metrics, self.history.curves, sections, record, self.job.as_yaml()
         )
-        self.tracker.log_results(metrics, samples, figures.clouds(samples, self.data))
+        self.tracker.log_results(metrics, without_details(samples), figures.clouds(samples, self.data))
+        self.tracker.log_figures({section.title: section.images for section in sections if section.images})
         self.folder.write_metrics(metrics)

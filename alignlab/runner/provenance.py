@@ -11,7 +11,8 @@ from typing import Any
 
 import torch
 
-_LIBRARIES = ("alignlab", "torch", "pytorch-lightning", "torchmetrics", "hydra-core", "numpy", "scipy")
+_LIBRARIES: tuple[str, ...] = ("alignlab", "torch", "pytorch-lightning", "torchmetrics", "hydra-core", "numpy", "scipy")
+_LIBRARIES += ("numba", "scikit-learn", "pot", "opencv-python-headless", "pillow", "transformers")
 
 
 def code_and_libraries() -> dict[str, Any]:

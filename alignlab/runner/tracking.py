@@ -1,9 +1,10 @@
 """Sending a run somewhere besides its folder."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from pytorch_lightning.loggers import Logger
 
@@ -22,6 +23,9 @@ class Tracker:
         self, metrics: dict[str, float], samples: pd.DataFrame, clouds: Mapping[str, NDArray[np.float64]]
     ) -> None:
         """Record the test. Each cloud has rows of x, y, z, red, green, blue."""
+
+    def log_figures(self, figures: Mapping[str, Sequence[Figure]]) -> None:
+        """Record the report's figures, under the titles of their sections."""
 
     def finish(self, succeeded: bool) -> None:
         """Close the run; called whatever happened."""

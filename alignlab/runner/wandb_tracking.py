@@ -2,11 +2,12 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from pytorch_lightning.loggers import WandbLogger
 
@@ -60,6 +61,14 @@ class WandbTracker(Tracker):
 
         objects = {f"test/{name}": wandb.Object3D(cloud) for name, cloud in clouds.items()}
         self.run.log({**metrics, "test/samples": wandb.Table(dataframe=samples), **objects})
+
+    def log_figures(self, figures: Mapping[str, Sequence[Figure]]) -> None:
+        import wandb
+
+        # One key for all, since titles may hold users' text and W&B makes file names of keys.
+        images = [wandb.Image(figure, caption=title) for title, group in figures.items() for figure in group]
+        if images:
+            self.run.log({"test/figures": images})
 
     def finish(self, succeeded: bool) -> None:
         if self.run is not None:

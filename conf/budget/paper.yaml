@@ -6,3 +6,17 @@ registration:
   schedule: plateau
   validation_pairs: null
   test_pairs: null
+clustering:
+  subsets: 10
+  classes: null
+  samples_per_class: null
+alignment:
+  draws: 20
+  pairs: null
+  samples: null
+scenes:
+  splits: 10
+  training_images: null
+  test_images: null
+  descriptors: 100000
+  draws: 20

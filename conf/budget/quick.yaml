@@ -6,3 +6,17 @@ registration:
   schedule: cosine
   validation_pairs: 40
   test_pairs: null
+clustering:
+  subsets: 2
+  classes: null
+  samples_per_class: null
+alignment:
+  draws: 3
+  pairs: null
+  samples: null
+scenes:
+  splits: 1
+  training_images: null
+  test_images: null
+  descriptors: 100000
+  draws: 5

@@ -25,6 +25,9 @@ class RegistrationScoring(Scoring):
         self.refine = refine
         self.seed = seed
 
+    def warm_up(self, solver: PoseEstimator | Registrar, data: Any) -> None:
+        self.score(solver, data.test_problem(0))
+
     def score(self, solver: PoseEstimator | Registrar, problem: dict[str, Any]) -> Row:
         source, target, truth, tolerance = (problem[key] for key in ("source", "target", "pose", "tolerance"))
         # Copies, so that a solver which works in place cannot change what it is scored on.

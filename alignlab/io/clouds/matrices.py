@@ -9,7 +9,7 @@ import numpy as np
 from alignlab.core.errors import InputError
 from alignlab.core.files import atomic_path, write_text
 from alignlab.core.poses import Pose
-from alignlab.io.clouds.npy import map_array
+from alignlab.io.arrays import map_array
 from alignlab.io.tables import parse_table
 from alignlab.io.text import check_file, naming, read_text
 

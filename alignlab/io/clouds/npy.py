@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
 
 from alignlab.core.errors import InputError
+from alignlab.io.arrays import map_array
 from alignlab.io.clouds.cloud import Cloud
 from alignlab.io.clouds.fields import AXES, named_fields, numeric_fields, split_points
 from alignlab.io.clouds.limits import MAX_FIELDS, checked_count
@@ -19,15 +19,6 @@ class _Layout:
 
     shape: tuple[int, ...]
     names: tuple[str, ...] | None
-
-
-def map_array(path: Path) -> np.memmap:
-    """A mapping cannot hold pickled objects, and its shape is checked against the size of the file."""
-    try:
-        with np.errstate(over="ignore"):
-            return np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, TypeError, OverflowError, SyntaxError, TokenError) as error:
-        raise InputError("it is cut short, holds Python objects or is not a .npy file") from error
 
 
 def read(path: Path) -> Cloud:

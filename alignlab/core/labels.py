@@ -1,0 +1,24 @@
+"""Comparing clusters with classes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
+
+
+def matched_classes(truth: ArrayLike, labels: ArrayLike) -> dict[Any, Any]:
+    """Each cluster's class under the one-to-one matching that most samples agree with. Spare clusters have none."""
+    classes, class_of = np.unique(truth, return_inverse=True)
+    clusters, cluster_of = np.unique(labels, return_inverse=True)
+    counts = np.zeros((len(clusters), len(classes)), dtype=np.intp)
+    np.add.at(counts, (cluster_of, class_of), 1)
+    rows, columns = linear_sum_assignment(counts, maximize=True)
+    return dict(zip(clusters[rows].tolist(), classes[columns].tolist(), strict=True))
+
+
+def matched_accuracy(truth: ArrayLike, labels: ArrayLike) -> float:
+    """The share of samples whose cluster is matched to their class."""
+    matching = matched_classes(truth, labels)
+    pairs = zip(np.asarray(labels).tolist(), np.asarray(truth).tolist(), strict=True)
+    return float(np.mean([label in matching and matching[label] == answer for label, answer in pairs]))

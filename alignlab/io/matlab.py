@@ -1,0 +1,38 @@
+"""MATLAB's .mat files."""
+
+import zlib
+from pathlib import Path
+from typing import Any
+
+import h5py
+from scipy.io.matlab import MatReadError, loadmat
+
+from alignlab.core.errors import InputError
+from alignlab.io.text import check_file, naming
+
+MAX_MAT_BYTES = 4 * 2**30
+
+
+def read_mat(path: Path) -> dict[str, Any]:
+    """The variables by name, with MATLAB's own axes. Of a version 7.3 file, only arrays of numbers are read."""
+    with naming(path):
+        check_file(path, MAX_MAT_BYTES)
+        try:
+            if h5py.is_hdf5(path):
+                return _read_version_7_3(path)
+            return {name: value for name, value in loadmat(path).items() if not name.startswith("__")}
+        except InputError:
+            raise
+        except (MatReadError, ValueError, TypeError, IndexError, OSError, zlib.error) as error:
+            raise InputError("it is cut short, or is not a MATLAB file") from error
+
+
+def _read_version_7_3(path: Path) -> dict[str, Any]:
+    with h5py.File(path) as file:
+        arrays = {
+            name: item for name, item in file.items() if isinstance(item, h5py.Dataset) and item.dtype.kind in "biuf"
+        }
+        if sum(array.nbytes for array in arrays.values()) > MAX_MAT_BYTES:
+            raise InputError(f"it unpacks to more than {MAX_MAT_BYTES:,} bytes, which is the limit")
+        # HDF5 lists the axes of a column-major array backwards.
+        return {name: array[()].T for name, array in arrays.items()}

@@ -1,0 +1,43 @@
+"""Labelled rows of small images, drawn as one picture."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from alignlab.io.images import read_image, resize
+
+_TILE, _BORDER = 56, 3
+_MARK = (0.85, 0.1, 0.1)
+_INCHES_PER_TILE = 0.45
+_LONGEST_LABEL = 30
+
+
+def thumbnail_rows(
+    rows: Sequence[tuple[str, Sequence[NDArray[Any]] | NDArray[Any]]], marked: Sequence[Sequence[bool]] | None = None
+) -> Figure:
+    """One row of images, grey or colour and of any size, after each label. The `marked` ones get a red frame."""
+    pitch = _TILE + 2 * _BORDER
+    longest = max([1, *(len(images) for _, images in rows)])
+    sheet = np.ones((max(1, len(rows)) * pitch, longest * pitch, 3), dtype=np.float32)
+    for row, (_, images) in enumerate(rows):
+        for column, image in enumerate(images):
+            cell = sheet[row * pitch : (row + 1) * pitch, column * pitch : (column + 1) * pitch]
+            if marked is not None and marked[row][column]:
+                cell[:] = _MARK
+            pixels = read_image(image, colour=True, max_side=4 * _TILE)
+            height, width = (max(1, side * _TILE // max(pixels.shape[:2])) for side in pixels.shape[:2])
+            top, left = (pitch - height) // 2, (pitch - width) // 2
+            cell[top : top + height, left : left + width] = resize(pixels, (height, width))
+    labels = [label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…" for label, _ in rows]
+    margin = 0.2 + 0.075 * max([0, *map(len, labels)])
+    width, height = margin + _INCHES_PER_TILE * longest, _INCHES_PER_TILE * max(1, len(rows))
+    figure = Figure(figsize=(width, height))
+    axes = figure.add_axes((margin / width, 0, 1 - margin / width, 1), frameon=False)
+    axes.imshow(sheet.clip(0, 1), aspect="auto")
+    axes.set_xticks([])
+    axes.set_yticks((np.arange(len(rows)) + 0.5) * pitch, labels, parse_math=False, fontsize="small")
+    axes.tick_params(length=0)
+    return figure

@@ -1,0 +1,1 @@
+"""One module a paper, which regenerates its tables and figures at a chosen budget."""
