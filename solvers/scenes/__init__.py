@@ -1,0 +1,1 @@
+"""Scene classification with visual codebooks, Fisher vectors or pretrained features."""
