@@ -54,11 +54,12 @@ class ImageList:
         return self._each(lambda row: function(self._described(row, extractor, key)), label)
 
     def faults(self) -> dict[int, str]:
-        """By row, why an image cannot be read. Each message names its image."""
+        """By row, why a file cannot be read. Each message names its file."""
 
         def fault(row: int) -> str | None:
             try:
-                self._described(row, _Decodes(), _Decodes.key)
+                if isinstance(self.sources[row], ImageFile):
+                    self._described(row, _Decodes(), _Decodes.key)
             except (InputError, OSError) as error:
                 return one_line(error)
             return None

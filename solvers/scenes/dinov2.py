@@ -10,9 +10,12 @@ from typing import Any
 import numpy as np
 
 from alignlab.core.errors import InputError, MissingDataError, one_line
-from alignlab.core.scenes import Description, Floats
+from alignlab.core.scenes import Description, Floats, Images
+from alignlab.solvers.scenes.classifier import KernelClassifier
+from alignlab.solvers.scenes.pipeline import ScenePipeline
 from alignlab.solvers.scenes.settings import whole
 from alignlab.solvers.scenes.sizing import resampled, shape_of_area
+from alignlab.solvers.scenes.validation import Codes
 
 _FILES = ("config.json", "model.safetensors")
 _LAST_LAYERS = 4
@@ -69,6 +72,28 @@ class Dinov2Features:
             output = network(batch, output_hidden_states=True)
             tokens = [network.layernorm(layer[0, 0]) for layer in output.hidden_states[-_LAST_LAYERS:]]
             return [torch.stack([*tokens, output.last_hidden_state[0, 1:].mean(dim=0)]).cpu().numpy()]
+
+
+class Dinov2(ScenePipeline):
+    """Classifies the network's rows, each at length 1. A saved model holds a hash of the network, not its weights."""
+
+    features: Dinov2Features
+    fingerprint_: str
+
+    def __init__(self, features: Dinov2Features, classifier: KernelClassifier) -> None:
+        super().__init__(features, classifier)
+
+    def _learn(self, images: Images, codes: Codes, ranks: Codes, seed: int) -> Floats:
+        self.fingerprint_ = self.features.fingerprint
+        return self._pooled(images)
+
+    def _pool(self, description: Description) -> Floats:
+        if self.fingerprint_ != self.features.fingerprint:
+            raise InputError(
+                f"the model was fitted with other weights than {self.features.weights}; name those in ALIGNLAB_DINOV2"
+            )
+        (rows,) = description
+        return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).ravel() / np.float32(np.sqrt(len(rows)))
 
 
 def _fetched(name: str) -> Path:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alignlab.core.scenes import Description, Floats
-from alignlab.solvers.scenes.settings import whole
+from alignlab.solvers.scenes.settings import switch, whole
 from alignlab.solvers.scenes.sizing import at_working_size
 
 WIDTH = 128
@@ -29,7 +29,7 @@ class DogSift:
     colour = False
 
     def __init__(self, upright: bool = True, side: int = 256) -> None:
-        self.upright = upright
+        self.upright = switch("upright", upright)
         self.side = whole("side", side, 32, 1024)
         self.max_side = 2 * side
 

@@ -1,0 +1,138 @@
+"""`alignlab.SceneClassifier`: learn to label images from examples."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from platformdirs import user_cache_dir
+
+from alignlab.api.models import load_solver, save_solver
+from alignlab.core.errors import InputError, unknown_name
+from alignlab.io.class_folders import find_classes, printable, without_faults
+from alignlab.io.descriptor_cache import DescriptorCache
+from alignlab.io.image_list import ImageList
+from alignlab.io.images import ImageFile, ImageSource
+from alignlab.runner.recipes import Recipe
+from alignlab.solvers.scenes.pipeline import ScenePipeline
+
+PRESETS = {"dense": "dense", "paper": "codebook", "dinov2": "dinov2"}
+
+logger = logging.getLogger(__name__)
+
+
+class SceneClassifier:
+    """Images are paths, arrays of shape (h, w) or (h, w, channels), or Pillow images, of any sizes.
+
+    Args:
+        preset: `dense`, `paper` or `dinov2`.
+        settings: Laid over the preset's yaml, such as {"words": [200, 500], "filter.keep": 0.6}.
+        cache: Whether descriptors are kept on disk, under `$ALIGNLAB_CACHE` or else the user's cache folder.
+    """
+
+    def __init__(
+        self, preset: str = "dense", settings: Mapping[str, Any] | None = None, seed: int = 0, cache: bool = True
+    ) -> None:
+        if preset not in PRESETS and preset not in PRESETS.values():
+            raise unknown_name("preset", str(preset), PRESETS)
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise InputError(f"seed must be a whole number of 0 or more, not {seed!r}")
+        self._model = PRESETS.get(preset, preset)
+        self._settings = {f"model.{key.removeprefix('model.')}": value for key, value in (settings or {}).items()}
+        self._seed = int(seed)
+        self._cache = DescriptorCache(os.environ.get("ALIGNLAB_CACHE") or user_cache_dir("alignlab")) if cache else None
+        self._solver = self._unfitted()
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, sorted as the columns of `predict_proba` are."""
+        return self._fitted().classes_
+
+    @property
+    def estimate_(self) -> float:
+        """The mean per-class accuracy in cross-validation on the training images; NaN if no class had two."""
+        return self._fitted().classifier.estimate_
+
+    @property
+    def training_images_(self) -> int:
+        return len(self._fitted().trained_on_)
+
+    def fit(self, images: Iterable[ImageSource] | str | PathLike[str], labels: Iterable[Any] | None = None) -> Self:
+        """Learn from images and their labels, or from one folder or zip with a subfolder for each class.
+
+        A file that cannot be read is named in a warning and left out.
+        """
+        if labels is None:
+            if not isinstance(images, str | PathLike):
+                raise InputError("give one label for each image, or one folder with a subfolder for each class")
+            images, labels = find_classes(images)
+        listed = self._listed(images)
+        # A new solver, so that a fit which fails leaves the earlier one whole.
+        self._solver = self._unfitted().fit(*without_faults(listed, _label_array(labels, len(listed))), self._seed)
+        return self
+
+    def predict_proba(self, images: Iterable[ImageSource] | ImageSource) -> NDArray[np.float64]:
+        """Shape (images, classes). A file that cannot be read is named in a warning and gets NaN, unless all are so."""
+        solver, listed = self._fitted(), self._listed(images)
+        faults = listed.faults()
+        if faults and len(faults) == len(listed):
+            raise InputError(printable(faults[0]))
+        for message in faults.values():
+            logger.warning("no label: %s", printable(message))
+        rows = [row for row in range(len(listed)) if row not in faults]
+        probabilities = np.full((len(listed), len(solver.classes_)), np.nan)
+        probabilities[rows] = solver.probabilities(listed.take(rows))
+        return probabilities
+
+    def predict(self, images: Iterable[ImageSource] | ImageSource) -> NDArray[Any]:
+        """Each image's likeliest label, and None for a file that cannot be read."""
+        probabilities = self.predict_proba(images)
+        labels, unread = self.classes_[probabilities.argmax(axis=1)], np.isnan(probabilities[:, 0])
+        return np.where(unread, np.array(None), labels) if unread.any() else labels
+
+    def save(self, path: str | PathLike[str]) -> None:
+        save_solver(self._fitted(), self._model, path, self._settings)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], cache: bool = True) -> Self:
+        """A model from `save`, from `alignlab scenes fit`, or from a run's `model.ckpt` or folder."""
+        from alignlab.core.torch_checkpoints import load_checkpoint
+
+        file = Path(path).expanduser().absolute()
+        file = file / "model.ckpt" if file.is_dir() else file
+        recipe = Recipe.from_checkpoint(load_checkpoint(file), file)
+        if recipe.choices["model"] not in PRESETS.values():
+            raise InputError(f"{path} holds the model {recipe.choices['model']!r}, which does not classify scenes")
+        classifier = cls(str(recipe.choices["model"]), recipe.settings_of("model"), cache=cache)
+        classifier._solver = load_solver(file, "scenes")
+        return classifier
+
+    def _unfitted(self) -> ScenePipeline:
+        solver: ScenePipeline = load_solver(self._model, "scenes", settings=self._settings)
+        return solver
+
+    def _fitted(self) -> ScenePipeline:
+        self._solver.check_fitted()
+        return self._solver
+
+    def _listed(self, images: Any) -> ImageList:
+        """One image stands for a list of one. An array's last axis tells a colour image from a stack of grey ones."""
+        is_array = isinstance(images, np.ndarray) and images.dtype.kind in "biuf"
+        one_array = is_array and (images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= 4))
+        is_one = one_array or isinstance(images, str | PathLike | ImageFile | Image.Image)
+        return ImageList([images] if is_one else images, self._cache)
+
+
+def _label_array(labels: Iterable[Any], count: int) -> NDArray[Any]:
+    values = [label.tolist() if hasattr(label, "tolist") else label for label in labels]
+    if len(values) != count:
+        raise InputError(f"there are {count:,} images but {len(values):,} labels")
+    is_text = all(isinstance(value, str) for value in values)
+    if not is_text and not all(isinstance(value, int | float) and np.isfinite(value) for value in values):
+        raise InputError("labels must be all text or all numbers, with none missing")
+    return np.array(values)

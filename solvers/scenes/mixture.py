@@ -1,0 +1,67 @@
+"""A Gaussian mixture with diagonal covariances, and the Fisher vector (Perronnin et al. 2010) of points under it."""
+
+import numpy as np
+
+from alignlab.core.scenes import Floats
+from alignlab.core.threads import threaded_map
+from alignlab.solvers.scenes.fitted import Fitted
+from alignlab.solvers.scenes.lbg import lbg
+
+_BLOCK = 1024
+_LEAST_VARIANCE_SHARE = 0.01
+# Posteriors below e to this power count as that, since subnormal numbers slow a matrix product a hundredfold.
+_LEAST_LOG_POSTERIOR = np.float32(-30)
+
+
+class Mixture(Fitted):
+    """Learning and encoding both stand on `moments`, which is two matrix products."""
+
+    weights_: Floats
+    means_: Floats
+    variances_: Floats
+
+    def fit(self, points: Floats, count: int, seed: int = 0, rounds: int = 10) -> "Mixture":
+        """EM from the cells of k-means."""
+        spread = points.var(axis=0) + np.float32(1e-8)
+        self.means_ = lbg(points, count, seed, rounds=6)
+        self.weights_, self.variances_ = (
+            np.full(count, 1 / count, np.float32),
+            np.tile(spread.mean() / 4, (count, points.shape[1])),
+        )
+        parts = np.array_split(points, -(-len(points) // (8 * _BLOCK)))
+        for _ in range(rounds):
+            mass, first, second = self._split(sum(threaded_map(self.moments, parts)))
+            # One imagined point keeps a component that owns none from dividing by zero.
+            self.weights_ = (mass[:, 0] + 1) / (len(points) + count)
+            self.means_ = first / np.maximum(mass, 1e-6)
+            self.variances_ = np.maximum(
+                second / np.maximum(mass, 1e-6) - self.means_**2, _LEAST_VARIANCE_SHARE * spread
+            )
+        return self
+
+    def moments(self, points: Floats) -> Floats:
+        """For each component, the sums of 1, x and x^2 over the points, weighted by its posterior: (k, 1 + 2 d)."""
+        precisions = 1 / self.variances_
+        constants = np.log(self.weights_) + (np.log(precisions) - self.means_**2 * precisions).sum(axis=1) / 2
+        coefficients = np.hstack([constants[:, None], self.means_ * precisions, -precisions / 2])
+        total = np.zeros_like(coefficients)
+        for start in range(0, len(points), _BLOCK):
+            block = points[start : start + _BLOCK]
+            powers = np.hstack([np.ones((len(block), 1), np.float32), block, block * block])
+            posteriors = coefficients @ powers.T
+            posteriors -= posteriors.max(axis=0)
+            np.exp(np.maximum(posteriors, _LEAST_LOG_POSTERIOR, out=posteriors), out=posteriors)
+            posteriors *= 1 / posteriors.sum(axis=0)
+            total += posteriors @ powers
+        return total
+
+    def gradients(self, moments: Floats) -> Floats:
+        """The Fisher vector, one component a row: the likelihood's whitened gradient in the means and deviations."""
+        mass, first, second = self._split(moments)
+        shift = first - mass * self.means_
+        scatter = second - self.means_ * (first + shift)
+        parts = [shift / np.sqrt(self.variances_), (scatter / self.variances_ - mass) / np.float32(np.sqrt(2))]
+        return np.concatenate(parts, axis=-1) / np.sqrt(self.weights_)[:, None]
+
+    def _split(self, moments: Floats) -> list[Floats]:
+        return np.split(moments, [1, 1 + self.means_.shape[1]], axis=-1)

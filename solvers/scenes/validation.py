@@ -1,0 +1,56 @@
+"""Judging a classifier on its own training images: folds, the mean of per-class accuracies, and calibration."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+Codes = NDArray[np.intp]
+
+NEVER_HELD_OUT = -1
+_SHARPNESS_RANGE = (1e-2, 1e3)
+
+
+def ranks_in_class(codes: Codes, digests: Sequence[str], seed: int) -> Codes:
+    """Numbers each class's images from 0, in an order that the seed and their content fix. Copies share a number."""
+    seen: dict[int, dict[str, int]] = defaultdict(dict)
+    ranks = np.empty(len(codes), np.intp)
+    for row in np.random.default_rng(seed).permutation(np.argsort(digests, kind="stable")):
+        ranks[row] = seen[codes[row]].setdefault(digests[row], len(seen[codes[row]]))
+    return ranks
+
+
+def folds_of(codes: Codes, ranks: Codes, count: int) -> Codes:
+    """Each image's fold. The only image of a class stays in training, so every fit knows every class."""
+    return np.where(np.isin(codes, codes[ranks > 0]), ranks % count, NEVER_HELD_OUT)
+
+
+def balancing_weights(codes: Codes) -> NDArray[np.float64]:
+    """Of mean 1, and of the same sum in every class."""
+    _, positions, sizes = np.unique(codes, return_inverse=True, return_counts=True)
+    return len(codes) / (len(sizes) * sizes[positions])
+
+
+def class_mean_accuracy(truth: NDArray[Any], predicted: NDArray[Any]) -> float:
+    return float(np.average(truth == predicted, weights=balancing_weights(truth)))
+
+
+def calibrate(scores: NDArray[Any], codes: Codes) -> tuple[float, float]:
+    """The factor on held-out scores whose softmax has the least log loss, and that loss.
+
+    As in Platt's scaling, the targets allow for one error more than was seen, so few images cannot give certainty.
+    """
+    count, classes = scores.shape
+    doubt = 1 / (count + 2)
+    targets = np.where(codes[:, None] == np.arange(classes), 1 - doubt, doubt / (classes - 1))
+    targets *= balancing_weights(codes)[:, None] / count
+
+    def loss(log_factor: float) -> float:
+        return -float(np.vdot(targets, log_softmax(np.exp(log_factor) * scores, axis=1)))
+
+    best = minimize_scalar(loss, bounds=np.log(_SHARPNESS_RANGE), method="bounded", options={"xatol": 1e-3})
+    return float(np.exp(best.x)), float(best.fun)
