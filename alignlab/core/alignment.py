@@ -1,0 +1,39 @@
+"""The result of aligning two sets of samples."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Matrix = NDArray[np.float64]
+Rows = NDArray[np.intp]
+
+# A match counts as near when its true partner is among this share of Y's samples that lie closest to it.
+NEAR_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """Two sets, X of m samples and Y of n, in common coordinates.
+
+    Attributes:
+        matches: For each sample of X, the row of the nearest sample of Y there. An anchor gets its known partner.
+        confidence: For each match, from 0 to 1.
+        x_embedding: Shape (m, d).
+        y_embedding: Shape (n, d).
+        embed_x: Takes new samples of X's kind to the common coordinates.
+        embed_y: The same for Y.
+        choice: What the method settled on, in words, if it had anything to choose.
+        notes: What to know before trusting the result, a line each.
+    """
+
+    matches: Rows
+    confidence: Matrix
+    x_embedding: Matrix
+    y_embedding: Matrix
+    embed_x: Callable[[Any], Matrix]
+    embed_y: Callable[[Any], Matrix]
+    choice: str = ""
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,74 @@
+"""The neighbour graph of a set of distinct samples, and what is measured on it. Graphs are sparse and symmetric."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, dijkstra
+
+from alignlab.core.neighbours import nearest_neighbours
+
+# A sparse matrix would take an edge of length zero for no edge.
+_SHORTEST_EDGE = 1e-12
+
+
+def neighbour_graph(samples: NDArray[Any], k: int, scaled: bool = False) -> csr_array:
+    """Edge lengths: two samples are linked if either is among the other's k nearest.
+
+    Pieces are then joined by their shortest links, so the graph is connected.
+
+    Args:
+        scaled: Divide each length by sqrt(s_i s_j), where s is a sample's mean distance to its k nearest. Paths then
+            count samples passed rather than distance covered.
+    """
+    distances, rows = nearest_neighbours(samples, k)
+    distances = np.maximum(distances, _SHORTEST_EDGE)
+    graph = _linked(distances, rows)
+    while (pieces := connected_components(graph, directed=False))[0] > 1:
+        graph = graph.maximum(_bridges(samples, pieces[1]))
+    if not scaled:
+        return graph
+    shrink = distances.mean(axis=1) ** -0.5
+    return csr_array(graph * shrink * shrink[:, None])
+
+
+def count_pieces(samples: NDArray[Any], k: int) -> int:
+    """How many pieces `neighbour_graph` has to join."""
+    rows = nearest_neighbours(samples, k)[1]
+    return int(connected_components(_linked(np.ones(rows.shape), rows), directed=False)[0])
+
+
+def geodesics(graph: csr_array, sources: NDArray[np.intp] | None = None, hops: bool = False) -> NDArray[np.float64]:
+    """Shortest paths from each source (by default every sample) to every sample, as lengths or as counts of edges."""
+    return dijkstra(graph, indices=sources, unweighted=hops)
+
+
+def heat_weights(graph: csr_array) -> csr_array:
+    """exp(-length^2 / mean squared length) on each edge."""
+    weights = graph.copy()
+    squares = graph.data**2
+    # An outlier's edges must not underflow, which would cut it off.
+    weights.data = np.maximum(np.exp(-squares / squares.mean()), 1e-8)
+    return weights
+
+
+def _linked(lengths: NDArray[np.float64], rows: NDArray[np.intp]) -> csr_array:
+    return _symmetric(lengths.ravel(), np.repeat(np.arange(len(rows)), rows.shape[1]), rows.ravel(), len(rows))
+
+
+def _bridges(samples: NDArray[Any], piece_of: NDArray[np.int32]) -> csr_array:
+    """Each piece's shortest link to another, which at least halves the number of pieces."""
+    links = []
+    for piece in range(piece_of.max() + 1):
+        inside, outside = np.flatnonzero(piece_of == piece), np.flatnonzero(piece_of != piece)
+        distances, rows = nearest_neighbours(samples[outside], 1, samples[inside])
+        best = distances.argmin()
+        links.append((max(distances[best, 0], _SHORTEST_EDGE), inside[best], outside[rows[best, 0]]))
+    lengths, starts, ends = zip(*links, strict=True)
+    return _symmetric(lengths, starts, ends, len(samples))
+
+
+def _symmetric(lengths: Any, starts: Any, ends: Any, size: int) -> csr_array:
+    graph = csr_array((lengths, (starts, ends)), shape=(size, size))
+    return graph.maximum(graph.T)

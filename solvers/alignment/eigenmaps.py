@@ -1,0 +1,26 @@
+"""What the methods built on Laplacian eigenmaps share."""
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.sparse import csr_array
+
+from alignlab.core.alignment import Matrix
+from alignlab.core.graphs import heat_weights, neighbour_graph
+from alignlab.solvers.alignment.base import Aligner
+from alignlab.solvers.alignment.checks import positive_count
+
+
+class EigenmapAligner(Aligner):
+    def __init__(self, neighbours: int = 10, dimensions: int = 10) -> None:
+        self.neighbours = positive_count(neighbours, "neighbours")
+        self.dimensions = positive_count(dimensions, "dimensions")
+
+    def weights(self, rows: Matrix) -> csr_array:
+        return heat_weights(neighbour_graph(rows, self.neighbours))
+
+    def eigenmap(self, weights: csr_array, by_degree: bool = True) -> Matrix:
+        """The lowest solutions, after the constant one, of L f = lambda D f; or without `by_degree`, of L f = lambda f."""
+        degrees = weights.sum(axis=1)
+        shrink = degrees**-0.5 if by_degree else np.ones(len(degrees))
+        laplacian = (np.diag(degrees) - weights.toarray()) * shrink * shrink[:, None]
+        return shrink[:, None] * eigh(laplacian, subset_by_index=[1, min(self.dimensions, len(degrees) - 1)])[1]
