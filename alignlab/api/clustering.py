@@ -1,0 +1,94 @@
+"""`alignlab.cluster`: samples in, labels out."""
+
+import warnings
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from alignlab.api.models import load_solver
+from alignlab.core.errors import InputError
+from alignlab.io.destinations import check_destinations
+from alignlab.io.images import find_images, to_unit_range
+from alignlab.io.samples import Samples, read_samples
+from alignlab.reports.tables import write_csv
+from alignlab.solvers.clustering.estimator import check_whole, fit_copy
+from alignlab.solvers.clustering.pictures import as_pictures
+
+
+def cluster(
+    samples: Any,
+    n_clusters: int | None = None,
+    method: str | PathLike[str] = "auto",
+    seed: int = 0,
+    output: str | PathLike[str] | None = None,
+) -> NDArray[np.intp]:
+    """The cluster of each sample, shape (n,), numbered from 0 in order of first appearance.
+
+    Args:
+        samples: Rows (n, d), images (n, h, w), a DataFrame, a list of images, or the path of a table, or of a folder
+            or zip of images, which are taken in the natural order of their names.
+        n_clusters: None to estimate it.
+        method: `auto`, `lcass`, `cass`, `ssc`, `lrr`, `lsr`, or a run's checkpoint, for its settings.
+        output: A CSV file for the labels by file name or id. A contact sheet is written beside it.
+    """
+    destination = None if output is None else Path(output).expanduser()
+    return fit_and_write(
+        samples, n_clusters, method, seed, destination, tell=lambda note: warnings.warn(note, stacklevel=4)
+    ).labels_
+
+
+def sheet_beside(output: Path) -> Path:
+    return output.with_suffix(".sheet.html")
+
+
+def fit_and_write(
+    source: Any,
+    n_clusters: int | None,
+    method: str | PathLike[str],
+    seed: int,
+    output: Path | None,
+    tell: Callable[[str], None],
+) -> Any:
+    """The fitted estimator. Settings and destinations are checked before any data is read; `tell` gets the notes."""
+    path = Path(source).expanduser() if isinstance(source, str | PathLike) else None
+    check_whole("the seed", seed, least=0)
+    if n_clusters is not None:
+        check_whole("the number of clusters", n_clusters)
+    if output is not None:
+        if output.suffix.lower() not in (".csv", ".txt"):
+            raise InputError(f"the labels are written as CSV, so {output} must end in .csv or .txt")
+        check_destinations([output, sheet_beside(output)], [path] if path else [])
+    solver = load_solver(method, "clustering")
+    samples = read_samples(source)
+    for note in samples.notes:
+        tell(note)
+    fitted = fit_copy(solver, samples.values, n_clusters, seed)
+    if output is not None:
+        _write(fitted, samples, path, output)
+    return fitted
+
+
+def _write(fitted: Any, samples: Samples, path: Path | None, output: Path) -> None:
+    from alignlab.reports.clustering import contact_sheet
+
+    column = "row" if samples.ids is None else "file" if samples.values.ndim == 3 else "id"
+    names = samples.ids or range(len(samples))
+    write_csv(pd.DataFrame({column: names, "cluster": fitted.labels_}), output)
+    title = f"Clusters of {path.absolute().name}" if path else "Clusters"
+    contact_sheet(sheet_beside(output), title, fitted.method_, fitted.labels_, names, _pictures(samples, path))
+
+
+def _pictures(samples: Samples, path: Path | None) -> Any:
+    """Something to show of each sample: its file, which has the colours, or its pixels. None for a plain table."""
+    if samples.values.ndim == 2:
+        pictures = as_pictures(samples.values)
+        return None if pictures is None else to_unit_range(pictures)
+    if path is None or samples.ids is None:
+        return samples.values
+    files = {file.name: file for file in find_images(path)}
+    return [files[name] for name in samples.ids]

@@ -1,0 +1,37 @@
+"""`alignlab cluster`: images or a table in; labels and a contact sheet out."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+HELP = "sort images, or the rows of a table, into clusters"
+_MOST_SIZES_PRINTED = 40
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = "The contact sheet is written beside the labels: labels.sheet.html for labels.csv."
+    add = parser.add_argument
+    add("samples", type=Path, metavar="IMAGES_OR_TABLE", help="a folder or zip of images, or a CSV, NPY or MAT file")
+    add("-k", "--clusters", type=int, metavar="N", help="the number of clusters (default: estimated)")
+    add("-o", "--output", type=Path, metavar="labels.csv", help="the labels (default: NAME.clusters.csv, here)")
+    add("--method", default="auto", metavar="M", help="auto (the default), lcass, cass, ssc, lrr, lsr or a checkpoint")
+    add("--seed", type=int, default=0, metavar="N", help="fixes every random choice (default: 0)")
+
+
+def execute(arguments: Namespace) -> int:
+    import numpy as np
+
+    from alignlab.api.clustering import fit_and_write, sheet_beside
+
+    output = arguments.output or Path(f"{arguments.samples.resolve().stem}.clusters.csv")
+    fitted = fit_and_write(arguments.samples, arguments.clusters, arguments.method, arguments.seed, output, _tell)
+    sizes = np.bincount(fitted.labels_)
+    print(f"samples: {sizes.sum()}")
+    print(f"clusters: {len(sizes)}{' (estimated; give -k to set it)' if arguments.clusters is None else ''}")
+    print(f"sizes: {' '.join(map(str, sizes[:_MOST_SIZES_PRINTED]))}{' ...' * (len(sizes) > _MOST_SIZES_PRINTED)}")
+    print(f"method: {fitted.method_}\nlabels: {output}\ncontact sheet: {sheet_beside(output)}")
+    return 0
+
+
+def _tell(note: str) -> None:
+    print(f"alignlab: {note}", file=sys.stderr)

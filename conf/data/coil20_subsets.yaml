@@ -1,0 +1,12 @@
+defaults:
+  - base/class_subsets@_here_
+  - base/places@places
+  - _self_
+
+_target_: alignlab.datamodules.class_subsets.DatasetSubsets
+dataset:
+  _target_: hydra.utils.get_object
+  path: alignlab.datamodules.coil20.COIL20
+form: any  # or mat, or images
+size: [32, 32]
+classes: [20]

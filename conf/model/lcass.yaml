@@ -1,0 +1,9 @@
+# The trace lasso with a locality penalty.
+task: clustering
+_target_: alignlab.solvers.clustering.lcass.LCASS
+penalty: 0.02
+locality: 0.1
+sigma: 1.0
+solver: batched  # or polished, or exact
+keep: 6  # coefficients of each sample that enter the graph; null for all
+device: auto

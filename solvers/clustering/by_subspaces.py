@@ -1,0 +1,53 @@
+"""`auto` for clusters that lie near subspaces, which may cross each other."""
+
+import numpy as np
+from sklearn.preprocessing import normalize
+
+from alignlab.solvers.clustering.graphs import Array, Links, mean_cut
+from alignlab.solvers.clustering.mixture import Mixture, affordable_rounds
+from alignlab.solvers.clustering.proposals import CLEAR, Cut, Proposal, ridge_codes, uses_all
+from alignlab.solvers.clustering.spectral import Spectrum
+
+_KEEPS = (5, 10)
+# With fewer columns than this, directions alone form chains, whose cuts look clear whatever the data.
+_FEWEST_COLUMNS = 8
+# Gains in log-likelihood per value: what only flat clusters can give, what is beyond chance, and what is a tie.
+_DECISIVE_GAIN, _REAL_GAIN, _SLIGHT_GAIN = 0.15, 0.01, 0.001
+
+
+class BySubspaces:
+    def __init__(self, rows: Array, seed: int) -> None:
+        self.rows, self.seed = rows, seed
+        self.is_wide = rows.shape[1] >= _FEWEST_COLUMNS
+        # The mean eigenvalue, as a ridge, keeps the noise of many samples from being weighted up like signal.
+        ridges = (0.1, max(1.0, len(rows) / rows.shape[1]))
+        codes = ridge_codes(normalize(rows).astype(np.float32), ridges)
+        links = [Links.strongest(np.abs(code, out=code), max(_KEEPS)) for code in codes]
+        self.graphs = [strongest.graph(keep) for strongest in links for keep in _KEEPS]
+
+    def count(self) -> tuple[int, float]:
+        """The number of clusters, and the eigengap that shows it."""
+        if not self.is_wide:
+            return 2, -np.inf
+        gaps = np.max([Spectrum.for_counting(graph).gaps() for graph in self.graphs[1::2]], axis=0)
+        return int(gaps.argmax()), float(gaps.max())
+
+    def challenge(self, rival: Proposal, rival_clarity: float, n_clusters: int) -> Proposal:
+        """Subspaces, if they explain the data better than the rival's clusters do; otherwise the rival."""
+        cut = max((Cut.of(graph, n_clusters, self.seed) for graph in self.graphs), key=lambda cut: cut.clarity)
+        is_clearer = self.is_wide and cut.clarity > 1.5 * rival_clarity
+        if rival_clarity > CLEAR and not is_clearer:
+            return rival
+        to_beat = Mixture.fitted(self.rows, rival.labels).score
+        start = Mixture.fitted(self.rows, cut.labels)
+        refined = Mixture.fitted(self.rows, cut.labels, affordable_rounds(self.rows))
+        gain, refined_gain = ((mixture.score - to_beat) / self.rows.shape[1] for mixture in (start, refined))
+        is_decisive = refined_gain > _DECISIVE_GAIN
+        if not is_decisive and not (self.is_wide and gain > (-_SLIGHT_GAIN if is_clearer else _REAL_GAIN)):
+            return rival
+        if is_decisive or mean_cut(cut.affinity, refined.labels) < 1.2 * mean_cut(cut.affinity, cut.labels):
+            # The clusters are flat, so their true thickness can now be trusted.
+            final = Mixture.fitted(self.rows, refined.labels, affordable_rounds(self.rows), floor=1e-6)
+            if uses_all(final.labels, n_clusters):
+                return Proposal(final.labels, cut.affinity, "LSR, then a mixture of subspaces", final.assign)
+        return Proposal(cut.labels, cut.affinity, "LSR", start.assign)

@@ -1,0 +1,115 @@
+"""What all the clustering estimators share: checks, duplicates, and the numbering of clusters."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin, clone
+from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils.validation import validate_data
+
+from alignlab.core.errors import InputError
+from alignlab.solvers.clustering.graphs import Affinity, Array, Labels
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Labels, and the graph that was cut for them, which is over the samples in `graph_rows`, or over all."""
+
+    labels: Labels
+    affinity: Affinity = None
+    graph_rows: Labels | None = None
+    method: str = ""
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class GraphClustering(ClusterMixin, BaseEstimator, ABC):
+    """Clusters rows (n, d) or images (n, h, w). Identical samples are clustered once, and share their label.
+
+    Args:
+        n_clusters: None to estimate it.
+
+    Attributes:
+        labels_: Shape (n,). Clusters are numbered from 0 in the order in which they first appear.
+        n_clusters_: How many there are.
+        affinity_matrix_: The graph that was cut; None where the answer needed none.
+        graph_rows_: The sample behind each row of that graph.
+        method_: How the clusters were found, in words.
+    """
+
+    n_clusters: int | None = field(default=None, kw_only=False)
+    random_state: Any = 0
+
+    @abstractmethod
+    def _partition(self, samples: Array, repeats: Array, seed: int) -> Partition:
+        """Cluster three or more distinct samples, each of which stands for `repeats` identical ones."""
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        samples = validate_data(self, X, allow_nd=True, dtype=[np.float64, np.float32])
+        if samples.ndim > 3:
+            raise InputError(f"the samples have shape {samples.shape}; give rows (n, d) or grey images (n, h, w)")
+        distinct, copy_of = _distinct(samples)
+        wanted = self._checked_count(len(samples), len(distinct))
+        if wanted == 1:
+            found = Partition(np.zeros(len(distinct), dtype=np.intp), method="one cluster")
+        elif wanted == len(distinct) or len(distinct) < 3:
+            found = Partition(np.arange(len(distinct)), method="one cluster for each distinct sample")
+        else:
+            seed = int(check_random_state(self.random_state).randint(2**31))
+            kept = samples if len(distinct) == len(samples) else samples[distinct]
+            found = self._partition(kept, np.bincount(copy_of), seed)
+        self.labels_ = _by_first_appearance(found.labels)[1][copy_of]
+        self.n_clusters_ = int(self.labels_.max()) + 1
+        self.affinity_matrix_ = found.affinity
+        self.graph_rows_ = distinct if found.graph_rows is None else distinct[found.graph_rows]
+        self.method_ = found.method
+        return self
+
+    def _checked_count(self, samples: int, distinct: int) -> int | None:
+        if self.n_clusters is None:
+            return None
+        check_whole("the number of clusters", self.n_clusters)
+        if self.n_clusters > distinct:
+            counted = (
+                f"{samples} samples" if distinct == samples else f"{distinct} distinct among the {samples} samples"
+            )
+            raise InputError(f"{self.n_clusters} clusters were asked for, but there are only {counted}")
+        return self.n_clusters
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+def fit_copy(estimator: Any, samples: Array, n_clusters: int | None, seed: int) -> Any:
+    """A fitted copy of any scikit-learn clusterer. One that takes no images gets their pixels as rows."""
+    copy = clone(estimator)
+    settings = {"n_clusters": n_clusters, "random_state": seed}
+    copy.set_params(**{name: value for name, value in settings.items() if name in copy.get_params()})
+    return copy.fit(samples if get_tags(copy).input_tags.three_d_array else samples.reshape(len(samples), -1))
+
+
+def check_whole(name: str, value: Any, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}")
+
+
+def check_positive(**settings: Any) -> None:
+    for name, value in settings.items():
+        if not isinstance(value, Real) or not 0 < float(value) < np.inf:
+            raise InputError(f"{name} must be a positive number, not {value!r}")
+
+
+def _distinct(samples: Array) -> tuple[Labels, Labels]:
+    # Adding zero turns -0.0 into 0.0, so that equal rows have equal bytes.
+    rows = np.ascontiguousarray(samples.reshape(len(samples), -1) + 0.0)
+    return _by_first_appearance(rows.view(f"V{rows[0].nbytes}").ravel())
+
+
+def _by_first_appearance(values: Array) -> tuple[Labels, Labels]:
+    """Where each distinct value first appears, ascending, and each value's place in that list."""
+    _, first, inverse = np.unique(values, return_index=True, return_inverse=True)
+    return np.sort(first), np.argsort(np.argsort(first))[inverse]

@@ -1,0 +1,24 @@
+"""Least squares regression (Lu et al. 2012)."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from alignlab.solvers.clustering.estimator import check_positive
+from alignlab.solvers.clustering.self_expressive import SelfExpressiveClustering
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LSR(SelfExpressiveClustering):
+    """min |X - XC|^2 + penalty |C|^2 with diag(C) = 0."""
+
+    penalty: float = 0.1
+
+    def solve(self, columns: Tensor) -> Tensor:
+        check_positive(penalty=self.penalty)
+        system = columns.T @ columns
+        system.diagonal().add_(self.penalty)
+        precision = torch.linalg.inv(system)
+        # Each zero-diagonal constraint has a closed-form multiplier, so one inverse serves every column.
+        return (-precision / precision.diagonal()).fill_diagonal_(0)
