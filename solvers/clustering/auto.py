@@ -9,14 +9,16 @@ from alignlab.solvers.clustering.by_distances import ByDistances
 from alignlab.solvers.clustering.by_gradients import ByGradients
 from alignlab.solvers.clustering.by_subspaces import BySubspaces
 from alignlab.solvers.clustering.estimator import GraphClustering, Partition, check_whole
-from alignlab.solvers.clustering.graphs import Array, indicators
+from alignlab.solvers.clustering.graphs import Array
 from alignlab.solvers.clustering.pictures import as_pictures
-from alignlab.solvers.clustering.proposals import CLEAR, Cut, Proposal
-from alignlab.solvers.clustering.spectral import k_means
+from alignlab.solvers.clustering.proposals import CLEAR, Proposal
 
 MOST_CLUSTERS = 1000
-_UNLIKE_UNITS = 10
+_UNLIKE_SPREADS = 5
+# The share of the labels that gradients leave unexplained.
 _MOSTLY_NOISE = 0.5
+# An eigengap that only clusters with almost no links between them give.
+_PLAIN_GAP = 2.0
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -49,40 +51,40 @@ class AutoClustering(GraphClustering):
 
 
 def _for_pictures(pictures: Array, repeats: Array, n_clusters: int | None, seed: int) -> Proposal:
-    """Gradients are blind to brightness and misled by noise, so they give way where the pixels are plainly clearer."""
+    """Gradients are blind to brightness and misled by noise, so they give way where the pixels are clearer."""
     gradients = ByGradients(pictures, seed)
     count = n_clusters or gradients.count()
     proposal, clarity = gradients.propose(count)
-    pixels = pictures.reshape(len(pictures), -1)
-    graphs = ByDistances(pixels, repeats, seed).graph(20, count), BySubspaces(pixels, seed).graphs[1]
     needed = clarity if gradients.unexplained(proposal.labels) > _MOSTLY_NOISE else max(CLEAR, clarity)
-    if all(Cut.of(graph, count, seed).clarity < needed for graph in graphs):
+    pixels = pictures.reshape(len(pictures), -1)
+    distances, subspaces = ByDistances(pixels, repeats, seed), BySubspaces(pixels, seed)
+    if n_clusters is None:
+        pixel_count, gap = _count(distances, subspaces)
+        count = pixel_count if gap > _PLAIN_GAP else count
+    if max(distances.clarity(count), subspaces.clarity(count)) < needed:
         return proposal
-    found = _for_rows(pixels, repeats, n_clusters, seed)
+    found = subspaces.challenge(*distances.propose(count), count)
     return replace(found, assign=lambda others: found.assign(others.reshape(len(others), -1)))
 
 
 def _for_rows(rows: Array, repeats: Array, n_clusters: int | None, seed: int) -> Proposal:
-    units, rescaled = _units(rows, n_clusters or 5, seed)
-    rows = rows / units
-    distances, subspaces = ByDistances(rows, repeats, seed), BySubspaces(rows, seed)
-    count = n_clusters or max(distances.count(), subspaces.count(), key=lambda estimate: estimate[1])[0]
+    """Columns of very unlike spread may be in unlike units, or the wide ones may be the signal: the graph decides."""
+    # Dividing by the largest value keeps squares within the range of floats.
+    units = np.abs(rows).max()
+    spreads = (rows / units).std(axis=0, dtype=np.float64)
+    varies = np.ptp(rows, axis=0) > 0
+    scalings = {"": units}
+    if spreads.max() > _UNLIKE_SPREADS * np.quantile(spreads[varies], 0.5, method="lower"):
+        scalings[", on columns scaled to equal spread"] = np.where(varies & (spreads > 0), spreads * units, np.inf)
+    seen = {name: ByDistances(rows / scale, repeats, seed) for name, scale in scalings.items()}
+    scaling = next(iter(seen))
+    if len(seen) > 1:
+        scaling = max(seen, key=lambda name: seen[name].clarity(n_clusters) if n_clusters else seen[name].count()[1])
+    distances, subspaces = seen[scaling], BySubspaces(seen[scaling].rows, seed)
+    count = n_clusters or _count(distances, subspaces)[0]
     found = subspaces.challenge(*distances.propose(count), count)
-    method = f"{found.method}{', on columns scaled to equal spread' * rescaled}"
-    return replace(found, method=method, assign=lambda others: found.assign(others / units))
+    return replace(found, method=found.method + scaling, assign=lambda others: found.assign(others / scalings[scaling]))
 
 
-def _units(rows: Array, n_clusters: int, seed: int) -> tuple[Array, bool]:
-    """What to divide the columns by, and whether each has a unit of its own.
-
-    A column may vary most because it parts the clusters. Only one that also does so inside them is in another unit.
-    """
-    largest = np.abs(rows).max(axis=0).astype(np.float64)
-    scaled = rows / largest.max()
-    members = indicators(k_means(scaled, min(n_clusters, len(rows) // 2), seed, restarts=1))
-    inside = (scaled - members @ (members.T @ scaled / members.sum(axis=0).clip(1)[:, None])).std(axis=0)
-    spreads = scaled.std(axis=0)
-    varies = spreads > 1e-12 * largest / largest.max()
-    if inside.max() > _UNLIKE_UNITS * np.quantile(inside[varies], 0.5, method="lower"):
-        return np.where(varies, spreads * largest.max(), np.inf), True
-    return np.array([largest.max()]), False
+def _count(distances: ByDistances, subspaces: BySubspaces) -> tuple[int, float]:
+    return max(distances.count(), subspaces.count(), key=lambda count_and_gap: count_and_gap[1])

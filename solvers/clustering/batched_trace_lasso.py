@@ -25,7 +25,7 @@ _TINY = 1e-30
 
 
 def solve_batched(problem: TraceLasso) -> Tensor:
-    """All coefficients, shape (n, n), in float32. The rows of `problem.columns` must be orthogonal, the longest first."""
+    """All coefficients, shape (n, n), in float32. The rows of the columns must be orthogonal, the longest first."""
     columns, gram = problem.columns.float(), problem.gram.float()
     size = _BATCH_ON_CPU if gram.device.type == "cpu" else _BATCH_ON_GPU
     codes = []

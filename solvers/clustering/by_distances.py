@@ -20,7 +20,7 @@ class ByDistances:
         self.rows, self.repeats, self.seed = rows, repeats, seed
         self.distances, self.neighbours = nearest_neighbours(rows, max(_NEIGHBOURS))
 
-    def graph(self, neighbours: int, n_clusters: int) -> Affinity:
+    def _graph(self, neighbours: int, n_clusters: int) -> Affinity:
         """Gaussian weights on each sample's own scale (Zelnik-Manor and Perona 2004)."""
         neighbours = max(1, min(neighbours, len(self.rows) // n_clusters - 1))
         reach = self.distances[:, neighbours - 1]
@@ -31,16 +31,20 @@ class ByDistances:
     def count(self) -> tuple[int, float]:
         """The number of clusters, and the eigengap that shows it."""
         # Neighbourhoods are kept small enough for a table of a few rows to show several clusters.
-        spectra = [Spectrum.for_counting(self.graph(neighbours, 5)) for neighbours in _NEIGHBOURS[1:]]
+        spectra = [Spectrum.for_counting(self._graph(neighbours, 5)) for neighbours in _NEIGHBOURS[1:]]
         gaps = np.mean([spectrum.gaps() for spectrum in spectra], axis=0)
         # Long, thin clusters leave no telling gap, but the graph falls apart between them.
         parts = np.count_nonzero(spectra[0].values < 1e-8)
         return int(parts if parts > 1 and gaps.max() < _TELLING_GAP else gaps.argmax()), float(gaps.max())
 
+    def clarity(self, n_clusters: int) -> float:
+        """Of the widest graph alone, as a quick look."""
+        return Cut.of(self._graph(_NEIGHBOURS[-1], n_clusters), n_clusters, self.seed).clarity
+
     def propose(self, n_clusters: int) -> tuple[Proposal, float]:
         """The best of k-means and the graphs' cuts, smoothed by a mixture if that fits; and the greatest clarity."""
         cuts = {
-            f"a graph of {m} neighbours": Cut.of(self.graph(m, n_clusters), n_clusters, self.seed) for m in _NEIGHBOURS
+            f"a graph of {m} neighbours": Cut.of(self._graph(m, n_clusters), n_clusters, self.seed) for m in _NEIGHBOURS
         }
         pooled = sum(cut.affinity for cut in cuts.values())
         compact = k_means(self.rows, n_clusters, self.seed, weights=self.repeats)

@@ -22,7 +22,7 @@ class _View:
         self.mirror = mirror
         self.means = [rows.mean(axis=0) for rows in self._rows(parts)]
         self.codes = dict(zip(_RIDGES, ridge_codes(self.features(parts), _RIDGES), strict=True))
-        # Only positive coefficients link: a negative one cancels what a neighbour got wrong, and tells nothing of class.
+        # Only positive coefficients link: a negative one cancels what a neighbour got wrong, whatever its class.
         links = {ridge: Links.strongest(codes, max(_KEEPS)) for ridge, codes in self.codes.items()}
         self.graphs = {(ridge, keep): links[ridge].graph(keep) for ridge in _RIDGES for keep in _KEEPS}
         self.pooled = sum(self.graphs.values())

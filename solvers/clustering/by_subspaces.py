@@ -32,6 +32,10 @@ class BySubspaces:
         gaps = np.max([Spectrum.for_counting(graph).gaps() for graph in self.graphs[1::2]], axis=0)
         return int(gaps.argmax()), float(gaps.max())
 
+    def clarity(self, n_clusters: int) -> float:
+        """Of one graph alone, as a quick look."""
+        return Cut.of(self.graphs[-1], n_clusters, self.seed).clarity
+
     def challenge(self, rival: Proposal, rival_clarity: float, n_clusters: int) -> Proposal:
         """Subspaces, if they explain the data better than the rival's clusters do; otherwise the rival."""
         cut = max((Cut.of(graph, n_clusters, self.seed) for graph in self.graphs), key=lambda cut: cut.clarity)

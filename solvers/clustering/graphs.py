@@ -59,7 +59,7 @@ def mean_cut(affinity: Affinity, labels: Labels) -> float:
 
 
 def modularity(affinity: Affinity, labels: Labels) -> float:
-    """The share of links inside clusters, less what chance would put there. Splitting off a few samples earns little."""
+    """The share of links inside clusters, less what chance would put there. Splitting off a few earns little."""
     flows = _flows(affinity, labels)
     return float(flows.trace() - np.sum(flows.sum(axis=1) ** 2))
 

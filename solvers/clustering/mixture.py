@@ -1,4 +1,4 @@
-"""A mixture of Gaussians that are each flat in most directions (Tipping and Bishop 1999), so blobs and subspaces alike."""
+"""A mixture of probabilistic PCA models (Tipping and Bishop 1999), which fits blobs and subspaces alike."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The pipeline of SSC, LRR, LSR, CASS and LCASS: rebuild each sample from the others, then cut the graph of who helped."""
+"""The pipeline of SSC, LRR, LSR, CASS and LCASS: rebuild each sample from the others, then cut the graph of links."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -34,9 +34,7 @@ class SelfExpressiveClustering(GraphClustering):
     def coefficients(self, samples: Array) -> Array:
         """C for rows or images, each of which is first scaled to unit length."""
         if len(samples) > MOST_SAMPLES:
-            raise InputError(
-                f"{type(self).__name__} takes up to {MOST_SAMPLES:,} samples, not {len(samples):,}; auto takes any number"
-            )
+            raise InputError(f"{type(self).__name__} takes {MOST_SAMPLES:,} samples, not {len(samples):,}; use auto")
         rows = torch.tensor(np.ascontiguousarray(samples), dtype=torch.float64, device=self._device()).flatten(1)
         return self.solve(rotated(torch.nn.functional.normalize(rows, eps=1e-300).T)).cpu().numpy()
 

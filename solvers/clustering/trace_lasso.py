@@ -57,7 +57,7 @@ class TraceLasso:
         return code
 
     def _weights(self, code: Tensor, smoothing: float) -> Tensor:
-        """The diagonal of A' (A Diag(c^2) A' + smoothing I)^(-1/2) A: the quadratic that bounds the nuclear norm at c."""
+        """The diagonal of A' (A Diag(c^2) A' + smoothing I)^(-1/2) A: a quadratic bound on the nuclear norm."""
         scaled = self.columns * code
         squares, vectors = torch.linalg.eigh(scaled @ scaled.T)
         return (squares.clamp(min=0) + smoothing).rsqrt() @ (vectors.T @ self.columns).square()

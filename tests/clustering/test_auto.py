@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter
+from scipy.stats import multivariate_normal
+from sklearn import datasets
+from sklearn.cluster import KMeans, SpectralClustering
+
+from alignlab.core.labels import matched_accuracy
+from alignlab.solvers.clustering.auto import AutoClustering
+from alignlab.solvers.clustering.gradients import histograms, mirrored
+from alignlab.solvers.clustering.mixture import Mixture
+from alignlab.solvers.clustering.pictures import as_pictures
+
+
+def accuracy(samples, truth, **settings):
+    return matched_accuracy(truth, AutoClustering(len(set(truth)), **settings).fit_predict(samples))
+
+
+def moons_beside_faint_noise():
+    rows, truth = datasets.make_moons(300, noise=0.05, random_state=0)
+    return np.c_[rows, np.random.default_rng(0).normal(0, 0.01, (300, 10))], truth
+
+
+def repeated_ratings():
+    rows, truth = datasets.make_blobs(900, centers=[[2, 2], [6, 6], [2, 7]], random_state=0)
+    return rows.round(), truth
+
+
+TABLES = {
+    "iris": lambda: datasets.load_iris(return_X_y=True),
+    "digits": lambda: datasets.load_digits(return_X_y=True),
+    "rings": lambda: datasets.make_circles(300, noise=0.04, factor=0.5, random_state=0),
+    "wide blobs": lambda: datasets.make_blobs(200, 300, centers=4, cluster_std=24, random_state=0),
+    "uneven blobs": lambda: datasets.make_blobs([300, 50, 15], 6, cluster_std=3, random_state=0),
+    "one column": lambda: datasets.make_blobs(200, centers=[[0], [5], [10]], random_state=0),
+    "moons beside faint noise": moons_beside_faint_noise,
+    "repeated ratings": repeated_ratings,
+}
+
+
+@pytest.mark.filterwarnings("ignore:Graph is not fully connected")
+@pytest.mark.parametrize("name", TABLES)
+def test_auto_keeps_up_with_scikit_learn(name):
+    rows, truth = TABLES[name]()
+    count = len(set(truth))
+    peers = KMeans(count, n_init=10), SpectralClustering(count, affinity="nearest_neighbors")
+    best = max(matched_accuracy(truth, peer.set_params(random_state=0).fit_predict(rows)) for peer in peers)
+    assert accuracy(rows, truth) > best - 0.02
+
+
+def test_columns_in_unlike_units_are_rescaled():
+    assert accuracy(*datasets.load_wine(return_X_y=True)) > 0.94
+
+
+@pytest.mark.parametrize(("count", "rank", "width"), [(5, 6, 9), (3, 2, 3), (6, 4, 60)])
+def test_subspaces_are_found_even_where_they_cross(subspaces, count, rank, width):
+    assert accuracy(*subspaces(count, rank, width, each=120, noise=0.002)) > 0.98
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_blobs_are_counted(seed):
+    rows, _ = datasets.make_blobs(200, 8, centers=3 + 2 * seed, random_state=seed)
+    assert AutoClustering().fit(rows).n_clusters_ == 3 + 2 * seed
+
+
+def test_too_few_clusters_join_the_nearest_blobs():
+    rows, blobs = datasets.make_blobs([100, 100, 30], centers=[[0, 0], [30, 0], [300, 0]], random_state=0)
+    assert accuracy(rows, blobs == 2) == 1
+
+
+def test_landmarks_carry_their_labels_to_the_rest(subspaces, surfaces):
+    assert accuracy(*subspaces(4, 3, 12, each=1000), landmarks=200) > 0.99
+    assert accuracy(*datasets.make_moons(3000, noise=0.04, random_state=0), landmarks=400) > 0.99
+    assert accuracy(*surfaces, landmarks=54) > 0.95
+
+
+def test_surfaces_are_told_apart_whatever_the_light(surfaces):
+    images, truth = surfaces
+    fitted = AutoClustering(3).fit(images)
+    assert matched_accuracy(truth, fitted.labels_) == 1
+    assert AutoClustering(3).fit_predict(images.reshape(len(images), -1)).tolist() == fitted.labels_.tolist()
+
+
+def test_classes_that_mirror_each_other_stay_apart():
+    rng, truth = np.random.default_rng(0), np.arange(90) % 3
+    down, across = np.indices((24, 24))
+    stripes = [np.sin(0.7 * (down + (label - 1) * across) + rng.uniform(0, 7)) for label in truth]
+    assert accuracy(stripes + rng.normal(0, 0.3, (90, 24, 24)), truth) == 1
+
+
+def test_pictures_that_differ_only_in_brightness_are_counted_and_told_apart():
+    truth = np.arange(60) % 3
+    images = 0.3 * truth[:, None, None] + gaussian_filter(np.random.default_rng(0).random((60, 16, 16)), (0, 1, 1)) / 4
+    assert matched_accuracy(truth, AutoClustering().fit_predict(images)) == 1
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_flattened_pictures_are_recovered_upright(order):
+    rng = np.random.default_rng(0)
+    down, across = np.indices((30, 20))
+    roof = down > 2 * np.abs(across - 9.5)
+    images = roof + gaussian_filter(rng.normal(size=(40, 30, 20)), (0, 1.5, 1.5))
+    np.testing.assert_array_equal(as_pictures(images.reshape(40, -1, order=order)), images)
+
+
+def test_noise_and_spectra_are_not_pictures():
+    noise = np.random.default_rng(0).normal(size=(50, 1024))
+    spectra = [gaussian_filter(noise, (0, width)) for width in (2, 30)]
+    for samples in (noise, noise.reshape(50, 32, 32), noise.cumsum(axis=1), *spectra):
+        assert as_pictures(samples) is None
+
+
+def test_a_ramps_gradients_fall_in_one_bin_and_mirroring_permutes_the_bins(surfaces):
+    ramp = np.tile(np.linspace(0.1, 1, 32), (1, 32, 1))
+    np.testing.assert_allclose(histograms(ramp, (4,), 0, 1)[0][0, 3, 3], np.eye(12)[0], atol=0.03)
+    (plain,), (flipped,) = (histograms(images, (2,), 0, 1) for images in (surfaces[0], surfaces[0][:, :, ::-1]))
+    np.testing.assert_allclose(mirrored(plain), flipped, atol=2e-3)
+
+
+def test_a_mixtures_score_is_the_gaussian_likelihood_less_its_price():
+    rows = np.random.default_rng(0).normal(size=(400, 2)) @ [[2, 1], [0, 1]] + 7
+    likelihood = multivariate_normal(rows.mean(axis=0), np.cov(rows.T, bias=True)).logpdf(rows).mean()
+    # The score leaves out the Gaussian's constant and the weights' total, and one axis has two parameters.
+    expected = likelihood + np.log(2 * np.pi) + np.log(400) - np.log(400) / 400
+    assert Mixture.fitted(rows, np.zeros(400, dtype=int)).score == pytest.approx(expected)
