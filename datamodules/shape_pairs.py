@@ -1,7 +1,7 @@
 """Datasets of single shapes, each paired with a moved copy of itself."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -57,6 +57,7 @@ class ShapePairs(ExperimentData):
 
     Args:
         pairs: The fields of `PairProtocol`.
+        training_pairs: Changes to those fields, which training steps and validation pairs take in turn.
         batch_size: Pairs in a step, over all devices together.
         steps_per_epoch: None for one pass over the training shapes, and ten steps at least.
         network_points: Points of each training cloud that pass through the network; None for all.
@@ -72,9 +73,11 @@ class ShapePairs(ExperimentData):
         network_points: int | None = None,
         validation_pairs: int | None = None,
         test_pairs: int | None = None,
+        training_pairs: Sequence[dict[str, Any]] | None = None,
     ) -> None:
         super().__init__()
         self.protocol = PairProtocol(**pairs)
+        self.training_protocols = [PairProtocol(**{**pairs, **changes}) for changes in training_pairs or [{}]]
         self.seed = seed
         self.batch_size = batch_size
         self.steps_per_epoch = steps_per_epoch
@@ -139,9 +142,12 @@ class ShapePairs(ExperimentData):
         # Seeding by the shape, not by its place in a subset, makes a subset's pairs those of the whole set.
         repeat, row = divmod(number * max(len(shapes), size) // size, len(shapes))
         generator = torch.Generator().manual_seed(derive_seed(self.seed, split, row, repeat))
+        protocols = [self.protocol] if split == "test" else self.training_protocols
         # Training's autocast must not reach the pair's coordinates.
         with torch.autocast("cpu", enabled=False):
-            pair = make_pairs(torch.from_numpy(shapes.points[row : row + 1]), self.protocol, generator)
+            pair = make_pairs(
+                torch.from_numpy(shapes.points[row : row + 1]), protocols[number % len(protocols)], generator
+            )
         return _as_problem(shapes.names[row], *(pair[key][0].numpy() for key in ("source", "target", "pose")))
 
 
@@ -179,7 +185,8 @@ class _Batches:
         for _ in range(self.steps):
             step = self.trainer.global_step
             generator = torch.Generator(self.shapes.device).manual_seed(derive_seed(self.data.seed, "pairs", step))
-            batch = make_pairs(self.shapes[self._rows(step)], self.data.protocol, generator, self.data.network_points)
+            protocol = self.data.training_protocols[step % len(self.data.training_protocols)]
+            batch = make_pairs(self.shapes[self._rows(step)], protocol, generator, self.data.network_points)
             yield {key: value[self.trainer.global_rank :: self.trainer.world_size] for key, value in batch.items()}
 
     def _rows(self, step: int) -> list[int]:

@@ -43,7 +43,11 @@ class Attention(nn.Module):
 
     def forward(self, asking: Tensor, answering: Tensor) -> Tensor:
         """What each of (batch, n, width) reads from (batch, m, width), shape (batch, n, width)."""
+        read = nn.functional.scaled_dot_product_attention(*self.split_heads(asking, answering))
+        return self.output(read.transpose(1, 2).flatten(-2))
+
+    def split_heads(self, asking: Tensor, answering: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Queries, keys and values, each of shape (batch, heads, points, width / heads)."""
         parts = (self.query(asking), *self.key_value(answering).chunk(2, dim=-1))
         query, key, value = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in parts)
-        read = nn.functional.scaled_dot_product_attention(query, key, value)
-        return self.output(read.transpose(1, 2).flatten(-2))
+        return query, key, value

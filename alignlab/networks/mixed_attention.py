@@ -1,27 +1,47 @@
 """MA: the mixed attention of He et al. 2022, reconstructed from the paper's text."""
 
+from collections.abc import Sequence
+
 from torch import Tensor, nn
 
+from alignlab.networks.geometric_attention import GeometricAttention
 from alignlab.networks.layers import Attention, PointwiseLayer, on_both
 
 
 class MixedAttention(nn.Module):
-    """Attention within each cloud, then between the two, then a pointwise block; both clouds share the weights."""
+    """Attention within each cloud, then between the two, then a pointwise block; both clouds share the weights.
 
-    def __init__(self, width: int, heads: int, hidden: int) -> None:
+    Args:
+        geometric: Let attention within a cloud see where the points are, which the paper's does not.
+    """
+
+    def __init__(self, width: int, heads: int, hidden: int, geometric: bool = False) -> None:
         super().__init__()
-        self.within = Attention(width, heads)
+        self.geometric = geometric
+        self.within = (GeometricAttention if geometric else Attention)(width, heads)
         self.within_norm = nn.LayerNorm(width)
         self.between = Attention(width, heads)
         self.between_norm = nn.LayerNorm(width)
         self.pointwise = nn.Sequential(PointwiseLayer(width, hidden), nn.Linear(hidden, width))
         self.pointwise_norm = nn.LayerNorm(width)
 
-    def forward(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-        """Mix features (batch, n, width) and (batch, m, width); the shapes stay."""
-        source, target = (self.within_norm(cloud + self.within(cloud, cloud)) for cloud in (source, target))
+    def forward(
+        self, source: Tensor, target: Tensor, points: Sequence[Tensor] = (), visible: int | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Mix features (batch, n, width) and (batch, m, width); the shapes stay.
+
+        Args:
+            points: Both clouds' coordinates, which `geometric` needs.
+            visible: How many of each cloud's first rows can be attended to; all by default.
+        """
         source, target = (
-            self.between_norm(cloud + self.between(cloud, other))
+            self.within_norm(
+                cloud + self.within(cloud, cloud[:, :visible], *([points[side]] if self.geometric else []))
+            )
+            for side, cloud in enumerate((source, target))
+        )
+        source, target = (
+            self.between_norm(cloud + self.between(cloud, other[:, :visible]))
             for cloud, other in ((source, target), (target, source))
         )
         return on_both(lambda clouds: self.pointwise_norm(clouds + self.pointwise(clouds)), source, target)

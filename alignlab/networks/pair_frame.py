@@ -19,6 +19,10 @@ class PairFrame:
         self._scale = torch.where(mean_square > 0, mean_square, 1).sqrt()
         self.source, self.target = source / self._scale, target / self._scale
 
+    def as_target(self, points: Tensor) -> Tensor:
+        """Points (batch, k, 3) that are given in the target's own coordinates, in this frame."""
+        return (points - self._centres[1]) / self._scale
+
     def restore(self, pose: Tensor, reverse: bool = False) -> Tensor:
         """A pose from source to target in this frame, or the `reverse`, in the clouds' own coordinates."""
         origin, destination = reversed(self._centres) if reverse else self._centres

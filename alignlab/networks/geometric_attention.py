@@ -1,0 +1,50 @@
+"""Attention within a cloud that knows where the points are, yet gives the same values in any pose."""
+
+import torch
+from torch import Tensor, nn
+
+from alignlab.networks.layers import Attention
+
+# The first heads look close by and the last over the whole cloud, in RMS radii; training adjusts each.
+_FIRST_REACHES = (0.2, 3.0)
+
+
+class GeometricAttention(nn.Module):
+    """Each head prefers near points by a learned amount, and also reports where it looked.
+
+    The offsets from a point to the places that its heads looked at enter through their lengths, angles and handedness.
+    """
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.plain = Attention(width, heads)
+        self.log_reach = nn.Parameter(torch.linspace(*torch.tensor(_FIRST_REACHES).log().tolist(), heads))
+        self.geometry = nn.Linear(heads + 2 * heads**2, width)
+
+    def forward(self, asking: Tensor, answering: Tensor, points: Tensor) -> Tensor:
+        """What the points (batch, n, 3), with values (batch, n, width), read from the first m of them."""
+        parts = self.plain.split_heads(asking, answering)
+        # Coordinates need float32.
+        with torch.autocast(points.device.type, enabled=False):
+            query, key, value = (part.float() for part in parts)
+            reach = self.log_reach.exp()[:, None, None]
+            here = torch.cat([points[:, None] / reach, torch.ones_like(query[..., :1])], dim=-1)
+            there, ones = here[:, :, : answering.shape[1]].split([3, 1], dim=-1)
+            # x.y - |y|^2 / 2 is -|x - y|^2 / 2 up to a constant of the row, so the fused kernel can add the distances.
+            query = torch.cat([query * query.shape[-1] ** -0.5, here], dim=-1)
+            key = torch.cat([key, there, -0.5 * there.square().sum(dim=-1, keepdim=True)], dim=-1)
+            value = torch.cat([value, there * reach, ones], dim=-1)
+            read = nn.functional.scaled_dot_product_attention(query, key, value, scale=1.0)
+            offsets = (read[..., -4:-1] - points[:, None]) / reach.clamp(max=1)
+            geometry = _invariants(offsets.permute(3, 1, 0, 2).contiguous()).permute(1, 2, 0)
+        return self.plain.output(read[..., :-4].transpose(1, 2).flatten(-2)) + self.geometry(geometry)
+
+
+def _invariants(offsets: Tensor) -> Tensor:
+    """Lengths, cosines and signed volumes of vectors (3, heads, ...), shape (heads + 2 heads^2, ...)."""
+    lengths = (offsets.square().sum(dim=0) + 1e-2).sqrt()
+    units = offsets / lengths
+    following = units.roll(1, 1)
+    normals = units.roll(-1, 0) * following.roll(1, 0) - units.roll(1, 0) * following.roll(-1, 0)
+    products = (torch.cat([units, 3 * normals], dim=1)[:, :, None] * units[:, None]).sum(dim=0)
+    return torch.cat([lengths, products.flatten(0, 1)])

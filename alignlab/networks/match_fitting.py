@@ -1,0 +1,133 @@
+"""Poses from soft matches between clouds (batch, n, 3) and (batch, m, 3) whose RMS radius is near 1.
+
+The matches are an affinity (batch, n, m) and the odds that each point lies in the overlap, all as logarithms.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from alignlab.core.torch_clouds import nearest_rows
+from alignlab.core.torch_poses import apply_pose, invert_pose, procrustes
+from alignlab.networks.mixture import fit_mixture
+
+_TINY = 1e-12
+_SMALLEST_SPREAD = 1e-3
+# exp of anything lower is a denormal number, on which CPUs are slow.
+_LOWEST_EXPONENT = -40.0
+
+# Groups of agreeing matches.
+_VOTING_POINTS = 160
+_MATCHES_PER_POINT = 3
+_LENGTH_TOLERANCE = 0.12
+_GROUPS = 96
+_GROUP_SIZE = 36
+
+# Expectation-maximisation. Each round: how many poses go on, on how many points, and the components' deviation.
+_ROUNDS = ((96, 64, 0.16), (32, 128, 0.12), (16, 256, 0.09), (8, 256, 0.07), (8, 512, 0.06), (8, 1024, 0.05))
+_CANDIDATES_PER_POINT = 24
+# The network is surer than it should be between alike parts, so its affinities are taken to this power.
+_TEMPER = 0.25
+_OUTLIER_DENSITY = 0.1
+
+# The last choice, under flat components: their deviations along the surface and across it.
+_ALONG, _ACROSS = 0.15, 0.025
+_PLANE_POINTS, _NEAR_COMPONENTS, _JUDGED_POINTS = 10, 6, 1024
+_UNCOVERED_DENSITY = 0.4
+
+
+def mean_fit(source: Tensor, target: Tensor, affinity: Tensor, source_odds: Tensor, target_odds: Tensor) -> Tensor:
+    """DeepGMR's fit, with a component for each source point: onto its mean, weighted by overlap over spread."""
+    mixture = fit_mixture(target, (affinity + logsigmoid(target_odds)[:, None]).softmax(dim=-1).mT)
+    return procrustes(source, mixture.means, source_odds.sigmoid() / (mixture.spreads + _SMALLEST_SPREAD) + _TINY)
+
+
+def robust_fit(source: Tensor, target: Tensor, affinity: Tensor, source_odds: Tensor, target_odds: Tensor) -> Tensor:
+    """The likeliest of the poses that groups of agreeing matches give, after fitting each to all the matches.
+
+    A mean fails where a shape has two alike parts, since it lies between them.
+    """
+    poses = []
+    for points, components, likeness, own_odds, other_odds in zip(
+        source, target, affinity, source_odds, target_odds, strict=True
+    ):
+        # By radius, so that every k-th row is a spread sample, and the same one in any pose or order.
+        order = points.norm(dim=-1).argsort()
+        points, likeness = points[order], likeness[order]
+        confidence = likeness.log_softmax(dim=0) + likeness.log_softmax(dim=1)
+        confidence += logsigmoid(own_odds[order])[:, None] + logsigmoid(other_odds)
+        fitted = _fitted_to_matches(_agreeing_groups(points, components, confidence), points, components, likeness)
+        fit = _surface_fit(fitted, points, components) + _surface_fit(invert_pose(fitted), components, points)
+        poses.append(fitted[fit.argmax()])
+    return torch.stack(poses)
+
+
+def _every(rows: Tensor, count: int) -> Tensor:
+    """At most `count` rows, evenly spaced."""
+    return rows[:: -(-len(rows) // count)]
+
+
+def _agreeing_groups(source: Tensor, target: Tensor, confidence: Tensor) -> Tensor:
+    """Poses (groups, 4, 4), each from a match and those that share most length-keeping partners with it."""
+    best, partners = confidence.topk(min(_MATCHES_PER_POINT, len(target)))
+    surer_half = best[:, 0].topk(min(len(source), max(len(source) // 2, _VOTING_POINTS))).indices
+    voters = _every(surer_half.sort().values, _VOTING_POINTS)
+    starts, ends = source[voters].repeat_interleave(best.shape[1], dim=0), target[partners[voters].flatten()]
+    lengths = torch.cdist(starts, starts)
+    # Neighbours always agree, and say little about the pose.
+    agree = (((lengths - torch.cdist(ends, ends)).abs() < _LENGTH_TOLERANCE) & (lengths > _LENGTH_TOLERANCE)).float()
+    seeds = _every(agree, _GROUPS)
+    members = (seeds * (seeds @ agree)).sort(descending=True, stable=True).indices[:, :_GROUP_SIZE]
+    within = agree[members[:, :, None], members[:, None]]
+    weights = torch.ones_like(within[..., :1])
+    # A sharpened power iteration, which settles on the largest set in which all agree.
+    for _ in range(4):
+        weights = within @ weights
+        weights = (weights / (weights.amax(dim=1, keepdim=True) + _TINY)).square()
+    return procrustes(starts[members], ends[members], weights[..., 0] + _TINY)
+
+
+def _fitted_to_matches(poses: Tensor, source: Tensor, target: Tensor, affinity: Tensor) -> Tensor:
+    """Expectation-maximisation from every pose, dropping the least likely as the components narrow."""
+    likeness, candidates = affinity.topk(min(_CANDIDATES_PER_POINT, len(target)))
+    priors, ends = (_TEMPER * (likeness - likeness[:, :1])).exp(), target[candidates]
+    likelihood = torch.zeros_like(poses[:, 0, 0])
+    for kept, count, deviation in _ROUNDS:
+        poses = _distinct_best(poses, likelihood, kept, apart=3 * deviation)
+        points, prior, end = (_every(values, count) for values in (source, priors, ends))
+        squared = torch.cdist(apply_pose(poses, points).transpose(0, 1), end).square()
+        density = prior[:, None] * _gaussian(squared / deviation**2)
+        total = density.sum(dim=-1, keepdim=True)
+        likelihood = (total[..., 0] + _OUTLIER_DENSITY).log().sum(dim=0)
+        means = (density @ end / (total + _TINY)).transpose(0, 1)
+        poses = procrustes(points.expand_as(means), means, (total / (total + _OUTLIER_DENSITY))[..., 0].T + _TINY)
+    return poses
+
+
+def _distinct_best(poses: Tensor, likelihood: Tensor, count: int, apart: float) -> Tensor:
+    if len(poses) <= count:
+        return poses
+    poses = poses[likelihood.argsort(descending=True, stable=True)]
+    repeats = (torch.cdist(poses.flatten(1), poses.flatten(1)) < apart).tril(-1).any(dim=1)
+    return poses[repeats.int().argsort(stable=True)[:count]]
+
+
+def _surface_fit(poses: Tensor, points: Tensor, surface: Tensor) -> Tensor:
+    """The log-likelihood of the moved points under a flat Gaussian on each point of the surface, shape (poses,).
+
+    Round ones would reward samples that happen to coincide, and so miss the small parts that break a symmetry.
+    """
+    patches = surface[nearest_rows(surface[None], surface[None], _PLANE_POINTS)[0]]
+    patches = patches - patches.mean(dim=1, keepdim=True)
+    variances, axes = torch.linalg.eigh(patches.mT @ patches / _PLANE_POINTS)
+    moved = apply_pose(poses, _every(points[points.norm(dim=-1).argsort()], _JUDGED_POINTS))
+    near = nearest_rows(moved, surface.expand(len(poses), -1, -1), _NEAR_COMPONENTS)
+    gaps = surface[near] - moved[:, :, None]
+    heights = (gaps * axes[..., 0][near]).sum(dim=-1).square()
+    across = (variances[:, 0].clamp(min=0) / 2 + _ACROSS**2)[near]
+    density = _ACROSS * across.rsqrt() * _gaussian(heights / across + (gaps.square().sum(dim=-1) - heights) / _ALONG**2)
+    return (density.sum(dim=-1) + _UNCOVERED_DENSITY).log().sum(dim=-1)
+
+
+def _gaussian(squared_deviations: Tensor) -> Tensor:
+    return (-0.5 * squared_deviations).clamp(min=_LOWEST_EXPONENT).exp()

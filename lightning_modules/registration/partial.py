@@ -1,0 +1,78 @@
+"""Training for `ma_ce_partial`."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from alignlab.core.torch_clouds import take_rows
+from alignlab.core.torch_poses import apply_pose
+from alignlab.lightning_modules.registration.network import RegistrationModule
+from alignlab.networks.match_fitting import mean_fit
+from alignlab.networks.pair_frame import PairFrame
+from alignlab.networks.partial_network import Matching, PartialNetwork
+
+# In RMS radii: how near the other cloud a point of the overlap is, and how widely it is shared out there.
+_COVERED_WITHIN = 0.2
+_SHARE_DEVIATION = 0.08
+
+
+class PartialModule(RegistrationModule):
+    """Trains on a sample of each cloud's points.
+
+    Args:
+        supervise_shares: Teach each point its shares and its overlap from the true pose. Off, only the pose is taught.
+        points: The size of the sample, whose features still come from the whole cloud.
+    """
+
+    network: PartialNetwork
+
+    def __init__(self, supervise_shares: bool = True, points: int = 112, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.supervise_shares = supervise_shares
+        self.points = points
+
+    def loss(self, batch: dict[str, Tensor]) -> Tensor:
+        frame = PairFrame(batch["source"], batch["target"])
+        source, target = frame.source.float(), frame.target.float()
+        moved = frame.as_target(apply_pose(batch["pose"].double(), batch["source"].double())).float()
+        with torch.autocast(source.device.type, enabled=False):
+            source_rows, target_rows = _sample(moved, target, self.points)
+        # Partners are hidden from attention. It would learn to match the two samples' layouts, which no test offers.
+        matching = self.network.match(source, target, source_rows, target_rows, visible=source_rows.shape[1] // 2)
+        with torch.autocast(source.device.type, enabled=False):
+            moved_sample, target_sample = take_rows(moved, source_rows), take_rows(target, target_rows)
+            if not self.supervise_shares:
+                sample = take_rows(source, source_rows)
+                pose = mean_fit(sample, target_sample, *matching)
+                return (apply_pose(pose, sample) - moved_sample).norm(dim=-1).mean()
+            onward = _share_loss(matching, moved_sample, target_sample, target)
+            return (onward + _share_loss(matching.swapped(), target_sample, moved_sample, moved)) / 2
+
+    def validation_error(self, problem: dict[str, Any]) -> float:
+        """The loss: a pose's error is mostly chance flips of symmetric shapes, and would pick epochs at random."""
+        keys = ("source", "target", "pose")
+        return float(self.loss({key: torch.tensor(problem[key], device=self.device)[None] for key in keys}))
+
+
+def _sample(moved: Tensor, target: Tensor, points: int) -> tuple[Tensor, Tensor]:
+    """Rows of each shuffled cloud: half drawn freely, and half the partners of the other cloud's draw."""
+    half = min(points, moved.shape[1], target.shape[1]) // 2
+    drawn = torch.arange(half, device=moved.device).expand(len(moved), -1)
+
+    def rows(cloud: Tensor, other: Tensor) -> Tensor:
+        distance, nearest = torch.cdist(other[:, :half], cloud).min(dim=-1)
+        return torch.cat([drawn, torch.where(distance < _COVERED_WITHIN, nearest, drawn + half)], dim=1)
+
+    return rows(moved, target), rows(target, moved)
+
+
+def _share_loss(matching: Matching, points: Tensor, components: Tensor, other_cloud: Tensor) -> Tensor:
+    """Cross-entropy of the points' shares in the components, where they overlap, and of that overlap."""
+    covered = (torch.cdist(points, other_cloud).amin(dim=-1) < _COVERED_WITHIN).float()
+    distances = torch.cdist(points, components)
+    true_shares = (-0.5 * (distances / _SHARE_DEVIATION).square()).clamp(min=-40).softmax(dim=-1)
+    surprise = -(true_shares * matching.affinity.log_softmax(dim=-1)).sum(dim=-1)
+    has_partner = distances.amin(dim=-1) < _COVERED_WITHIN
+    return (surprise * has_partner).mean() + binary_cross_entropy_with_logits(matching.source_overlap, covered)
