@@ -20,7 +20,8 @@ from alignlab.networks.estimator import NetworkEstimator
 from alignlab.reports.tables import fill_section, markdown_table, write_csv
 from alignlab.runner.configs import Configs, build
 from alignlab.runner.provenance import device_name
-from benchmarks.study.tables import LABELS, PAGE
+from benchmarks.papers.registration.publishing import PAGE
+from benchmarks.papers.registration.tables import LABELS
 
 MODELS = ("icp", "fgr", "pointnetlk", "dcp", "prnet", "pn", "ma_ce", "principal_axes")
 POINTS = (1000, 2000, 3000, 4000, 5000)
