@@ -1,1 +1,0 @@
-"""The registration paper's tables and figures, made from run folders; see `python -m benchmarks.study --help`."""
