@@ -4,13 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from alignlab.api.alignment import align
+    from alignlab.api.clustering import cluster
     from alignlab.api.experiments import run, sweep
     from alignlab.api.registration import register
+    from alignlab.api.scenes import SceneClassifier
     from alignlab.io.clouds import read_points
 
-__all__ = ["read_points", "register", "run", "sweep"]
+__all__ = ["SceneClassifier", "align", "cluster", "read_points", "register", "run", "sweep"]
 
 _HOMES = {
+    "SceneClassifier": "alignlab.api.scenes",
+    "align": "alignlab.api.alignment",
+    "cluster": "alignlab.api.clustering",
     "read_points": "alignlab.io.clouds",
     "register": "alignlab.api.registration",
     "run": "alignlab.api.experiments",

@@ -5,10 +5,13 @@ import os
 import sys
 from collections.abc import Sequence
 
-from alignlab.commands import register, report, run
+from alignlab.commands import cluster, dashboards, data, register, report, run, scenes
 from alignlab.core.errors import one_line
 
-_COMMANDS = {"run": run, "register": register, "report": report}
+_COMMANDS = {
+    command.__name__.rpartition(".")[2]: command
+    for command in (run, register, cluster, scenes, data, report, dashboards)
+}
 _INTERRUPTED = 130
 
 

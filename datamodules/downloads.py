@@ -33,6 +33,14 @@ class Download:
         return self.url.rsplit("/", 1)[-1]
 
 
+class DatasetNotFoundError(MissingDataError):
+    """Also says, for `alignlab data`, which dataset it is, what belongs in its folder and where that comes from."""
+
+    name: str
+    wanted: str
+    addresses: list[str]
+
+
 @dataclass(frozen=True)
 class DataPlaces:
     """Where datasets live.
@@ -90,7 +98,9 @@ class DataPlaces:
             origin = f"the download failed ({'; '.join(failures)})"
         else:
             origin = f"it comes from {downloads[0].url}" if downloads else "it cannot be downloaded"
-        raise MissingDataError(f"{name} is missing and {origin}; put {wanted} in {home}")
+        missing = DatasetNotFoundError(f"{name} is missing and {origin}; put {wanted} in {home}")
+        missing.name, missing.wanted, missing.addresses = name, wanted, [download.url for download in downloads]
+        raise missing
 
     def _search(self, place: Path, find: Callable[[Path], Copy | None]) -> Copy | None:
         if not place.exists():

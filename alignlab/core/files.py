@@ -1,5 +1,6 @@
 """Writing files so that a crash or a full disk leaves the old file or the new one, never a part."""
 
+import hashlib
 import os
 import secrets
 from collections.abc import Iterator
@@ -25,3 +26,8 @@ def write_text(destination: Path, text: str) -> None:
     """Write UTF-8 text atomically."""
     with atomic_path(destination) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

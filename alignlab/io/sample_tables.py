@@ -15,6 +15,7 @@ _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*|name|index|idx|key|barcode|file[ _]?(name)?|no\.|nr\.?|#|unnamed: 0"
     r"|(sample|cell|subject|patient|row|item|user|image|customer)[ _]?(id|no\.?|name)?)|[a-zA-Z]*[a-z]I[dD]"
 )
+_ROWS_COMPARED = 100
 _ANSWER_NAME = re.compile(r"(true[ _])?(labels?|class|cluster|gnd|target|category)([ _]id)?", re.IGNORECASE)
 
 
@@ -23,9 +24,8 @@ def samples_from_text(text: str) -> Samples:
     table = parse_table(text, as_text=lambda above, width: _named_ids(_header(above, width)))
     columns, names = table.columns, _header(table.above, len(table.columns))
     faults = {column: fault for column, fault in table.faults.items() if column in table.numeric}
-    if not any(names) and columns[0].dtype.kind == "T" and (not columns[0][0] or _ID_NAME.fullmatch(columns[0][0])):
-        # Names that are numbers, such as wavelengths or years, made the header look like a row.
-        names = [columns[0][0] or "id", *(_as_text(column[:1])[0] for column in columns[1:])]
+    if not any(names) and _begins_with_header(columns):
+        names = [_as_text(column[:1])[0] for column in columns]
         columns = [column[1:] for column in columns]
     if damaged := faults.keys() - _named_ids(names):
         raise InputError(faults[min(damaged)])
@@ -51,6 +51,20 @@ def _header(above: list[list[str]], width: int) -> list[str]:
     """Of titles, names and units, the names are the line with most different cells."""
     lines = [cells + [""] * (width - len(cells)) for cells in above if width // 2 < len(cells) <= width]
     return max(lines, key=lambda cells: len(set(filter(None, cells))), default=[""] * width)
+
+
+def _begins_with_header(columns: list[NDArray[Any]]) -> bool:
+    """Whether names that are numbers, such as wavelengths or years, made the header look like the first row."""
+    if columns[0].dtype.kind == "T" and (not columns[0][0] or _ID_NAME.fullmatch(columns[0][0])):
+        return True
+    numbers = [column[:_ROWS_COMPARED] for column in columns if column.dtype.kind == "f"]
+    if len(numbers) < 3 or len(numbers[0]) < 2:
+        return False
+    # An even scale, which lies above every value under it or is too long to be chance.
+    rows = np.column_stack(numbers)
+    steps = np.diff(rows, axis=1)
+    even = (steps[:, 0] != 0) & np.isclose(steps, steps[:, :1], rtol=0.02).all(axis=1)
+    return bool(even[0] and even.mean() < 0.5 and (len(numbers) > 9 or rows[0].min() > 2 * np.abs(rows[1:]).max()))
 
 
 def _named_ids(names: Sequence[str]) -> set[int]:

@@ -6,6 +6,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+CURVES = ("train/loss", "val/error")
+
 
 def new_chart(x_label: str, y_label: str) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(5.6, 3.4), layout="constrained")

@@ -1,4 +1,4 @@
-"""One table for many runs: the mean and spread over seeds of runs that are otherwise the same."""
+"""One table a task for many runs: the mean and spread over seeds of runs that are otherwise the same."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -7,8 +7,9 @@ from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
+from matplotlib.figure import Figure
 
-from alignlab.reports.charts import curve_chart
+from alignlab.reports.charts import CURVES, curve_chart
 from alignlab.reports.page import Section, Table, write_page
 from alignlab.reports.tables import figure_text, write_csv
 from alignlab.runner.configs import flatten
@@ -16,6 +17,7 @@ from alignlab.runner.recipes import CHOICES
 from alignlab.runner.run_folder import RunFolder
 
 _MOST_CURVES = 10
+_NOTE = "The mean over runs that differ only in their seed, ± the standard deviation."
 
 
 def compare_runs(runs: Sequence[RunFolder], folder: Path, failures: Mapping[str, str] | None = None) -> pd.DataFrame:
@@ -25,7 +27,29 @@ def compare_runs(runs: Sequence[RunFolder], folder: Path, failures: Mapping[str,
         A row for each setting: what tells it from the others, the number of `runs`, and each metric's mean and,
         under `NAME_std`, its sample standard deviation.
     """
-    labels = _labels(runs)
+    by_task: dict[str, list[RunFolder]] = {}
+    for run in runs:
+        by_task.setdefault(run.config()["task"]["name"], []).append(run)
+    tables, sections, texts = [], [], []
+    for task, own in sorted(by_task.items()):
+        labels = _labels(own)
+        table, shown = _tables(own, labels)
+        tables.append(table)
+        texts.append(shown.to_string(index=False))
+        results = Table(list(shown), shown.to_numpy().tolist())
+        sections.append(Section(task.capitalize(), _NOTE, results, _curves(own, labels), links=_links(own, folder)))
+    if failures:
+        sections.append(Section("Failed jobs", table=Table(["job", "error"], list(failures.items()))))
+
+    table = pd.concat(tables, ignore_index=True)
+    write_csv(table, folder / "comparison.csv")
+    write_page(folder / "comparison.html", f"Comparison: {folder.resolve().name}", sections)
+    print("", *texts, f"Comparison: {folder / 'comparison.html'}", sep="\n\n")
+    return table
+
+
+def _tables(runs: Sequence[RunFolder], labels: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """One task's rows with every metric, and the same as text with the task's headline metrics only."""
     metrics = pd.DataFrame([run.metrics() for run in runs])
     groups = metrics.groupby([labels[column] for column in labels], sort=False)
     means, spreads = groups.mean(skipna=False), groups.std(skipna=False)
@@ -35,15 +59,7 @@ def compare_runs(runs: Sequence[RunFolder], folder: Path, failures: Mapping[str,
     shown = table[[*labels, "runs"]].copy()
     for name in (name for name in headline if name in means):
         shown[name.removeprefix("test/")] = list(map(mean_and_spread, means[name], spreads[name]))
-
-    write_csv(table, folder / "comparison.csv")
-    write_page(
-        folder / "comparison.html",
-        f"Comparison: {folder.resolve().name}",
-        _sections(runs, labels, shown, folder, failures),
-    )
-    print(f"\n{shown.to_string(index=False)}\n\nComparison: {folder / 'comparison.html'}")
-    return table
+    return table, shown
 
 
 def mean_and_spread(mean: float, spread: float) -> str:
@@ -88,26 +104,17 @@ def _settings(run: RunFolder) -> dict[str, str]:
     return {key: str(value) for key, value in values.items() if key.rpartition(".")[2] not in ignored}
 
 
-def _sections(
-    runs: Sequence[RunFolder],
-    labels: pd.DataFrame,
-    shown: pd.DataFrame,
-    folder: Path,
-    failures: Mapping[str, str] | None,
-) -> list[Section]:
-    note = "The mean over runs that differ only in their seed, ± the standard deviation."
-    sections = [Section("Results", note, Table(list(shown), shown.to_numpy().tolist()))]
-    if failures:
-        sections.append(Section("Failed jobs", table=Table(["job", "error"], list(failures.items()))))
+def _curves(runs: Sequence[RunFolder], labels: pd.DataFrame) -> list[Figure]:
     # One run stands for each setting.
     trained = {
         " ".join(label): run for run, label in zip(runs, labels.to_numpy(), strict=True) if run.curves_file.exists()
     }
-    if 0 < len(trained) <= _MOST_CURVES:
-        curves = {label: pd.read_csv(run.curves_file) for label, run in trained.items()}
-        sections.append(
-            Section("Training", images=[curve_chart(curves, column) for column in ("train/loss", "val/error")])
-        )
+    if not 0 < len(trained) <= _MOST_CURVES:
+        return []
+    curves = {label: pd.read_csv(run.curves_file) for label, run in trained.items()}
+    return [curve_chart(curves, column) for column in CURVES]
+
+
+def _links(runs: Sequence[RunFolder], folder: Path) -> dict[str, str]:
     reports = {Path(os.path.relpath(run.report, folder)).as_posix() for run in runs}
-    sections.append(Section("Runs", links={report: f"./{quote(report)}" for report in sorted(reports)}))
-    return sections
+    return {report: f"./{quote(report)}" for report in sorted(reports)}

@@ -82,6 +82,11 @@ class Configs:
         model: Any = OmegaConf.to_container(config.model)
         return dict(model)
 
+    def task(self, name: str) -> dict[str, Any]:
+        """One task's config, unresolved."""
+        task: Any = OmegaConf.to_container(self.loader.load_configuration(f"task/{name}", [], RunMode.RUN).task)
+        return dict(task)
+
 
 def register_resolvers() -> None:
     setup_globals()

@@ -45,6 +45,13 @@ class Job:
         devices = self.config["trainer"]["devices"]
         return int(self.config["trainer"]["num_nodes"] * (len(devices) if isinstance(devices, list) else devices))
 
+    @property
+    def setting(self) -> str:
+        """A label that runs share when they differ only in their seed, or in where and how they were run."""
+        groups = ("model", "data", "task", "budget")
+        changes = [given for given in self.overrides if given.lstrip("+~").startswith(groups) and "_dir=" not in given]
+        return " ".join([self.name, *(given for given in changes if given.partition("=")[0] not in ("model", "data"))])
+
     def resumed_from(self, checkpoint: Path) -> "Job":
         return replace(self, config={**self.config, "ckpt": str(checkpoint)}, resumes=True)
 
@@ -55,11 +62,14 @@ class Job:
 def plan_job(overrides: Sequence[str], configs: Configs) -> Job:
     overrides = readable_overrides(overrides)
     # Settings wait until it is known which model and data a checkpoint brings, since only those may have them.
-    config = configs.compose([override for override in overrides if "." not in override.partition("=")[0]])
+    waiting = overrides if "ckpt" in _keys(overrides) else []
+    config = configs.compose(
+        [given for given in overrides if given not in waiting or "." not in given.partition("=")[0]]
+    )
     with plain_errors():
         path = _checkpoint_path(config)
         if path is None:
-            config, resumes = configs.compose(overrides), False
+            config, resumes = configs.compose(overrides) if waiting else config, False
         else:
             config, resumes = _with_checkpoint(config, path, overrides, configs)
         _check_basics(config)
@@ -73,6 +83,9 @@ def plan_job(overrides: Sequence[str], configs: Configs) -> Job:
             if config[key] is not None:
                 config[key] = str(Path(str(config[key])).expanduser().absolute())
         resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    # Other tasks' budgets are no part of this job: a change to them must not make it a new one.
+    for tree in (resolved, unresolved):
+        tree["budget"] = {task: budget for task, budget in tree["budget"].items() if task == config.task.name}
     resolved = {"names": choices, **resolved, "ckpt": None if path is None else str(path)}
     return Job(resolved, Recipe.of_run(choices, flatten(unresolved)), overrides, configs.config_dir, resumes)
 

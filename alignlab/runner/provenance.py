@@ -1,6 +1,5 @@
 """The facts that let someone else repeat a run: code, libraries and hardware."""
 
-import hashlib
 import json
 import platform
 import subprocess
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
+
+from alignlab.core.files import sha256_of
 
 _LIBRARIES: tuple[str, ...] = ("alignlab", "torch", "pytorch-lightning", "torchmetrics", "hydra-core", "numpy", "scipy")
 _LIBRARIES += ("numba", "scikit-learn", "pot", "opencv-python-headless", "pillow", "transformers")
@@ -42,5 +43,4 @@ def device_name(device: torch.device) -> str:
 
 
 def file_record(path: Path) -> dict[str, str]:
-    with path.open("rb") as file:
-        return {"path": str(path), "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+    return {"path": str(path), "sha256": sha256_of(path)}

@@ -14,6 +14,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from alignlab.core.errors import one_line
+from alignlab.core.files import sha256_of
 from alignlab.reports.comparison import compare_runs
 from alignlab.runner.configs import Configs, plain_errors, quoted, readable_overrides
 from alignlab.runner.gpus import own_gpu
@@ -96,7 +97,7 @@ def _folder_name(job: Job) -> str:
     """The same for the same settings only, so a finished job is never taken for a different one."""
     settings = {key: value for key, value in job.config.items() if key not in ("logger", "output_dir")}
     if job.checkpoint is not None:
-        settings["ckpt"] = hashlib.sha256(job.checkpoint.read_bytes()).hexdigest()
+        settings["ckpt"] = sha256_of(job.checkpoint)
     return f"{job.name}-seed{job.config['seed']}-{_digest(json.dumps(settings, sort_keys=True))}"
 
 

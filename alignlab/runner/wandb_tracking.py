@@ -46,7 +46,7 @@ class WandbTracker(Tracker):
                 name=f"{job.name}-seed{job.config['seed']}",
                 group=job.sweep,
                 job_type=job.config["task"]["name"],
-                config=job.config,
+                config={**job.config, "setting": job.setting},
                 dir=folder.path,
                 reinit="create_new",
             )
