@@ -4,6 +4,7 @@ import numpy as np
 
 from alignlab.core.alignment import Matrix, Rows
 from alignlab.solvers.alignment.base import FEWEST_SAMPLES, Aligner, CommonSpace
+from alignlab.solvers.alignment.charts import align_charts
 from alignlab.solvers.alignment.checks import positive_count
 from alignlab.solvers.alignment.curve_views import curve_terrains
 from alignlab.solvers.alignment.curves import align_curves
@@ -11,7 +12,7 @@ from alignlab.solvers.alignment.shapes import align_shapes
 
 
 class AutoAligner(Aligner):
-    """Matches curves by their order, and all other shapes by transport.
+    """Matches curves by their order, and other shapes by transport, unless the anchors show a simpler map.
 
     Args:
         fitted_samples: A larger set is fitted on this many, drawn at random, and the rest are placed as new samples.
@@ -30,7 +31,8 @@ class AutoAligner(Aligner):
             anchors = np.column_stack([a, b])
         if terrains := curve_terrains(x, y, rng):
             return align_curves(x, y, terrains, anchors, rng)
-        return align_shapes(x, y, anchors, rng)
+        transported, matches = align_shapes(x, y, anchors, rng)
+        return align_charts(x, y, anchors, matches) or transported
 
     def _thinned(self, rows: Matrix, anchors: Rows, rng: np.random.Generator) -> tuple[Matrix, Rows]:
         """The rows to fit, and where the anchors are among them."""

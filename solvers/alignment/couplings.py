@@ -16,6 +16,7 @@ from alignlab.solvers.alignment.maps import NeighbourMap, inner_products, leadin
 
 _MOST_PIVOTS = 10**8
 _DIMENSIONS = 10
+_BLUR_PER_COST = 0.25
 _QUANTILES = np.linspace(0, 1, 50)
 
 
@@ -55,15 +56,14 @@ def transport(cost: Matrix, x_mass: Matrix, y_mass: Matrix) -> Matrix:
     return checked(ot.emd(x_mass, y_mass, cost, numItermax=_MOST_PIVOTS))
 
 
-def blurred_transport(cost: Matrix, blur: float) -> Matrix:
-    """Entropic transport between uniform masses, for any `blur` above zero."""
+def soft_transport(cost: Matrix, blur: float) -> Matrix:
+    """Entropic transport between uniform masses."""
     import ot
 
-    masses = uniform(cost.shape[0]), uniform(cost.shape[1])
-    # Less the exact potentials, the cost is zero along a whole coupling, so no row or column can underflow.
-    potentials = ot.emd(*masses, cost - cost.min(), numItermax=_MOST_PIVOTS, log=True)[1]
-    reduced = (cost - cost.min() - potentials["u"][:, None] - potentials["v"]).clip(0)
-    return checked(ot.sinkhorn(*masses, reduced, blur, numItermax=100, stopThr=1e-6, warn=False))
+    # With a zero in each row and column, none of them can underflow as a whole.
+    cost = cost - cost.min(axis=1, keepdims=True)
+    cost -= cost.min(axis=0)
+    return checked(ot.sinkhorn(*map(uniform, cost.shape), cost, blur, numItermax=100, stopThr=1e-6, warn=False))
 
 
 def fused_descent(cost: Matrix, within_x: Matrix, within_y: Matrix, alpha: float, start: Matrix, steps: int) -> Matrix:
@@ -107,8 +107,13 @@ def share_near(coupling: Matrix, within_y: Matrix, matches: Rows) -> Matrix:
 
 
 def plausible(cost: Matrix, coupling: Matrix) -> Matrix:
-    """Where else each x might go: the coupling of this cost, blurred by as much as `coupling` has to pay."""
-    return blurred_transport(cost, max(0.25 * float((cost * coupling).sum()), 1e-9))
+    """Where else each x might go: the coupling of this cost, blurred in proportion to what `coupling` pays."""
+    import ot
+
+    # Sinkhorn's iteration is slow at a small blur, unless it starts from the exact potentials.
+    potentials = ot.emd(*map(uniform, cost.shape), cost, numItermax=_MOST_PIVOTS, log=True)[1]
+    blur = max(_BLUR_PER_COST * float((cost * coupling).sum()), 1e-9)
+    return soft_transport(cost - potentials["u"][:, None] - potentials["v"], blur)
 
 
 def coupled_space(

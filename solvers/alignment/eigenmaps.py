@@ -19,7 +19,7 @@ class EigenmapAligner(Aligner):
         return heat_weights(neighbour_graph(rows, self.neighbours))
 
     def eigenmap(self, weights: csr_array, by_degree: bool = True) -> Matrix:
-        """The lowest solutions, after the constant one, of L f = lambda D f; or without `by_degree`, of L f = lambda f."""
+        """The lowest solutions of L f = lambda D f after the constant one. Without `by_degree`, D is the identity."""
         degrees = weights.sum(axis=1)
         shrink = degrees**-0.5 if by_degree else np.ones(len(degrees))
         laplacian = (np.diag(degrees) - weights.toarray()) * shrink * shrink[:, None]

@@ -7,7 +7,7 @@ from alignlab.core.errors import InputError
 from alignlab.core.graphs import geodesics, neighbour_graph
 from alignlab.solvers.alignment.base import Aligner, CommonSpace
 from alignlab.solvers.alignment.checks import positive_count
-from alignlab.solvers.alignment.couplings import carried, checked, share_near, signature_cost, uniform
+from alignlab.solvers.alignment.couplings import carried, share_near, signature_cost, soft_transport, uniform
 from alignlab.solvers.alignment.maps import NeighbourMap, unit_rows
 
 _STEPS = 50
@@ -29,21 +29,15 @@ class EntropicGromovWasserstein(Aligner):
         self.epsilon = epsilon
 
     def solve(self, x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator) -> CommonSpace:
-        import ot
-
         k = min(self.neighbours, len(x) // 5, len(y) // 5)
         within_x, within_y = _hop_counts(x, k), _hop_counts(y, k)
         signatures = signature_cost(within_x[:, anchors[:, 0]], within_y[:, anchors[:, 1]])
-        masses = uniform(len(x)), uniform(len(y))
-        coupling = np.outer(*masses)
+        coupling = np.outer(uniform(len(x)), uniform(len(y)))
         for _ in range(_STEPS):
             cost = -4 * within_x @ coupling @ within_y
             cost = (cost + signatures) / 2 if len(anchors) else cost
             # POT's own loop does not shift the cost, so that at a small epsilon whole rows underflow to zero.
-            cost -= cost.min(axis=1, keepdims=True)
-            cost -= cost.min(axis=0)
-            previous = coupling
-            coupling = checked(ot.sinkhorn(*masses, cost, self.epsilon, numItermax=200, stopThr=1e-6, warn=False))
+            previous, coupling = coupling, soft_transport(cost, self.epsilon)
             if np.abs(coupling - previous).sum() < _SETTLED:
                 break
         confidence = share_near(coupling, within_y, coupling.argmax(axis=1))

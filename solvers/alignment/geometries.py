@@ -13,7 +13,9 @@ from alignlab.solvers.alignment.maps import unit_rows
 _LANDMARKS = 100
 _MOST_ANCHORS = 50
 _STEPS = 15
-_NARROW, _WIDEST = 10, 100
+_NARROWEST, _NARROW, _WIDEST = 5, 10, 100
+# On noisy samples a narrow graph can reach a low loss by chance, so it must win by this factor.
+_HANDICAP = 1.3
 # Rows of fewer values lose too much when their length is taken away.
 _NARROWEST_FOR_UNIT_ROWS = 5
 # Random starts find the fits that the anchors do not suggest. A few anchors leave few of those.
@@ -24,22 +26,21 @@ _ANCHORS_AT_HALF_WEIGHT = 5
 
 @dataclass(frozen=True)
 class Geometry:
-    """How distances within a set are measured."""
+    """How distances within a set are measured. They are scaled, since transport takes the densities to be alike."""
 
     unit: bool
     neighbours: int
-    scaled: bool
+    handicap: float = 1.0
 
     @property
     def view(self) -> Callable[[Matrix], Matrix]:
         return unit_rows if self.unit else np.asarray
 
     def paths(self, rows: Matrix, sources: Rows | None = None) -> Matrix:
-        return geodesics(neighbour_graph(self.view(rows), self.neighbours, self.scaled), sources)
+        return geodesics(neighbour_graph(self.view(rows), self.neighbours, scaled=True), sources)
 
     def __str__(self) -> str:
-        lengths = "scaled" if self.scaled else "plain"
-        return f"{lengths} geodesics over {self.neighbours} neighbours" + (" of rows at unit length" * self.unit)
+        return f"geodesics over {self.neighbours} neighbours" + (" of rows at unit length" * self.unit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,21 +60,21 @@ def gromov_weight(anchors: Rows) -> float:
 
 
 def rough_fits(x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator) -> list[RoughFit]:
-    """Local minima of the fused Gromov-Wasserstein loss under every geometry, the least first."""
+    """Local minima of the fused Gromov-Wasserstein loss under every geometry, the best first."""
     landmarks = [rng.permutation(len(rows))[:_LANDMARKS] for rows in (x, y)]
     guides = rng.permutation(anchors)[:_MOST_ANCHORS]
     fits = (fit for geometry in _geometries(x, y) for fit in _fits(geometry, x, y, landmarks, guides, rng))
-    return sorted(fits, key=lambda fit: fit.loss)
+    return sorted(fits, key=lambda fit: fit.loss * fit.geometry.handicap)
 
 
 def _geometries(x: Matrix, y: Matrix) -> Iterator[Geometry]:
     """Few neighbours follow a thin sheet; many see clusters through noise. Unit rows suit counts of unequal depth."""
     size = min(len(x), len(y))
     narrow, wide = int(np.clip(size // 12, 3, _NARROW)), int(np.clip(size // 6, 4, _WIDEST))
-    graphs = [(narrow, False), (narrow, True), (wide, False), (wide, True)]
-    yield from (Geometry(False, *graph) for graph in graphs)
+    yield Geometry(False, wide)
+    yield from (Geometry(False, k, _HANDICAP) for k in sorted({min(_NARROWEST, narrow), narrow}))
     if all(rows.shape[1] >= _NARROWEST_FOR_UNIT_ROWS and np.ptp(unit_rows(rows), 0).max() > 1e-6 for rows in (x, y)):
-        yield from (Geometry(True, k, True) for k in (narrow, wide))
+        yield from (Geometry(True, wide), Geometry(True, narrow, _HANDICAP))
 
 
 class _Summary:

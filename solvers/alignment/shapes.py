@@ -1,5 +1,6 @@
 """Aligning sets of any shape by transport: the best rough fits are refined on all samples, and bent to the anchors."""
 
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
@@ -14,32 +15,32 @@ from alignlab.solvers.alignment.geometries import RoughFit, gromov_weight, rough
 from alignlab.solvers.alignment.maps import NeighbourMap
 
 _MOST_RIVALS = 3
-_STEPS = 4
+# Blurs, in units of the rough fit's loss.
+_COOLING = (4, 4, 2, 2, 1, 1, 0.5, 0.5)
+_LEAST_BLUR = 0.005
+_COOLED_FACTOR = 1.05
+_EXACT_STEPS = 3
 # Two fits differ if they send a sample to places this far apart on average, the mean geodesic being 1.
-_DIFFERENT = 0.4
+_DIFFERENT = 0.3
 # A rival's loss is within this factor of the least, plus what sampling alone adds to a loss.
 _CLOSE_FACTOR, _LOSS_TIMES_SAMPLES = 1.15, 2.0
 _POOR_LOSS = 0.3
 _FEWEST_ANCHORS_TO_BEND = 4
 
 
-def align_shapes(x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator) -> CommonSpace:
+def align_shapes(x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator) -> tuple[CommonSpace, Rows]:
+    """The result, and the matches before bending, which show how well transport alone predicts the anchors."""
     fits = rough_fits(x, y, anchors, rng)
     geometry = fits[0].geometry
     within_x, within_y = (paths / paths.mean() for paths in (geometry.paths(x), geometry.paths(y)))
-    refined = [_refine(fit, within_x, within_y, anchors) for fit in _rivals(fits, within_y)]
-    refined.sort(key=lambda fit: fit[0])
-    least = refined[0][0]
-    # An exact fit leaves no room for luck in the sampling.
-    luck = min(_LOSS_TIMES_SAMPLES / min(len(x), len(y)), 3 * least) + 1e-9
-    plans = [plan for loss, plan in refined if loss <= _CLOSE_FACTOR * least + luck]
+    least, plans = _close_plans(_Objective(within_x, within_y, anchors), _rivals(fits, within_y))
 
     y_coordinates = couplings.coordinates_of(within_y)
     x_coordinates = couplings.carried(plans[0], y_coordinates)
+    own_matches = nearest_neighbours(y_coordinates, 1, x_coordinates)[1][:, 0]
     if len(anchors) >= _FEWEST_ANCHORS_TO_BEND:
         misses = y_coordinates[anchors[:, 1]] - x_coordinates[anchors[:, 0]]
         x_coordinates += smooth_correction(couplings.coordinates_of(within_x), anchors[:, 0], misses)
-    own_matches = nearest_neighbours(y_coordinates, 1, couplings.carried(plans[0], y_coordinates))[1][:, 0]
     confidence = couplings.share_near(np.sum(plans, axis=0), within_y, own_matches)
 
     notes = []
@@ -53,7 +54,7 @@ def align_shapes(x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator) 
             notes.append(f"{name} falls into {pieces} pieces, joined by their shortest links; anchor each of them")
     sides = (x, x_coordinates), (y, y_coordinates), (x, confidence)
     map_x, map_y, map_confidence = (NeighbourMap(rows, values, geometry.view) for rows, values in sides)
-    return CommonSpace(map_x, map_y, map_confidence, f"transport on {geometry}", tuple(notes))
+    return CommonSpace(map_x, map_y, map_confidence, f"transport on {geometry}", tuple(notes)), own_matches
 
 
 def smooth_correction(coordinates: Matrix, rows: Rows, misses: Matrix) -> Matrix:
@@ -90,16 +91,37 @@ def _apart(first: Matrix, second: Matrix, within_y: Matrix) -> float:
     return float(first.sum(axis=1) @ within_y[first.argmax(axis=1), second.argmax(axis=1)])
 
 
-def _refine(fit: RoughFit, within_x: Matrix, within_y: Matrix, anchors: Rows) -> tuple[float, Matrix]:
-    """The relative loss on all samples, and the coupling, blurred in proportion to that loss."""
-    alpha = gromov_weight(anchors)
-    linear = couplings.signature_cost(within_x[:, anchors[:, 0]], within_y[:, anchors[:, 1]])
-    coupling = np.zeros(linear.shape)
-    coupling[np.ix_(fit.x_landmarks, fit.y_landmarks)] = fit.coupling
-    masses = couplings.uniform(len(within_x)), couplings.uniform(len(within_y))
-    cost = (1 - alpha) * linear + alpha * couplings.distortion(within_x, within_y, coupling)
-    for _ in range(_STEPS):
-        coupling = couplings.transport(cost, *masses)
-        cost = (1 - alpha) * linear + alpha * couplings.distortion(within_x, within_y, coupling)
-    loss = float((cost * coupling).sum() / (within_x.var() + within_y.var()))
-    return max(loss, 0), couplings.plausible(cost, coupling)
+class _Objective:
+    """The fused Gromov-Wasserstein loss on all samples."""
+
+    def __init__(self, within_x: Matrix, within_y: Matrix, anchors: Rows) -> None:
+        self.within = within_x, within_y
+        self.alpha = gromov_weight(anchors)
+        self.linear = couplings.signature_cost(within_x[:, anchors[:, 0]], within_y[:, anchors[:, 1]])
+        self.variance = within_x.var() + within_y.var()
+
+    def cost(self, coupling: Matrix) -> Matrix:
+        return (1 - self.alpha) * self.linear + self.alpha * couplings.distortion(*self.within, coupling)
+
+    def refined(self, fit: RoughFit, cooling: Sequence[float] = ()) -> tuple[float, Matrix]:
+        """The loss over the variance, and the coupling, after entropic steps at these blurs and then exact ones."""
+        coupling = np.zeros(self.linear.shape)
+        coupling[np.ix_(fit.x_landmarks, fit.y_landmarks)] = fit.coupling
+        for blur in cooling:
+            coupling = couplings.soft_transport(self.cost(coupling), max(blur * fit.loss * self.variance, _LEAST_BLUR))
+        for _ in range(_EXACT_STEPS):
+            coupling = couplings.transport(self.cost(coupling), *map(couplings.uniform, coupling.shape))
+        return max(float((self.cost(coupling) * coupling).sum() / self.variance), 0), coupling
+
+
+def _close_plans(objective: _Objective, rivals: list[RoughFit]) -> tuple[float, list[Matrix]]:
+    """The least loss after refinement, and the blurred couplings that come close to it, the best first."""
+    refined = sorted(((*objective.refined(fit), fit) for fit in rivals), key=lambda entry: entry[0])
+    least, best, fit = refined[0]
+    # Cooling forgets the accidents of the landmarks, but it can also melt a fit into a worse one.
+    cooled_loss, cooled = objective.refined(fit, _COOLING)
+    # An exact fit leaves no room for luck in the sampling.
+    ceiling = _CLOSE_FACTOR * least + min(_LOSS_TIMES_SAMPLES / min(best.shape), 3 * least) + 1e-9
+    close = [cooled if cooled_loss <= _COOLED_FACTOR * least else best]
+    close += [coupling for loss, coupling, _ in refined[1:] if loss <= ceiling]
+    return least, [couplings.plausible(objective.cost(coupling), coupling) for coupling in close]

@@ -1,0 +1,39 @@
+"""`alignlab align`: two sets and a few known pairs in; matches, embeddings and a plot out."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+HELP = "match the images or rows of one set to those of another, from a few known pairs"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = (
+        "Each line of the anchors file names a sample of X and then its partner in Y: by file name, by id, or by row "
+        "number counted from 0. Three well-spread pairs fix a curve or a loop."
+    )
+    add = parser.add_argument
+    add("x", type=Path, metavar="X", help="a folder or zip of images, or a CSV, NPY or MAT file")
+    add("y", type=Path, metavar="Y", help="the set in which matches are sought, of any length and width")
+    add("--anchors", type=Path, metavar="pairs.csv", help="known pairs (default: none)")
+    add("-o", "--output", type=Path, metavar="FOLDER", help="for the results (default: X-to-Y, here)")
+    add("--method", default="auto", metavar="M", help="auto (the default), a model such as glma, or a checkpoint")
+    add("--seed", type=int, default=0, metavar="N", help="fixes every random choice (default: 0)")
+
+
+def execute(arguments: Namespace) -> int:
+    # POT would load PyTorch for nothing. Only a command may switch that off, since the process is its own.
+    for backend in ("PYTORCH", "JAX", "CUPY", "TENSORFLOW"):
+        os.environ.setdefault(f"POT_BACKEND_DISABLE_{backend}", "1")
+    from alignlab.api.alignment import OUTPUTS, align_and_write
+    from alignlab.reports.alignment import facts_of
+
+    output = arguments.output or Path(f"{arguments.x.resolve().stem}-to-{arguments.y.resolve().stem}")
+    result = align_and_write(arguments.x, arguments.y, arguments.anchors, arguments.method, arguments.seed, output)
+    for note in result.notes:
+        print(f"alignlab: {note}", file=sys.stderr)
+    for name, value in facts_of(result, arguments.method).items():
+        print(f"{name}: {value}")
+    print(f"written to {output}: {', '.join(OUTPUTS)}")
+    return 0

@@ -1,0 +1,155 @@
+"""Known pairs as users give them: two columns of row numbers, ids or file names.
+
+Row numbers count the samples from 0, as in NumPy and in `matches.csv`.
+"""
+
+import csv
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from alignlab.core.alignment import Rows
+from alignlab.core.errors import InputError
+from alignlab.core.samples import Samples
+from alignlab.io.text import naming, read_text, spreadsheet_text
+
+MAX_ANCHOR_BYTES = 2**27
+_SEPARATORS = "\t;,|"
+# np.savetxt writes 3 as 3.000000000000000000e+00.
+_NUMBER = re.compile(r"[-+]?\d{1,18}(\.\d*)?([eE][-+]\d\d)?")
+_ROW_HEADING = re.compile(r"(.*[ _.-])?rows?([ _.-].*)?", re.IGNORECASE)
+_SIDE_HEADINGS = [re.compile(rf"(.*[ _.-])?{side}([ _.-].*)?", re.IGNORECASE) for side in "xy"]
+_LINES_COMPARED = 200
+
+# Where a pair was given, and its two cells.
+Entry = tuple[str, Sequence[str]]
+
+
+def read_anchors(source: Any, x: Samples, y: Samples) -> tuple[Rows, list[str]]:
+    """Rows (l, 2), and remarks on what was assumed.
+
+    Args:
+        source: A text file, or pairs in which integers are row numbers and strings are ids or file names.
+    """
+    sides = _Names("X", x), _Names("Y", y)
+    if isinstance(source, str | PathLike):
+        path = Path(source).expanduser()
+        with naming(path):
+            return _from_text(read_text(path, MAX_ANCHOR_BYTES), sides)
+    pairs = np.array(() if source is None else source, dtype=object)
+    if pairs.size and (pairs.ndim != 2 or pairs.shape[1] != 2):
+        raise InputError(f"the anchors must be pairs, of shape (l, 2); theirs is {pairs.shape}")
+    pairs = pairs.reshape(-1, 2)
+    by_name = [any(isinstance(cell, str | PathLike) for cell in column) for column in pairs.T]
+    return _resolved([(f"anchor {n}", list(map(str, pair))) for n, pair in enumerate(pairs)], sides, by_name), []
+
+
+class _Names:
+    """Finds a set's rows. A file may be named without its folder or its extension."""
+
+    def __init__(self, label: str, samples: Samples) -> None:
+        self.label, self.count = label, len(samples)
+        self.exact: dict[str, set[int]] = defaultdict(set)
+        self.loose: dict[str, set[int]] = defaultdict(set)
+        self.are_files = samples.values.ndim == 3
+        for row, name in enumerate(samples.ids or ()):
+            for spelling in (name, spreadsheet_text(name)):
+                self.exact[spelling].add(row)
+            path = PurePosixPath(name.casefold())
+            # A bare number is a row, not the file 7.png.
+            short = [path.name, *([] if _NUMBER.fullmatch(path.stem) else [path.stem])] if self.are_files else []
+            for spelling in (name.casefold(), *short):
+                self.loose[spelling].add(row)
+
+    def named(self, cell: str) -> set[int]:
+        spellings = [cell.casefold()]
+        if self.are_files:
+            parts = PurePosixPath(cell.casefold().replace("\\", "/")).parts
+            spellings += ["/".join(parts[start:]) for start in range(len(parts))]
+        return self.exact.get(cell) or next((self.loose[name] for name in spellings if name in self.loose), set())
+
+    def row(self, cell: str, by_name: bool) -> int:
+        if by_name and self.exact:
+            if len(rows := self.named(cell)) != 1:
+                raise InputError(f"{cell[:60]!r} names {len(rows) or 'none'} of the samples of {self.label}")
+            return min(rows)
+        if not _NUMBER.fullmatch(cell) or not float(cell).is_integer():
+            raise InputError(f"{cell[:60]!r} is not a row number of {self.label}")
+        if not 0 <= (row := int(float(cell))) < self.count:
+            raise InputError(f"{self.label} has no row {row}; its rows count from 0 to {self.count - 1}")
+        return row
+
+
+def _from_text(text: str, sides: Sequence[_Names]) -> tuple[Rows, list[str]]:
+    entries, notes = _entries(text), []
+    heading: Sequence[str] = ("", "")
+    # Titles and headings hold neither a number nor a sample's name.
+    while entries and not any(_NUMBER.fullmatch(c) or side.named(c) for c in entries[0][1] for side in sides):
+        place, cells = entries.pop(0)
+        heading = cells if len(cells) == 2 else heading
+        if any(re.search(r"\d", cell) for cell in cells):
+            notes.append(f"{place} of the anchors names no sample, so it is taken as a heading")
+    if not entries:
+        raise InputError("no line names a sample of X and one of Y, by row number, id or file name")
+    if _SIDE_HEADINGS[1].fullmatch(heading[0]) and _SIDE_HEADINGS[0].fullmatch(heading[1]):
+        heading, entries = heading[::-1], [(place, cells[::-1]) for place, cells in entries]
+    # pandas heads unnamed columns 0 and 1, which cannot be told from a pair.
+    if list(entries[0][1]) == ["0", "1"] and not any(heading):
+        raise InputError(f"{entries[0][0]} may be a pair or the columns' numbers; start the file with the line x,y")
+    for place, cells in entries:
+        if len(cells) != 2:
+            raise InputError(f"{place} has {len(cells)} values; give a sample of X and then its partner in Y")
+
+    by_name = []
+    for column, side in enumerate(sides):
+        cells = [pair[column] for _, pair in entries]
+        are_numbers = all(map(_NUMBER.fullmatch, cells))
+        are_ids = any(map(side.named, cells)) and not _ROW_HEADING.fullmatch(heading[column])
+        by_name.append(are_ids or not are_numbers)
+        if are_numbers:
+            meaning = "its ids" if are_ids else "row numbers, counted from 0"
+            notes += [] if _ROW_HEADING.fullmatch(heading[column]) else [f"the anchors give {side.label} by {meaning}"]
+    return _resolved(entries, sides, by_name), notes
+
+
+def _entries(text: str) -> list[Entry]:
+    lines = [(number, line.strip(" ")) for number, line in enumerate(text.split("\n"), 1)]
+    lines = [(number, line) for number, line in lines if re.search(r"\w", line) and not line.startswith("#")]
+
+    def cells(line: str, separator: str) -> list[str]:
+        try:
+            split = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        except csv.Error as error:
+            raise InputError(f"the line that begins {line[:30]!r} cannot be split into cells: {error}") from error
+        return [cell.strip() for cell in split if cell.strip()]
+
+    # Names may hold spaces, so spaces separate only where no other mark is on half of the lines.
+    splits = {mark: sum(mark in line for _, line in lines[:_LINES_COMPARED]) for mark in _SEPARATORS}
+    separator = max(splits, key=splits.__getitem__)
+    separator = separator if 2 * splits[separator] >= len(lines[:_LINES_COMPARED]) else " "
+    entries = [(f"line {number}", cells(line, separator)) for number, line in lines]
+    # pandas and R write their own row numbers first, under no name.
+    is_indented = len(lines) > 1 and lines[0][1].removeprefix('""').startswith(separator)
+    if is_indented and [len(row) for _, row in entries] == [2] + [3] * (len(entries) - 1):
+        is_unnamed = entries[0][1] == ["0", "1"]
+        return [(place, row[-2:]) for place, row in entries[is_unnamed:]]
+    return list(entries)
+
+
+def _resolved(entries: Sequence[Entry], sides: Sequence[_Names], by_name: Sequence[bool]) -> Rows:
+    pairs = []
+    partners: list[dict[int, tuple[str, int]]] = [{}, {}]
+    for place, cells in entries:
+        with naming(place):
+            pair = [side.row(cell, named) for side, cell, named in zip(sides, cells, by_name, strict=True)]
+            for column, side in enumerate(sides):
+                earlier, partner = partners[column].setdefault(pair[column], (place, pair[1 - column]))
+                if partner != pair[1 - column]:
+                    raise InputError(f"{cells[column][:60]} of {side.label} has another partner in {earlier}")
+        pairs.append(pair)
+    return np.unique(np.array(pairs, dtype=np.intp).reshape(-1, 2), axis=0)

@@ -1,0 +1,5 @@
+# @package _global_
+# The paper's two curves: no download, and short at any budget.
+defaults:
+  - override /data: two_curves
+  - override /model: glma

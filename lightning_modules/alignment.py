@@ -1,0 +1,80 @@
+"""Scoring matches against the true poses or partners."""
+
+import json
+import time
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from torchmetrics import Metric
+
+from alignlab.core.alignment import Matrix, Rows
+from alignlab.lightning_modules.method import Scoring
+from alignlab.lightning_modules.metrics import ColumnMean, ColumnMedian, Row
+from alignlab.solvers.alignment.base import Aligner
+
+_MEANS = ("angle_error", "accuracy", "foscttm", "angle_error_with_anchors", "accuracy_with_anchors")
+
+
+class AlignmentScoring(Scoring):
+    """Scores leave the anchors out unless their names say otherwise.
+
+    A match is right within the dataset's tolerance or, where it has classes instead of angles, in the right class.
+    """
+
+    def __init__(self, seed: int = 0) -> None:
+        self.seed = seed
+        self._means = list(_MEANS)
+
+    def score(self, solver: Aligner, problem: dict[str, Any]) -> Row:
+        started = time.process_time()
+        result = solver.align(*(problem[key].copy() for key in ("x", "y", "anchors")), seed=self.seed + problem["draw"])
+        seconds = time.process_time() - started
+        unknown = np.ones(len(result.matches), dtype=bool)
+        unknown[problem["anchors"][:, 0]] = False
+        own, matched = problem["x_truth"], problem["y_truth"][result.matches]
+        row = {"name": problem["name"], "draw": problem["draw"]}
+        if problem["tolerance"] is None:
+            right = own == matched
+        else:
+            errors = angle_errors(own, matched, problem["period"])
+            right = errors <= problem["tolerance"] + 1e-9
+            row |= {"angle_error": errors[unknown].mean(), "angle_error_with_anchors": errors.mean()}
+            row["errors"] = json.dumps(errors[unknown].round(2).tolist())
+        paired = np.flatnonzero(unknown & (problem["partners"] >= 0))
+        row |= {
+            "accuracy": right[unknown].mean(),
+            "accuracy_with_anchors": right.mean(),
+            "foscttm": foscttm(result.x_embedding, result.y_embedding, paired, problem["partners"][paired]),
+            "confidence": result.confidence[unknown].mean(),
+            "cpu_seconds": seconds,
+            "choice": result.choice,
+            "notes": "; ".join(result.notes),
+            "_embeddings": (result.x_embedding, result.y_embedding),
+            "_matches": result.matches,
+            "_right": right,
+        }
+        self._means = [name for name in _MEANS if name in row]
+        return row
+
+    def metrics(self) -> dict[str, Metric]:
+        # The median leaves out the first call's compiling and loading.
+        return {name: ColumnMean(name) for name in self._means} | {"cpu_seconds": ColumnMedian("cpu_seconds")}
+
+
+def angle_errors(first: Matrix, second: Matrix, period: float | None) -> Matrix:
+    errors = np.abs(first - second)
+    return errors if period is None else np.minimum(errors % period, -errors % period)
+
+
+def foscttm(x: Matrix, y: Matrix, x_rows: Rows, y_rows: Rows) -> float:
+    """The share of the other set that lies closer than the true partner, over these pairs and both directions.
+
+    Ties count half, so that a collapsed embedding scores 0.5, as chance does.
+    """
+    shares = []
+    for distances, partners in ((cdist(x[x_rows], y), y_rows), (cdist(y[y_rows], x), x_rows)):
+        true = np.take_along_axis(distances, partners[:, None], axis=1)
+        closer = (distances < true).sum(axis=1) + ((distances == true).sum(axis=1) - 1) / 2
+        shares.append(closer.mean() / (distances.shape[1] - 1))
+    return float(np.mean(shares))
