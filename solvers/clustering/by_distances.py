@@ -33,9 +33,12 @@ class ByDistances:
         # Neighbourhoods are kept small enough for a table of a few rows to show several clusters.
         spectra = [Spectrum.for_counting(self._graph(neighbours, 5)) for neighbours in _NEIGHBOURS[1:]]
         gaps = np.mean([spectrum.gaps() for spectrum in spectra], axis=0)
-        # Long, thin clusters leave no telling gap, but the graph falls apart between them.
-        parts = np.count_nonzero(spectra[0].values < 1e-8)
-        return int(parts if parts > 1 and gaps.max() < _TELLING_GAP else gaps.argmax()), float(gaps.max())
+        count = int(gaps.argmax())
+        if gaps.max() < _TELLING_GAP:
+            # Long, thin clusters leave no telling gap, but hardly a link runs between them.
+            fewer = int(spectra[0].gaps(offset=1e-3).argmax())
+            count = fewer if self.clarity(fewer) > 1.5 * self.clarity(count) else count
+        return count, float(gaps.max())
 
     def clarity(self, n_clusters: int) -> float:
         """Of the widest graph alone, as a quick look."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import linalg
+from scipy.stats import entropy
 from sklearn.preprocessing import normalize
 
 from alignlab.solvers.clustering.gradients import histograms, mirrored
@@ -12,6 +13,7 @@ from alignlab.solvers.clustering.spectral import Spectrum
 _CELLS, _CELL_WEIGHTS = (2, 4), (0.7, 0.3)
 _RIDGES = (0.1, 0.7)
 _KEEPS = (3, 5, 8, 12)
+_BALANCE = 0.2
 _GAP_OFFSETS = (0.003, 0.03, 0.2)
 
 
@@ -38,7 +40,9 @@ class _View:
         )
 
     def support(self, labels: Labels) -> float:
-        return modularity(self.pooled, labels) - self.error(indicators(labels))
+        # Without the entropy, a few odd pictures would win a cluster of their own, and two classes would share one.
+        balance = _BALANCE * entropy(np.bincount(labels))
+        return modularity(self.pooled, labels) - self.error(indicators(labels)) + balance
 
     def _rows(self, parts: list[Array]) -> list[Array]:
         return [normalize((part + mirrored(part) if self.mirror else part).reshape(len(part), -1)) for part in parts]

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.preprocessing import normalize
 
 from alignlab.solvers.clustering.graphs import Array, Links, mean_cut
-from alignlab.solvers.clustering.mixture import Mixture, affordable_rounds
+from alignlab.solvers.clustering.mixture import USUAL_FLOOR, Mixture, affordable_rounds
 from alignlab.solvers.clustering.proposals import CLEAR, Cut, Proposal, ridge_codes, uses_all
 from alignlab.solvers.clustering.spectral import Spectrum
 
@@ -42,16 +42,27 @@ class BySubspaces:
         is_clearer = self.is_wide and cut.clarity > 1.5 * rival_clarity
         if rival_clarity > CLEAR and not is_clearer:
             return rival
-        to_beat = Mixture.fitted(self.rows, rival.labels).score
-        start = Mixture.fitted(self.rows, cut.labels)
-        refined = Mixture.fitted(self.rows, cut.labels, affordable_rounds(self.rows))
+        rows, rounds = _unrounded(self.rows, self.seed), affordable_rounds(self.rows)
+        # In few dimensions subspaces lie close together, and only thin components can tell them apart.
+        floor = USUAL_FLOOR if self.is_wide else USUAL_FLOOR / 10
+        to_beat = Mixture.fitted(rows, rival.labels, 0, floor).score
+        start, refined = (Mixture.fitted(rows, cut.labels, count, floor) for count in (0, rounds))
         gain, refined_gain = ((mixture.score - to_beat) / self.rows.shape[1] for mixture in (start, refined))
-        is_decisive = refined_gain > _DECISIVE_GAIN
+        # One flat cluster beside thick ones is more likely a column that is often zero than a union of subspaces.
+        noises = [component.noise for component in refined.components]
+        is_decisive = refined_gain > _DECISIVE_GAIN and (rival_clarity < 1 or max(noises) < 10 * min(noises))
         if not is_decisive and not (self.is_wide and gain > (-_SLIGHT_GAIN if is_clearer else _REAL_GAIN)):
             return rival
         if is_decisive or mean_cut(cut.affinity, refined.labels) < 1.2 * mean_cut(cut.affinity, cut.labels):
             # The clusters are flat, so their true thickness can now be trusted.
-            final = Mixture.fitted(self.rows, refined.labels, affordable_rounds(self.rows), floor=1e-6)
+            final = Mixture.fitted(rows, refined.labels, rounds, floor=1e-6)
             if uses_all(final.labels, n_clusters):
                 return Proposal(final.labels, cut.affinity, "LSR, then a mixture of subspaces", final.assign)
         return Proposal(cut.labels, cut.affinity, "LSR", start.assign)
+
+
+def _unrounded(rows: Array, seed: int) -> Array:
+    """Each value spread over its column's smallest step, or a column of yes and no would pass for two subspaces."""
+    steps = np.diff(np.sort(rows, axis=0), axis=0)
+    smallest = np.where(steps > 0, steps, steps.max(axis=0)).min(axis=0)
+    return rows + smallest * np.random.default_rng(seed).uniform(-0.5, 0.5, rows.shape)

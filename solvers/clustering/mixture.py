@@ -7,6 +7,7 @@ from scipy.special import logsumexp, softmax
 
 from alignlab.solvers.clustering.graphs import Array, Labels, indicators
 
+USUAL_FLOOR = 0.02
 _TOLERANCE = 1e-3
 
 
@@ -58,12 +59,12 @@ class Mixture:
     score: float
 
     @classmethod
-    def fitted(cls, rows: Array, labels: Labels, rounds: int = 0, floor: float = 0.02) -> "Mixture":
+    def fitted(cls, rows: Array, labels: Labels, rounds: int = 0, floor: float = USUAL_FLOOR) -> "Mixture":
         """One component for each cluster, then up to `rounds` of expectation and maximisation.
 
         Args:
-            floor: The least variance, as a share of a column's mean one. It keeps columns of a few distinct values from
-                passing for subspaces.
+            floor: The least variance, as a share of a column's mean one. It keeps a few columns that are mostly
+                zero from deciding everything.
         """
         centre = rows.mean(axis=0, dtype=np.float64)
         rows = rows - centre

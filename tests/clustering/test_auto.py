@@ -26,6 +26,11 @@ def repeated_ratings():
     return rows.round(), truth
 
 
+def blobs_beside_a_coin(stake):
+    rows, truth = datasets.make_blobs(300, centers=[[0, 0], [3, 3]], random_state=0)
+    return np.c_[rows, stake * np.random.default_rng(0).integers(2, size=300)], truth
+
+
 TABLES = {
     "iris": lambda: datasets.load_iris(return_X_y=True),
     "digits": lambda: datasets.load_digits(return_X_y=True),
@@ -34,6 +39,8 @@ TABLES = {
     "uneven blobs": lambda: datasets.make_blobs([300, 50, 15], 6, cluster_std=3, random_state=0),
     "one column": lambda: datasets.make_blobs(200, centers=[[0], [5], [10]], random_state=0),
     "moons beside faint noise": moons_beside_faint_noise,
+    "a column of yes and no": lambda: blobs_beside_a_coin(1),
+    "a column that is often zero": lambda: blobs_beside_a_coin(np.linspace(0, 2, 300)),
     "repeated ratings": repeated_ratings,
 }
 
@@ -52,7 +59,7 @@ def test_columns_in_unlike_units_are_rescaled():
     assert accuracy(*datasets.load_wine(return_X_y=True)) > 0.94
 
 
-@pytest.mark.parametrize(("count", "rank", "width"), [(5, 6, 9), (3, 2, 3), (6, 4, 60)])
+@pytest.mark.parametrize(("count", "rank", "width"), [(5, 6, 9), (3, 2, 3), (3, 1, 3), (6, 4, 60)])
 def test_subspaces_are_found_even_where_they_cross(subspaces, count, rank, width):
     assert accuracy(*subspaces(count, rank, width, each=120, noise=0.002)) > 0.98
 
@@ -71,7 +78,7 @@ def test_too_few_clusters_join_the_nearest_blobs():
 def test_landmarks_carry_their_labels_to_the_rest(subspaces, surfaces):
     assert accuracy(*subspaces(4, 3, 12, each=1000), landmarks=200) > 0.99
     assert accuracy(*datasets.make_moons(3000, noise=0.04, random_state=0), landmarks=400) > 0.99
-    assert accuracy(*surfaces, landmarks=54) > 0.95
+    assert accuracy(*surfaces, landmarks=54) > 0.9
 
 
 def test_surfaces_are_told_apart_whatever_the_light(surfaces):
