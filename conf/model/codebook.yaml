@@ -32,11 +32,11 @@ topics: 40
 plsa:
   _target_: alignlab.solvers.scenes.plsa.Plsa
   per_class: false
-  rounds: 100
-  folding_rounds: 50
+  rounds: 300
+  folding_rounds: 10
 classifier:
   _target_: alignlab.solvers.scenes.classifier.KernelClassifier
   loss: hinge
   gamma: [0.5, 1.5]
-  cost: [1, 10]
-  folds: 3
+  cost: [3, 10]
+  folds: 5

@@ -24,7 +24,7 @@ def cluster_cost(points: Matrix) -> Matrix:
 
 
 def anchored(scores: Matrix, clusters: Members, dimensions: int, anchor: float) -> Matrix:
-    """Minimise trace(Y' L Y) + anchor |Y - Z|^2, for the leading scores Z: these place the clusters, L tightens them."""
+    """Minimise trace(Y' L Y) + anchor |Y - Z|^2, for the leading scores Z. Z places the clusters; L tightens them."""
     embedded = scores[:, :dimensions].copy()
     for rows in clusters:
         embedded[rows] = np.linalg.solve(cluster_cost(scores[rows]) / anchor + np.eye(len(rows)), embedded[rows])
@@ -44,7 +44,7 @@ def collapsed(scores: Matrix, clusters: Members, dimensions: int) -> Matrix:
 
 
 def nonzero(scores: Matrix, clusters: Members, dimensions: int) -> Matrix:
-    """The eigenvectors of the d least eigenvalues above 0. Each lives on one cluster, so all means fall on the origin."""
+    """The eigenvectors of the d least eigenvalues above 0. Each lives on one cluster, so all their means are 0."""
     candidates = []
     for rows in clusters:
         values, vectors = np.linalg.eigh(cluster_cost(scores[rows]))

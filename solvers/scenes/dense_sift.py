@@ -1,7 +1,7 @@
 """SIFT descriptors on a regular grid, at several scales."""
 
 import math
-from typing import Any
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -14,10 +14,10 @@ from alignlab.solvers.scenes.sizing import at_working_size, resampled
 _CELL = 4
 _CELLS_ACROSS = 4
 _ORIENTATIONS = 8
-# Where each value of a descriptor lies in that of the mirrored patch.
-MIRRORED = np.roll(
-    np.arange(128).reshape(_CELLS_ACROSS, _CELLS_ACROSS, _ORIENTATIONS)[:, ::-1, ::-1], 5, axis=2
-).ravel()
+_OVERLAP = _CELLS_ACROSS - 1
+_BLOCK = (_CELLS_ACROSS, _CELLS_ACROSS, _ORIENTATIONS)
+# Where each value of a descriptor lies in that of the mirrored patch: columns reverse, and an angle a becomes pi - a.
+MIRRORED = np.arange(128).reshape(_BLOCK)[:, ::-1, _ORIENTATIONS // 2 - np.arange(_ORIENTATIONS)].ravel()
 
 
 class DenseSift:
@@ -65,6 +65,7 @@ def _cells(image: Floats) -> Floats:
     return _triangles(width) @ (_triangles(height) @ maps.reshape(height, -1)).reshape(-1, width, _ORIENTATIONS)
 
 
+@lru_cache(maxsize=256)
 def _triangles(pixels: int) -> Floats:
     """Each cell's weights, of sum 1, over the pixels of one axis. The cells are centred on the image."""
     cells = pixels // _CELL
@@ -73,13 +74,19 @@ def _triangles(pixels: int) -> Floats:
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
-def grid_descriptors(grids: Description) -> tuple[Floats, Floats]:
-    """Every block's values (n, 128), not yet normalised, and its x and y (n, 2), from -0.5 to 0.5, top row first."""
-    blocks: list[Any] = [
-        sliding_window_view(grid.astype(np.float32), (_CELLS_ACROSS, _CELLS_ACROSS, _ORIENTATIONS)) for grid in grids
-    ]
-    places = []
-    for block in blocks:
-        y, x = ((np.arange(count) - (count - 1) / 2) / (count + _CELLS_ACROSS - 1) for count in block.shape[:2])
-        places.append(np.stack(np.meshgrid(x, y), axis=2).reshape(-1, 2))
-    return np.concatenate([block.reshape(-1, 128) for block in blocks]), np.concatenate(places, dtype=np.float32)
+def grid_descriptors(grids: Description, band: int = 0, bands: int = 1) -> tuple[Floats, Floats]:
+    """The blocks of one horizontal band: their values (n, 128), not yet normalised, and x and y (n, 2) within ±0.5."""
+    parts = []
+    for grid in grids:
+        y, x = ((np.arange(cells - _OVERLAP) - (cells - _CELLS_ACROSS) / 2) / cells for cells in grid.shape[:2])
+        top, bottom = np.searchsorted((y + 0.5) * bands, [band, band + 1])
+        if top < bottom:
+            parts.append((grid[top : bottom + _OVERLAP].astype(np.float32), y[top:bottom], x))
+    count, end = sum(len(y) * len(x) for _, y, x in parts), 0
+    blocks, places = np.empty((count, len(MIRRORED)), np.float32), np.empty((count, 2), np.float32)
+    for cells, y, x in parts:
+        rows = slice(end, end := end + len(y) * len(x))
+        windows = sliding_window_view(cells, _BLOCK)
+        blocks[rows].reshape(windows.shape)[:] = windows
+        places[rows, 0], places[rows, 1] = np.tile(x, len(y)), np.repeat(y, len(x))
+    return blocks, places

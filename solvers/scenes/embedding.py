@@ -1,5 +1,6 @@
 """ALLE, LLE or PCA on a few thousand points, and a map that takes any number of new ones to the same place."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -41,10 +42,15 @@ class Embedding(Fitted):
         self.anchor = number("anchor", anchor, 1e-6, 1e6)
         self.neighbours = whole("neighbours", neighbours, 1, 1000)
 
-    def embed(self, points: NDArray[Any], clusters: Clusters) -> Matrix:
-        """The coordinates of the points themselves: at most `dimensions` columns."""
+    def embed(self, points: NDArray[Any], clusters: Callable[[], Clusters]) -> Matrix:
+        """The coordinates of the points themselves, in at most `dimensions` columns. Only ALLE asks for clusters."""
         centred = points - points.mean(axis=0, dtype=np.float64)
-        scores, members = centred @ principal_axes(centred), clusters.members()
+        scores = centred @ principal_axes(centred)
+        if self.method == "pca":
+            return scores[:, : self.dimensions]
+        if self.method == "lle":
+            return lle(scores, self.dimensions, self.neighbours)
+        members = clusters().members()
         match self.method:
             case "anchored":
                 return alle.anchored(scores, members, self.dimensions, self.anchor)
@@ -52,14 +58,10 @@ class Embedding(Fitted):
                 return alle.collapsed(scores, members, self.dimensions)
             case "nonzero":
                 return alle.nonzero(scores, members, self.dimensions)
-            case "linear":
-                return scores @ alle.linear_axes(scores, members, self.dimensions)
-            case "lle":
-                return lle(scores, self.dimensions, self.neighbours)
-        return scores[:, : self.dimensions]
+        return scores @ alle.linear_axes(scores, members, self.dimensions)
 
     def fit(self, points: Floats, clusters: Clusters) -> "Embedding":
-        embedded = self.embed(points, clusters)
+        embedded = self.embed(points, lambda: clusters)
         if self.method in ("linear", "pca"):
             self.exemplars_, maps = points[:1], [_affine_map(points, embedded, ridge=1e-10)]
         else:

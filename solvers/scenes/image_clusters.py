@@ -1,5 +1,6 @@
 """The paper's test of an embedding alone: embed the images' pixels, then cluster them without a given count."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ class ImageClusters:
         pictures = list(images.map(_Pixels(), lambda description: description[0], "Reading"))
         points: NDArray[Any] = np.stack([resampled(picture, pictures[0].shape).ravel() for picture in pictures])
         if self.embedding:
-            points = self.embedding.embed(points, affinity_propagation(points, self.damping, seed))
+            points = self.embedding.embed(points, partial(affinity_propagation, points, self.damping, seed))
         return points, affinity_propagation(points, self.final_damping, seed).labels
 
 

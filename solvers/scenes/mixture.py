@@ -46,13 +46,15 @@ class Mixture(Fitted):
         coefficients = np.hstack([constants[:, None], self.means_ * precisions, -precisions / 2])
         total = np.zeros_like(coefficients)
         for start in range(0, len(points), _BLOCK):
-            block = points[start : start + _BLOCK]
-            powers = np.hstack([np.ones((len(block), 1), np.float32), block, block * block])
-            posteriors = coefficients @ powers.T
+            block = points[start : start + _BLOCK].T
+            powers = np.empty((1 + 2 * len(block), block.shape[1]), np.float32)
+            powers[0], powers[1 : 1 + len(block)] = 1, block
+            np.square(powers[1 : 1 + len(block)], out=powers[1 + len(block) :])
+            posteriors = coefficients @ powers
             posteriors -= posteriors.max(axis=0)
             np.exp(np.maximum(posteriors, _LEAST_LOG_POSTERIOR, out=posteriors), out=posteriors)
             posteriors *= 1 / posteriors.sum(axis=0)
-            total += posteriors @ powers
+            total += posteriors @ powers.T
         return total
 
     def gradients(self, moments: Floats) -> Floats:

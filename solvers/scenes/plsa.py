@@ -18,12 +18,13 @@ class Plsa(Fitted):
 
     Args:
         per_class: Fit the topics once a class, as the paper's text has it, and stack them.
-        folding_rounds: Of the EM that finds an image's mixture, with the topics held fixed.
+        folding_rounds: Of the EM that finds an image's mixture, with the topics held fixed. Stopping it early smooths
+            the mixtures, which classifies better.
     """
 
     topics_: Floats | None
 
-    def __init__(self, per_class: bool = False, rounds: int = 100, folding_rounds: int = 50) -> None:
+    def __init__(self, per_class: bool = False, rounds: int = 300, folding_rounds: int = 10) -> None:
         self.per_class = switch("per_class", per_class)
         self.rounds = whole("rounds", rounds, 1, 10_000)
         self.folding_rounds = whole("folding_rounds", folding_rounds, 1, 10_000)
