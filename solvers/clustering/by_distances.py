@@ -12,7 +12,7 @@ _NEIGHBOURS = (5, 10, 20)
 _VOTERS = 7
 # A mixture draws smoother borders than a graph does, so it is allowed to cut somewhat more links.
 _MIXTURE_ALLOWANCE = 1.35
-_TELLING_GAP = 0.5
+_TELLING_GAP = 0.7
 
 
 class ByDistances:
@@ -36,7 +36,7 @@ class ByDistances:
         count = int(gaps.argmax())
         if gaps.max() < _TELLING_GAP:
             # Long, thin clusters leave no telling gap, but hardly a link runs between them.
-            fewer = int(spectra[0].gaps(offset=1e-3).argmax())
+            fewer = int(spectra[0].gaps(offset=1e-4).argmax())
             count = fewer if self.clarity(fewer) > 1.5 * self.clarity(count) else count
         return count, float(gaps.max())
 

@@ -47,6 +47,8 @@ class BySubspaces:
         floor = USUAL_FLOOR if self.is_wide else USUAL_FLOOR / 10
         to_beat = Mixture.fitted(rows, rival.labels, 0, floor).score
         start, refined = (Mixture.fitted(rows, cut.labels, count, floor) for count in (0, rounds))
+        if refined.score - to_beat > _DECISIVE_GAIN * rows.shape[1]:
+            refined = repaired(refined, rows, rounds, floor, self.seed)
         gain, refined_gain = ((mixture.score - to_beat) / self.rows.shape[1] for mixture in (start, refined))
         # One flat cluster beside thick ones is more likely a column that is often zero than a union of subspaces.
         noises = [component.noise for component in refined.components]
@@ -59,6 +61,30 @@ class BySubspaces:
             if uses_all(final.labels, n_clusters):
                 return Proposal(final.labels, cut.affinity, "LSR, then a mixture of subspaces", final.assign)
         return Proposal(cut.labels, cut.affinity, "LSR", start.assign)
+
+
+def repaired(mixture: Mixture, rows: Array, rounds: int, floor: float, seed: int) -> Mixture:
+    """Two components may be stuck on one subspace and one on two. The least needed then splits the worst."""
+    for _ in mixture.components:
+        if len(mixture.components) < 3 or not uses_all(mixture.labels, len(mixture.components)):
+            break
+        densities = mixture.log_densities(rows)
+        runner_up, best = np.sort(densities, axis=1)[:, -2:].T
+        worst = np.argmin(np.bincount(mixture.labels, best) / np.bincount(mixture.labels))
+        losses = np.bincount(mixture.labels, best - runner_up)
+        losses[worst] = np.inf
+        densities[:, losses.argmin()] = -np.inf
+        labels = densities.argmax(axis=1)
+        members = np.flatnonzero(labels == worst)
+        if len(members) <= 2 * max(_KEEPS):
+            break
+        halves = Cut.of(BySubspaces(rows[members], seed).graphs[-1], 2, seed).labels
+        labels[members[halves == 1]] = losses.argmin()
+        moved = Mixture.fitted(rows, labels, rounds, floor)
+        if moved.score < mixture.score + _REAL_GAIN:
+            break
+        mixture = moved
+    return mixture
 
 
 def _unrounded(rows: Array, seed: int) -> Array:

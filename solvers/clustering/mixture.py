@@ -79,9 +79,12 @@ class Mixture:
                 break
         return cls(centre, components, densities.argmax(axis=1), score)
 
+    def log_densities(self, rows: Array) -> Array:
+        return _log_densities(self.components, rows - self.centre)
+
     def assign(self, rows: Array) -> Labels:
         blocks = np.array_split(rows, min(len(rows), 1 + rows.size // 2**22))
-        return np.concatenate([_log_densities(self.components, block - self.centre).argmax(axis=1) for block in blocks])
+        return np.concatenate([self.log_densities(block).argmax(axis=1) for block in blocks])
 
 
 def affordable_rounds(rows: Array) -> int:

@@ -52,7 +52,7 @@ class Spectrum:
         return cls.of(affinity, int(np.clip(affinity.shape[0] // 3, 2, MOST_CLUSTERS_ESTIMATED)) + 1)
 
     def labels(self, n_clusters: int, seed: int, restarts: int = 10) -> Labels:
-        return k_means(normalize(self.vectors[:, :n_clusters]).astype(np.float32), n_clusters, seed, restarts)
+        return k_means(normalize(self.vectors[:, :n_clusters]), n_clusters, seed, restarts)
 
     def gaps(self, offset: float = 0.03) -> Array:
         """At index k, the log of the rise from eigenvalue k to the next, which is large if there are k clusters.

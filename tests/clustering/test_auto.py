@@ -7,6 +7,7 @@ from sklearn.cluster import KMeans, SpectralClustering
 
 from alignlab.core.labels import matched_accuracy
 from alignlab.solvers.clustering.auto import AutoClustering
+from alignlab.solvers.clustering.by_subspaces import repaired
 from alignlab.solvers.clustering.gradients import histograms, mirrored
 from alignlab.solvers.clustering.mixture import Mixture
 from alignlab.solvers.clustering.pictures import as_pictures
@@ -62,6 +63,15 @@ def test_columns_in_unlike_units_are_rescaled():
 @pytest.mark.parametrize(("count", "rank", "width"), [(5, 6, 9), (3, 2, 3), (3, 1, 3), (6, 4, 60)])
 def test_subspaces_are_found_even_where_they_cross(subspaces, count, rank, width):
     assert accuracy(*subspaces(count, rank, width, each=120, noise=0.002)) > 0.98
+
+
+def test_a_mixture_that_is_stuck_is_repaired(subspaces):
+    rows, truth = subspaces(4, 3, 12, each=60)
+    stuck = np.where(truth == 1, 0, truth)
+    stuck[(truth == 2) & (rows[:, 0] > 0)] = 1
+    mixture = Mixture.fitted(rows, stuck, rounds=20)
+    assert matched_accuracy(truth, mixture.labels) < 0.8
+    assert matched_accuracy(truth, repaired(mixture, rows, rounds=20, floor=0.02, seed=0).labels) > 0.99
 
 
 @pytest.mark.parametrize("seed", range(3))
