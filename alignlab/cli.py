@@ -5,18 +5,17 @@ import os
 import sys
 from collections.abc import Sequence
 
-from alignlab.commands import cluster, dashboards, data, register, report, run, scenes
-from alignlab.core.errors import one_line
+from alignlab.commands import align, cluster, dashboards, data, register, report, run, scenes
+from alignlab.core.errors import one_line, unknown_name
 
 _COMMANDS = {
     command.__name__.rpartition(".")[2]: command
-    for command in (run, register, cluster, scenes, data, report, dashboards)
+    for command in (run, register, cluster, align, scenes, data, report, dashboards)
 }
 _INTERRUPTED = 130
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="alignlab", description="Find matching structure in data.")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     parsers = {}
@@ -24,14 +23,24 @@ def main(argv: Sequence[str] | None = None) -> int:
         parsers[name] = subparsers.add_parser(name, help=command.HELP, description=command.HELP)
         command.add_arguments(parsers[name])
     if not words or words[0] not in _COMMANDS:
+        if words and not words[0].startswith("-"):
+            parser.exit(2, f"alignlab: {unknown_name('command', words[0], _COMMANDS)}\n")
         parser.parse_args(words)
     # Options may stand between overrides, which argparse allows only in a parser without subcommands.
     chosen = parsers[words[0]]
-    arguments = chosen.parse_args(words[1:]) if chosen._subparsers else chosen.parse_intermixed_args(words[1:])
+    return chosen.parse_args(words[1:]) if chosen._subparsers else chosen.parse_intermixed_args(words[1:])
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    arguments = parse_arguments(words)
     try:
         return _COMMANDS[words[0]].execute(arguments)
     except KeyboardInterrupt:
         return _INTERRUPTED
+    except MemoryError:
+        print("alignlab: there is not enough memory for this input", file=sys.stderr)
+        return 1
     except (ValueError, OSError) as error:
         if os.environ.get("HYDRA_FULL_ERROR") == "1":
             raise

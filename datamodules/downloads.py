@@ -1,5 +1,6 @@
 """Finding a dataset where the user put it, or else fetching it."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -19,6 +20,7 @@ Copy = TypeVar("Copy")
 
 _ARCHIVE_ENDINGS = (".zip", ".tar.gz", ".tgz", ".tar")
 _MOST_UNPACKED_BYTES = 100 * 2**30
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,8 @@ class DataPlaces:
             try:
                 archive = _fetch(download, home if _can_write_in(home) else spare)
             except (OSError, ValueError) as error:
+                if isinstance(error, OSError) and error.errno in _NO_ROOM:
+                    raise OSError(f"{name} was not downloaded: {error.strerror}") from error
                 cause = "its checksum is wrong" if isinstance(error, ValueError) else type(error).__name__
                 failures.append(f"{download.url}: {cause}")
                 continue

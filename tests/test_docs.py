@@ -1,28 +1,78 @@
+import json
 import re
 import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
-from alignlab.cli import main
+from alignlab.cli import main, parse_arguments
+from alignlab.runner.configs import Configs, readable_overrides
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def test_the_example_of_a_users_own_solver_runs(tmp_path, monkeypatch):
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def commands(page):
+    """The arguments of every `alignlab` and `python run.py` line."""
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").replace("python run.py", "alignlab run")
+    return [shlex.split(line, comments=True) for line in re.findall(r"(?:^|=\S+ )alignlab (.*)", lines, flags=re.M)]
+
+
+def test_a_solver_a_network_and_a_dataset_from_outside_run_in_a_sweep(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    page = (ROOT / "docs/extending.md").read_text()
-    for name, text in re.findall(r"```\w+\n# (mine/\S+)\n(.*?)```", page, flags=re.DOTALL):
-        Path(name).parent.mkdir(exist_ok=True)
-        Path(name).write_text(text)
-    assert main(shlex.split(re.search(r"^alignlab (run .*)", page, flags=re.MULTILINE)[1])) == 0
-    (metrics,) = Path("outputs").glob("*gentle-centroids/metrics.json")
-    assert '"test/recall": 1.0' in metrics.read_text()
+    page = ROOT / "docs/extending.md"
+    for block in blocks(page, r"\w+"):
+        if block.startswith("# mine/"):
+            file = Path(block.split()[1])
+            file.parent.mkdir(exist_ok=True)
+            file.write_text(block)
+    assert main(commands(page)[0]) == 0
+    table = pd.read_csv("outputs/mine/comparison.csv", index_col="model")
+    assert table["experiment"].to_dict() == {"centroids": "boxes", "shift_net": "boxes"}
+    assert table.loc["centroids", "test/recall"] == 1
+    (record,) = Path("outputs/mine").glob("*shift_net*/run.json")
+    assert json.loads(record.read_text())["steps"] == 4
+    assert table.loc["shift_net", "test/rmse"] < 0.2
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@each_page
+def test_python_examples_run(page, users_files, monkeypatch):
+    examples = [block for block in blocks(page, "python") if not block.startswith("# mine/")]
+    monkeypatch.chdir(users_files)
+    names = {}
+    for example in examples:
+        exec(compile(example, page.name, "exec"), names)
+    assert bool(names) == bool(examples)
+
+
+@each_page
+def test_commands_name_only_options_and_settings_that_exist(page):
+    """Most need a dataset or hours, so they are parsed and composed, not run."""
+    for words in commands(page):
+        arguments = parse_arguments(words)
+        if words[0] == "run" and not arguments.config_dir:
+            overrides = [word for word in arguments.overrides if not word.startswith("hydra.")]
+            if arguments.multirun:
+                overrides = [re.sub(r"=([^,\[]*),.*", r"=\1", word) for word in overrides]
+            assert "task" in Configs().compose(readable_overrides(overrides))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), flags=re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@each_page
 def test_links_lead_somewhere_and_generated_sections_are_filled(page):
     text = page.read_text()
-    assert [link for link in re.findall(r"\]\((?!http)([^)#]+)", text) if not (page.parent / link).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / file if file else page
+        assert linked.exists()
+        assert not anchor or anchor in anchors(linked)
     assert re.findall(r"<!-- (\S+) -->\s*<!-- /", text) == []

@@ -33,6 +33,10 @@ def load_solver(
             raise unknown_name("method", str(method), {"auto", *(n for n in models if _is_for(task, n, configs))})
         return _from_checkpoint(path / "model.ckpt" if path.is_dir() else path, task, configs, settings)
     model = _model_for(task, configs.model(name, settings), name)
+    known = flatten(configs.model(name)) if settings else {}
+    for key in (key.removeprefix("model.") for key in settings or {}):
+        if not any(f"{own}.".startswith(f"{key}.") for own in known):
+            raise unknown_name("setting", key, (own for own in known if not own.endswith("_") and own != "task"))
     if "network" not in model:
         return build(model)
     if not pretrained_path(name).exists():

@@ -23,11 +23,10 @@ def execute(arguments: argparse.Namespace) -> int:
     from alignlab.reports.dashboards import workspaces
     from alignlab.runner.configs import Configs
 
-    views = workspaces(entity, project, Configs(arguments.config_dir))
-    if not wandb.setup().settings.api_key and not wandb.login(prompt=False, verify=False):
+    if not wandb.login(prompt=False, verify=False):
         raise InputError("W&B has no key; run `wandb login` first")
     try:
-        for task, view in views.items():
+        for task, view in workspaces(entity, project, Configs(arguments.config_dir)).items():
             print(f"{task}: {view.save().url}")
     except wandb.Error as error:
         raise InputError(f"W&B did not save the dashboards ({error})") from error

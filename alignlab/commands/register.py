@@ -4,12 +4,11 @@ import json
 import logging
 import math
 import sys
-import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from alignlab.commands.messages import progress_on_stderr
 
 if TYPE_CHECKING:
     from alignlab.core.registration import Registration
@@ -50,7 +49,7 @@ def execute(arguments: Namespace) -> int:
     outputs = [path for path in (arguments.output, arguments.matrix, arguments.report) if path]
     check_destinations(outputs, [*clouds, *checkpoints, *filter(None, [arguments.init])])
     is_large = sum(path.stat().st_size for path in clouds) >= LARGE_BYTES
-    with _progress_on_stderr(after_seconds=0 if is_large else LONG_SECONDS):
+    with progress_on_stderr(after_seconds=0 if is_large else LONG_SECONDS):
         result = _register_and_write(arguments)
     print(_as_json(result) if arguments.json else _as_text(result))
     if result.verdict == "failed":
@@ -85,30 +84,6 @@ def _register_and_write(arguments: Namespace) -> "Registration":
         facts = _facts(result) | {"method": arguments.method, "transform": _matrix_text(result.transform.tolist())}
         pair_page(arguments.report, title, facts, source, target, result.transform)
     return result
-
-
-@contextmanager
-def _progress_on_stderr(after_seconds: float) -> Iterator[None]:
-    """Show the package's warnings at once, and its progress after a delay, so that quick jobs stay quiet."""
-    start = time.monotonic()
-
-    def label(record: logging.LogRecord) -> bool:
-        elapsed = time.monotonic() - start
-        record.label = "alignlab:" if record.levelno > logging.INFO else f"[{elapsed:5.1f} s]"
-        return record.levelno > logging.INFO or elapsed >= after_seconds
-
-    handler = logging.StreamHandler(sys.stderr)
-    handler.addFilter(label)
-    handler.setFormatter(logging.Formatter("%(label)s %(message)s"))
-    package = logging.getLogger("alignlab")
-    level = package.level
-    package.addHandler(handler)
-    package.setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        package.setLevel(level)
-        package.removeHandler(handler)
 
 
 def _as_json(result: "Registration") -> str:

@@ -18,6 +18,11 @@ def atomic_path(destination: Path) -> Iterator[Path]:
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(destination)
+    except OSError as error:
+        # A full disk names no file, and other faults name the scratch file, which the user has never heard of.
+        if error.errno is None or error.filename not in (None, str(scratch), scratch):
+            raise
+        raise type(error)(f"{destination} was not written: {error.strerror}") from error
     finally:
         scratch.unlink(missing_ok=True)
 

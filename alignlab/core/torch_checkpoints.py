@@ -4,6 +4,7 @@ A checkpoint is a dict. `alignlab` holds the format version and the recipe (whic
 settings), `state_dict` the weights, and Lightning's own keys the training state where there is one.
 """
 
+import io
 import pickle
 import zipfile
 from pathlib import Path
@@ -23,9 +24,11 @@ _ARRAY = "__array__"
 
 
 def save_checkpoint(path: Path, checkpoint: dict[str, Any]) -> None:
-    # Given a path, torch reports a full disk as a RuntimeError about stream positions.
-    with atomic_path(path) as scratch, scratch.open("wb") as file:
-        torch.save(checkpoint, file)
+    # Writing a file itself, torch reports a full disk as a RuntimeError about stream positions.
+    content = io.BytesIO()
+    torch.save(checkpoint, content)
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(content.getbuffer())
 
 
 def load_checkpoint(path: Path) -> dict[str, Any]:

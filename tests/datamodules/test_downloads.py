@@ -10,6 +10,7 @@ import pytest
 
 from alignlab.datamodules import downloads, modelnet
 from alignlab.datamodules.downloads import Download
+from tests.forked import use_mirrors
 
 NOISY = "experiment=modelnet_noisy"
 
@@ -76,3 +77,26 @@ def test_archive_members_cannot_leave_their_folder(dataset, archive, tmp_path):
     with pytest.raises(ValueError, match="cannot be unpacked"):
         dataset(NOISY, f"data.places.root={tmp_path / 'shapes.tar.gz'}").test_size()
     assert not (tmp_path / "cache/escaped.txt").exists()
+
+
+@pytest.mark.parametrize("step", ["download", "unpacking"])
+def test_a_fetch_that_is_cut_short_is_simply_made_again(dataset, mirrors, archive, cut_short, tmp_path, step):
+    mirrors("shapes.zip")
+    if step == "unpacking":
+        (tmp_path / "data/modelnet40").mkdir(parents=True)
+        shutil.copy(archive, tmp_path / "data/modelnet40")
+    cut_short(archive.stat().st_size // 4, *job(tmp_path, "run"))
+    assert dataset(NOISY, download=True).test_size() == 40
+
+
+def test_jobs_that_share_a_cache_download_and_unpack_once(mirrors, fork, tmp_path):
+    mirrors("shapes.zip")
+    jobs = [fork(*job(tmp_path, name)) for name in "ab"]
+    assert [finish()[0] for finish in jobs] == [0, 0]
+    assert len([path for path in (tmp_path / "cache/unpacked").iterdir() if path.is_dir()]) == 1
+
+
+def job(folder, name):
+    """A command that needs ModelNet, and what points its process at the same mirrors."""
+    places = [f"data_dir={folder / 'data'}", f"cache_dir={folder / 'cache'}", f"output_dir={folder / name}"]
+    return ["run", NOISY, "model=icp", "data.test_pairs=1", *places], (use_mirrors, modelnet.DOWNLOADS)

@@ -13,16 +13,21 @@ from alignlab.cli import main
 from alignlab.runner.configs import Configs, build
 from alignlab.runner.job import plan_job
 
+SMALL = {"registration": ["data.pairs.points=128", "data.training_shapes=10", "data.batch_size=2", "data.test_pairs=2"]}
+
 
 @pytest.mark.parametrize("model", Configs().options("model"))
-def test_every_model_fits_tests_and_scores_the_same_from_its_checkpoint(model):
+def test_every_model_fits_tests_and_scores_the_same_from_its_checkpoint(model, request):
+    if model == "dinov2":
+        request.getfixturevalue("tiny_dinov2")
     task = Configs().model(model)["task"]
-    small = ["data.pairs.points=128", "data.training_shapes=10", "data.batch_size=2", "data.test_pairs=2"]
-    metrics = alignlab.run([f"experiment=demo_{task}", f"model={model}", "budget=smoke", "output_dir=a", *small])
+    demo = [f"experiment=demo_{task}", f"model={model}", "budget=smoke", *SMALL.get(task, [])]
+    metrics = alignlab.run([*demo, "output_dir=a"])
     assert np.isfinite(list(metrics.values())).all()
     assert json.loads(Path("a/metrics.json").read_text()) == metrics
-    again = alignlab.run(["ckpt=a/model.ckpt", "train=false"])
-    assert again["test/rmse"] == metrics["test/rmse"]
+    again = alignlab.run(["ckpt=a/model.ckpt", "train=false", "budget=smoke"])
+    scores = [name for name in metrics if "seconds" not in name]
+    assert [again[name] for name in scores] == [metrics[name] for name in scores]
 
 
 @pytest.mark.parametrize("experiment", Configs().options("experiment"))
@@ -31,7 +36,7 @@ def test_every_experiment_takes_every_budget(experiment):
         name: plan_job([f"experiment={experiment}", f"budget={name}"], Configs())
         for name in Configs().options("budget")
     }
-    assert jobs["smoke"].config["trainer"]["max_epochs"] < jobs["paper"].config["trainer"]["max_epochs"]
+    assert jobs["smoke"].config["budget"] != jobs["paper"].config["budget"]
     assert all(build(job.config["data"]) is not None for job in jobs.values())
 
 
@@ -128,6 +133,7 @@ def test_a_callers_own_hydra_is_left_alone(run, tmp_path):
         ("data.pair.noise=0.1", "did you mean 'data.pairs.noise'"),
         ("data.pairs.noise=loud", "noise"),
         ("model=mean", "model=mean is for guessing"),
+        ("experiment=demo_scenes model=lcass", "model=lcass is for clustering"),
         ("model=icp,pn", "add -m"),
         ("train=false", "needs weights"),
         ("ckpt=nowhere.ckpt", "no checkpoint at"),

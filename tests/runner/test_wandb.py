@@ -6,7 +6,13 @@ from pathlib import Path
 import pytest
 from wandb.proto.wandb_internal_pb2 import Record
 
+import alignlab
+from alignlab.cli import main
+from alignlab.reports.dashboards import workspaces
+from alignlab.runner.configs import Configs
+
 _BLOCK = 32768
+DASHBOARD_MODELS = {"registration": ["pn"], "clustering": ["lsr"], "alignment": ["pggma"], "scenes": ["dense", "alle"]}
 
 
 def records(file):
@@ -61,3 +67,33 @@ def test_without_a_key_it_logs_offline_instead_of_asking(command):
         output = command("model=centroids", "logger=wandb", "output_dir=a", **online)
     assert "W&B has no key" in output
     assert len(list(Path("a").glob("wandb/offline-run-*"))) == 1
+
+
+@pytest.mark.parametrize("task", Configs().options("task"))
+def test_a_dashboard_shows_only_what_its_tasks_runs_log(task):
+    from wandb_workspaces.workspaces import Workspace
+
+    keys = set()
+    for model in DASHBOARD_MODELS[task]:
+        settings = [f"model={model}", "budget=smoke", "logger=wandb", "+trainer.log_every_n_steps=1"]
+        alignlab.run([f"experiment=demo_{task}", *settings, f"output_dir={model}"])
+        (file,) = Path(model).glob("wandb/offline-run-*/*.wandb")
+        run, own_keys = logged(file)
+        keys |= own_keys
+
+    # As the library would send it and read it back.
+    view = Workspace._from_model(workspaces("someone", "alignlab", Configs())[task]._to_model())
+    shown = {column.removeprefix("summary:") for column in view.runset_settings.pinned_columns[1:]}
+    for panel in (panel for section in view.sections for panel in section.panels):
+        for field in ("metrics", "x", "y", "media_keys", "table_name"):
+            value = getattr(panel, field, [])
+            shown |= {getattr(key, "name", key) for key in (value if isinstance(value, list) else [value])}
+    assert {"test/samples", "test/figures"} < shown
+    assert shown <= keys
+    assert f"'{run.job_type}'" in view.runset_settings.filters
+    assert "setting" in {item.key for item in run.config.update}
+
+
+def test_dashboards_without_a_key_get_one_line(capsys):
+    assert main(["dashboards", "someone/alignlab"]) == 1
+    assert "wandb login" in capsys.readouterr().err

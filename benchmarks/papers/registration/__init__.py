@@ -1,1 +1,1 @@
-"""The registration paper's tables and figures, made from run folders; see `python -m benchmarks.papers.registration --help`."""
+"""The registration paper's tables and figures."""

@@ -1,0 +1,47 @@
+"""What earlier releases wrote must open. The files under `stored/` are never made again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import alignlab
+from alignlab.cli import main
+from alignlab.datamodules.procedural_shapes import procedural_shape
+
+STORED = Path(__file__).parent / "stored" / "format_1"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Path(shutil.copytree(STORED / "run", tmp_path / "runs" / "old"))
+
+
+def test_a_networks_checkpoint_scores_as_it_did(run):
+    stored = json.loads((run / "metrics.json").read_text())
+    again = alignlab.run([f"ckpt={run}", "train=false", "trainer=cpu"])
+    assert again["test/rmse"] == pytest.approx(stored["test/rmse"], rel=1e-3)
+    shape = procedural_shape(0, 200)
+    np.testing.assert_allclose(alignlab.register(shape, shape, method=run).transform, np.eye(4), atol=1e-4)
+
+
+def test_a_run_that_was_cut_short_ends_in_its_own_folder(run):
+    stored = json.loads((run / "metrics.json").read_text())
+    for name in ("metrics.json", "model.ckpt"):
+        (run / name).unlink()
+    assert alignlab.run([f"ckpt={run}", "trainer=cpu"])["test/rmse"] == pytest.approx(stored["test/rmse"], rel=1e-3)
+    assert (run / "metrics.json").exists()
+
+
+def test_a_run_folder_is_compared_with_a_new_run_of_another_task(run):
+    alignlab.run(["experiment=demo_clustering", "model=lsr", "budget=smoke", "output_dir=runs/new"])
+    assert main(["report", "runs"]) == 0
+    table = pd.read_csv("runs/comparison.csv", index_col="model")
+    assert table.loc["ma_ce", "test/recall"] == 0.5
+    assert table["test/accuracy"].notna().to_dict() == {"lsr": True, "ma_ce": False}
+    page = Path("runs/comparison.html").read_text()
+    assert page.index("<h2>Clustering") < page.index("<h2>Registration")
