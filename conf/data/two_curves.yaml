@@ -3,7 +3,7 @@ defaults:
   - _self_
 
 _target_: alignlab.datamodules.two_curves.TwoCurves
-pairs: [wave to arc]
+pairs: [spiral to arc]
 # The paper's samples 10, 70 and 130.
 anchors: [9, 69, 129]
 tolerance: 5

@@ -29,8 +29,9 @@ class AutoAligner(Aligner):
             anchors = rng.permutation(anchors)[: self.fitted_samples // 5]
             (x, a), (y, b) = self._thinned(x, anchors[:, 0], rng), self._thinned(y, anchors[:, 1], rng)
             anchors = np.column_stack([a, b])
-        if terrains := curve_terrains(x, y, rng):
-            return align_curves(x, y, terrains, anchors, rng)
+        terrains = curve_terrains(x, y, rng)
+        if terrains and (by_order := align_curves(x, y, terrains, anchors, rng)):
+            return by_order
         transported, matches = align_shapes(x, y, anchors, rng)
         return align_charts(x, y, anchors, matches) or transported
 

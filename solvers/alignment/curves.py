@@ -19,6 +19,8 @@ _JUMP_SHARE = 0.2
 # Without anchors, this many turns of one ring against the other are tried at most.
 _MOST_TURNS = 150
 _OPEN_ODDS = 0.1
+# Anchors that run backwards by this share of a tour refute it, as when it snakes through the rows of a grid.
+_MOST_BACKTRACK = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,7 @@ class _Reading:
 
     Attributes:
         targets: The place on Y's tour of each x, and `spread` its standard deviation.
+        backtrack: The longest way back on Y's tour from one anchor to the next on X's.
         evidence: The log of its weight among the readings of the same two tours.
     """
 
@@ -35,6 +38,7 @@ class _Reading:
     y_places: Matrix
     is_open: bool
     direction: int
+    backtrack: float
     evidence: float
 
     def offsets(self) -> Matrix:
@@ -43,8 +47,13 @@ class _Reading:
         return offsets if self.is_open else _wrapped(offsets)
 
 
-def align_curves(x: Matrix, y: Matrix, terrains: list[Terrain], anchors: Rows, rng: np.random.Generator) -> CommonSpace:
-    """Each x gets the y of least expected distance, over the readings of several annealed pairs of tours."""
+def align_curves(
+    x: Matrix, y: Matrix, terrains: list[Terrain], anchors: Rows, rng: np.random.Generator
+) -> CommonSpace | None:
+    """Each x gets the y of least expected distance, over the readings of several annealed pairs of tours.
+
+    None if the anchors do not come in the same order on both.
+    """
     guides = rng.permutation(anchors)[:_MOST_GUIDING_ANCHORS]
     runs = sorted((joint_tours(terrains, guides, rng) for _ in range(_RUNS)), key=lambda run: run[0])
     # With no anchor to hold them, two runs could not be compared.
@@ -58,11 +67,14 @@ def align_curves(x: Matrix, y: Matrix, terrains: list[Terrain], anchors: Rows, r
         for share, reading in zip(group_shares, group, strict=True)
     ]
     best = groups[0][shares[0].argmax()]
+    if best.backtrack > _MOST_BACKTRACK:
+        return None
     notes = []
     if not len(anchors) and not best.is_open and shares[0].max() < 1 - _OPEN_ODDS:
         notes.append("both sets are closed loops, so with no anchors the rotation and the reflection are open")
     elif shares[0][[reading.direction != best.direction for reading in groups[0]]].sum() > _OPEN_ODDS:
-        notes.append("the anchors leave a reflection open: the curves fit nearly as well in the opposite direction")
+        cause = "the anchors leave" if len(anchors) else "with no anchors, the shapes leave"
+        notes.append(f"{cause} a reflection open: the curves fit nearly as well in the opposite direction")
     # Between a map and its mirror image there is no sensible mean.
     voters = [(1.0, best)] if notes else weighted
     matches = np.argmin(sum(weight * np.abs(reading.offsets()) for weight, reading in voters), axis=1)
@@ -94,14 +106,16 @@ def _readings(terrains: list[Terrain], tours: list[Rows], anchors: Rows) -> Iter
         else:
             options = [np.array([[x_places[0], place]]) for place in y_places[:: -(-len(y_places) // _MOST_TURNS)]]
         for knots in options:
-            targets, leeway, strain = _interpolate(x_places, knots, direction)
+            targets, leeway, gaps, slips = _interpolate(x_places, knots, direction)
+            strain = (slips**2 / (gaps + GAP_SLACK)).sum()
             freedom = len(knots) - 1
             # The strain's scale is unknown, so anchors that agree exactly count for far more than nearly.
             evidence = -freedom / 2 * np.log(strain + 1e-3 * sampling_variance)
             nearest = np.abs(_wrapped(y_places - targets[:, None])).argmin(axis=1)
             evidence -= np.log(_unlikeness(terrains[0].distances, terrains[1].distances[np.ix_(nearest, nearest)]))
             variance = (strain + 0.5 * sampling_variance) / (freedom + 0.5)
-            yield _Reading(targets, np.sqrt(variance * leeway) + 1e-9, y_places, is_open, direction, evidence)
+            spread = np.sqrt(variance * leeway) + 1e-9
+            yield _Reading(targets, spread, y_places, is_open, direction, -(gaps + slips).min(), evidence)
 
 
 def _cut(terrain: Terrain, tour: Rows) -> tuple[Rows, bool]:
@@ -127,11 +141,12 @@ def _places(terrain: Terrain, tour: Rows, by_length: bool, is_open: bool) -> Mat
     return ((steps.cumsum() - steps[0] / 2) / steps.sum())[np.argsort(tour)]
 
 
-def _interpolate(places: Matrix, knots: Matrix, direction: int) -> tuple[Matrix, Matrix, float]:
+def _interpolate(places: Matrix, knots: Matrix, direction: int) -> tuple[Matrix, ...]:
     """Carry places through the knots, rows of (place on X, place on Y), as a Brownian bridge would on average.
 
     Returns:
-        The places on Y; the bridge's variance at each, per unit rate; and the knots' sum of squared surprises.
+        The places on Y; the bridge's variance at each, per unit rate; the gaps between the knots on X; and how much
+        longer each is on Y.
     """
     starts, ends = knots[np.argsort(knots[:, 0])].T
     ends = direction * ends
@@ -142,7 +157,7 @@ def _interpolate(places: Matrix, knots: Matrix, direction: int) -> tuple[Matrix,
     targets = direction * (ends[0] + along + np.interp(along, edges, np.append(0, slips.cumsum()))) % 1
     gap = np.searchsorted(edges[1:-1], along, side="right")
     leeway = (along - edges[gap]) * (edges[gap + 1] - along) / gaps[gap]
-    return targets, leeway, float((slips**2 / (gaps + GAP_SLACK)).sum())
+    return targets, leeway, gaps, slips
 
 
 def _unlikeness(first: Matrix, second: Matrix) -> float:

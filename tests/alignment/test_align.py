@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +9,9 @@ from alignlab.cli import main
 @pytest.fixture(autouse=True)
 def _in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(os, "environ", os.environ.copy())
+    # The command sets these, and they must not outlast the test.
+    for backend in ("PYTORCH", "JAX", "CUPY", "TENSORFLOW"):
+        monkeypatch.setenv(f"POT_BACKEND_DISABLE_{backend}", "")
 
 
 @pytest.fixture

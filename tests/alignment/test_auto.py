@@ -97,6 +97,15 @@ def test_sheets_of_unlike_density_are_matched_by_their_charts():
     assert np.linalg.norm(v[result.matches] - u, axis=1).mean() < 0.07
 
 
+def test_the_rows_of_a_grid_are_not_taken_for_one_curve():
+    u, v = (np.mgrid[0 : 1 : rows * 1j, 0 : 1 : columns * 1j].reshape(2, -1).T for rows, columns in ((5, 21), (17, 5)))
+    known = [[0, 0], [0, 1], [1, 0], [1, 1], [0.5, 0.5], [0.25, 0.75]]
+    anchors = [[np.linalg.norm(side - point, axis=1).argmin() for side in (u, v)] for point in known]
+    result = AutoAligner().align(u, v, anchors)
+    assert "curve" not in result.choice
+    assert np.linalg.norm(v[result.matches] - u, axis=1).mean() < 0.12
+
+
 def test_separate_clusters_follow_their_anchors():
     rng, kinds = np.random.default_rng(0), np.arange(120) % 3
     x, y = (50 * np.eye(width)[kinds] + rng.normal(size=(120, width)) for width in (3, 4))

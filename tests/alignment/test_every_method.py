@@ -18,7 +18,9 @@ def solver(request):
 def test_a_turned_and_scaled_copy_is_matched_closely(name, curves):
     x, _, anchors = curves
     x = x - x.mean(axis=0)
-    result = load_solver(name, "alignment").align(x, 7 * x @ [[0.6, 0.8], [-0.8, 0.6]], anchors)
+    # SSMA's later eigenvectors tell the two sets apart instead of joining them.
+    settings = {"model.dimensions": 1} if name == "ssma" else None
+    result = load_solver(name, "alignment", settings=settings).align(x, 7 * x @ [[0.6, 0.8], [-0.8, 0.6]], anchors)
     assert np.abs(result.matches - np.arange(40)).mean() < 1
 
 
