@@ -30,7 +30,8 @@ def atomic_path(destination: Path) -> Iterator[Path]:
 def write_text(destination: Path, text: str) -> None:
     """Write UTF-8 text atomically."""
     with atomic_path(destination) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="\n")
+        # A file's name may hold bytes that are no text.
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
 def sha256_of(path: Path) -> str:

@@ -12,6 +12,10 @@ from alignlab.core.errors import InputError
 MAX_TEXT_BYTES = 2 * 2**30
 MAX_LINE_CHARACTERS = 2**24
 _BLOCK_CHARACTERS = 2**20
+# Given every encoding to choose from, the library takes a table in UTF-8 with a few accented names for Korean.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
+# Letters of another code page look like a mess, but the numbers beside them are still right.
+_ANY_MESS = 1000
 
 
 @contextmanager
@@ -35,8 +39,8 @@ def check_file(path: Path, max_bytes: int) -> None:
 
 
 def decode(data: bytes) -> str:
-    """Text in any encoding, with every line ending in a plain line feed."""
-    match = from_bytes(data).best()
+    """Unicode or Western European text, with every line ending in a plain line feed."""
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=_ANY_MESS).best()
     if match is None or "\0" in (text := str(match)):
         raise InputError("it holds binary data where text is expected; is its extension right?")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -63,6 +63,21 @@ def test_a_bad_table_names_its_file_and_fault(tmp_path, text, message):
         read_samples(tmp_path / "t.csv")
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Raë Bônü-Teçtîrâ", "utf-8"),
+        ("Łódź żółć", "utf-8"),
+        ("北京", "utf-8"),
+        ("北京", "utf-16"),
+        ("São João", "cp1252"),
+    ],
+)
+def test_ids_keep_their_letters(tmp_path, name, encoding):
+    (tmp_path / "t.csv").write_text(table("id,a,b,c", [name, *"wxyz"]), encoding=encoding)
+    assert read_samples(tmp_path / "t.csv").ids[0] == name
+
+
 def test_arrays_frames_and_their_files_agree(tmp_path):
     np.save(tmp_path / "a.npy", ROWS)
     savemat(tmp_path / "rows.mat", {"fea": ROWS, "gnd": np.ones((5, 1)), "other": np.eye(2)})
