@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint setup
+.PHONY: run demo test lint setup
 
 run: setup
 	$(BIN)/python run.py $(ARGS)
+
+demo: setup
+	$(BIN)/python run.py -m experiment=demo_registration,demo_clustering,demo_alignment,demo_scenes $(ARGS)
 
 test: setup
 	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)

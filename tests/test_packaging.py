@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -21,15 +22,33 @@ def shipped_files(folder):
 
 
 @pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    """Built from a copy without the links, as git checks the project out on Windows."""
+def tree(tmp_path_factory):
+    """A copy without the links, as git checks the project out on Windows."""
     tree = tmp_path_factory.mktemp("tree")
     files = [file for folder in ("alignlab", *LINKED) for file in shipped_files(folder)]
     for file in [*files, "pyproject.toml", "README.md", "LICENSE"]:
         (tree / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / file, tree / file)
+    for words in ("init", "add .", "-c user.name=test -c user.email=test@localhost commit --no-gpg-sign -m tree"):
+        subprocess.run(["git", *words.split()], cwd=tree, check=True, capture_output=True)
+    return tree
+
+
+@pytest.fixture(scope="module")
+def wheel(tree):
     subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", tree], check=True, capture_output=True)
     return next((tree / "dist").glob("*.whl"))
+
+
+def installed(package, folder):
+    """The command in a new environment, and that environment's site-packages."""
+    venv.create(folder, symlinks=os.name != "nt")
+    places = sysconfig.get_paths("venv", vars={"base": folder, "platbase": folder})
+    # The libraries are borrowed from this environment; its editable install is not, since only .pth files bring that.
+    Path(places["purelib"], "libraries.pth").write_text(sysconfig.get_paths()["purelib"])
+    pip = [sys.executable, "-m", "pip", "--python", Path(places["scripts"], "python"), "install", "--ignore-installed"]
+    subprocess.run([*pip, "--no-deps", "--no-index", "--no-build-isolation", package], check=True)
+    return Path(places["scripts"], "alignlab"), Path(places["purelib"])
 
 
 def test_the_wheel_holds_the_whole_tree_under_one_name(wheel):
@@ -39,22 +58,24 @@ def test_the_wheel_holds_the_whole_tree_under_one_name(wheel):
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
 
 
-def test_the_installed_command_scores_the_shipped_weights_outside_the_checkout(wheel, tmp_path):
-    venv.create(tmp_path / "env", symlinks=os.name != "nt")
-    places = sysconfig.get_paths("venv", vars={"base": tmp_path / "env", "platbase": tmp_path / "env"})
-    python, command = (Path(places["scripts"], name) for name in ("python", "alignlab"))
-    subprocess.run(
-        [sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", wheel], check=True
-    )
-    # The libraries are borrowed from this environment; its editable install is not, since only .pth files bring that.
-    Path(places["purelib"], "libraries.pth").write_text(sysconfig.get_paths()["purelib"])
+def test_the_wheels_four_commands_run_outside_the_checkout(wheel, users_files, tmp_path):
+    command, _ = installed(wheel, tmp_path / "env")
+    for words, answer in [
+        ("register scan.ply map.laz --method ma_ce", "verdict: sure"),
+        ("cluster photos -k 2", "sizes: 4 4"),
+        ("align x.csv y.csv --anchors pairs.csv", "written to x-to-y"),
+        ("scenes fit photos -o model --set features.side=64", "8 images of 2 classes"),
+        ("scenes predict model photos/forest/0.png", "forest  "),
+    ]:
+        assert answer in subprocess.check_output([command, *words.split()], cwd=users_files, text=True)
 
-    arguments = ["run", "ckpt=pretrained", "train=false", "budget=smoke", "output_dir=run"]
-    subprocess.run([command, *arguments], cwd=tmp_path, check=True)
-    assert str(Path(places["purelib"], "alignlab", "weights")) in (tmp_path / "run/config.yaml").read_text().replace(
-        "\n ", ""
-    )
-    assert '"test/recall": 1.0' in (tmp_path / "run/metrics.json").read_text()
+
+def test_an_install_from_git_runs_an_experiment_and_records_its_commit(tree, tmp_path):
+    command, packages = installed(f"git+{tree.as_uri()}", tmp_path / "env")
+    subprocess.run([command, "run", "experiment=demo_clustering", "output_dir=run"], cwd=tmp_path, check=True)
+    record = json.loads((tmp_path / "run/run.json").read_text())
+    assert record["commit"] == subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=tree, text=True).strip()
+    assert (packages / "alignlab/weights/ma_ce.ckpt").exists()
 
 
 def test_help_imports_nothing_heavy():
