@@ -1,7 +1,7 @@
 """Time and memory of `alignlab.align` on large sets: `python -m benchmarks.alignment_speed`, on a quiet machine.
 
 A Swiss roll is aligned to an S-curve, each made from its own points of the unit square, with ten anchors. The peer is
-POT's fused Gromov-Wasserstein solver on all pairs, as `method="fgw"` runs it, at a size that it can still hold.
+POT's fused Gromov-Wasserstein solver on all pairs, as `method="fgw"` runs it, on a smaller pair of sets.
 """
 
 import multiprocessing
@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 
 import alignlab
 
-CASES = (("auto", 50_000), ("auto", 2000), ("fgw", 2000))
+CASES = (("auto", 50_000), ("auto", 1000), ("fgw", 1000))
 ANCHORS = 10
 
 

@@ -6,7 +6,7 @@ from alignlab.core.alignment import Matrix, Rows
 from alignlab.solvers.alignment.base import FEWEST_SAMPLES, Aligner, CommonSpace
 from alignlab.solvers.alignment.charts import align_charts
 from alignlab.solvers.alignment.checks import positive_count
-from alignlab.solvers.alignment.curve_views import curve_terrains
+from alignlab.solvers.alignment.curve_views import as_curves
 from alignlab.solvers.alignment.curves import align_curves
 from alignlab.solvers.alignment.shapes import align_shapes
 
@@ -29,8 +29,8 @@ class AutoAligner(Aligner):
             anchors = rng.permutation(anchors)[: self.fitted_samples // 5]
             (x, a), (y, b) = self._thinned(x, anchors[:, 0], rng), self._thinned(y, anchors[:, 1], rng)
             anchors = np.column_stack([a, b])
-        terrains = curve_terrains(x, y, rng)
-        if terrains and (by_order := align_curves(x, y, terrains, anchors, rng)):
+        curves = as_curves(x, y, rng)
+        if curves and (by_order := align_curves(x, y, curves, anchors, rng)):
             return by_order
         transported, matches = align_shapes(x, y, anchors, rng)
         return align_charts(x, y, anchors, matches) or transported

@@ -1,5 +1,7 @@
 """Whether two sets each lie along a curve, and the distances in which their order shows best."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 from scipy.stats import rankdata
@@ -17,11 +19,18 @@ _CLEAN_FOUR, _FLAT_FOUR, _ENOUGH_TWO = 0.97, 0.9, 0.87
 _TRIES = 2
 
 
-def curve_terrains(x: Matrix, y: Matrix, rng: np.random.Generator) -> list[Terrain] | None:
+class Curves(NamedTuple):
+    """Two sets that look like curves. They are clear if their order is beyond doubt without the anchors."""
+
+    terrains: list[Terrain]
+    are_clear: bool
+
+
+def as_curves(x: Matrix, y: Matrix, rng: np.random.Generator) -> Curves | None:
     """None unless a tour of each set keeps its samples' nearest neighbours close."""
     if len(x) not in _SIZES or len(y) not in _SIZES:
         return None
-    terrains, kept = [], []
+    terrains, kept, are_clear = [], [], True
     for rows in (x, y):
         directions, variances = _principal(rows)
         is_flat = variances[-3:].sum() >= _FLAT * variances.sum()
@@ -34,7 +43,8 @@ def curve_terrains(x: Matrix, y: Matrix, rng: np.random.Generator) -> list[Terra
             two = _kept_close(terrain, rng)[1]
         terrains.append(terrain)
         kept.append(two)
-    return terrains if np.mean(kept) >= _ENOUGH_TWO else None
+        are_clear &= four >= _CLEAN_FOUR
+    return Curves(terrains, are_clear) if np.mean(kept) >= _ENOUGH_TWO else None
 
 
 def detail_distances(rows: Matrix) -> Matrix:

@@ -9,6 +9,7 @@ from scipy.special import ndtr, softmax
 
 from alignlab.core.alignment import NEAR_SHARE, Matrix, Rows
 from alignlab.solvers.alignment.base import CommonSpace
+from alignlab.solvers.alignment.curve_views import Curves
 from alignlab.solvers.alignment.maps import NeighbourMap
 from alignlab.solvers.alignment.tours import GAP_SLACK, Terrain, joint_tours
 
@@ -19,8 +20,8 @@ _JUMP_SHARE = 0.2
 # Without anchors, this many turns of one ring against the other are tried at most.
 _MOST_TURNS = 150
 _OPEN_ODDS = 0.1
-# Anchors that run backwards by this share of a tour refute it, as when it snakes through the rows of a grid.
-_MOST_BACKTRACK = 0.1
+# Clear tours that fit the anchors worse than this are no curves: they may snake through the rows of a grid.
+_LEAST_CONFIDENCE = 0.45
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,6 @@ class _Reading:
 
     Attributes:
         targets: The place on Y's tour of each x, and `spread` its standard deviation.
-        backtrack: The longest way back on Y's tour from one anchor to the next on X's.
         evidence: The log of its weight among the readings of the same two tours.
     """
 
@@ -38,7 +38,6 @@ class _Reading:
     y_places: Matrix
     is_open: bool
     direction: int
-    backtrack: float
     evidence: float
 
     def offsets(self) -> Matrix:
@@ -47,14 +46,14 @@ class _Reading:
         return offsets if self.is_open else _wrapped(offsets)
 
 
-def align_curves(
-    x: Matrix, y: Matrix, terrains: list[Terrain], anchors: Rows, rng: np.random.Generator
-) -> CommonSpace | None:
+def align_curves(x: Matrix, y: Matrix, curves: Curves, anchors: Rows, rng: np.random.Generator) -> CommonSpace | None:
     """Each x gets the y of least expected distance, over the readings of several annealed pairs of tours.
 
-    None if the anchors do not come in the same order on both.
+    None if the anchors refute the tours.
     """
-    guides = rng.permutation(anchors)[:_MOST_GUIDING_ANCHORS]
+    terrains = curves.terrains
+    # Clear curves need no guidance, which leaves the anchors free to test them.
+    guides = rng.permutation(anchors)[: 0 if curves.are_clear else _MOST_GUIDING_ANCHORS]
     runs = sorted((joint_tours(terrains, guides, rng) for _ in range(_RUNS)), key=lambda run: run[0])
     # With no anchor to hold them, two runs could not be compared.
     runs = runs if len(anchors) else runs[:1]
@@ -67,8 +66,6 @@ def align_curves(
         for share, reading in zip(group_shares, group, strict=True)
     ]
     best = groups[0][shares[0].argmax()]
-    if best.backtrack > _MOST_BACKTRACK:
-        return None
     notes = []
     if not len(anchors) and not best.is_open and shares[0].max() < 1 - _OPEN_ODDS:
         notes.append("both sets are closed loops, so with no anchors the rotation and the reflection are open")
@@ -84,6 +81,8 @@ def align_curves(
     for weight, reading in weighted:
         miss, reach = reading.offsets()[np.arange(len(x)), matches], NEAR_SHARE / 2
         confidence += weight * (ndtr((reach - miss) / reading.spread) - ndtr((-reach - miss) / reading.spread))
+    if curves.are_clear and len(anchors) > 3 and confidence.mean() < _LEAST_CONFIDENCE:
+        return None
     angles = (np.pi if best.is_open else 2 * np.pi) * best.y_places
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     maps = NeighbourMap(x, circle[matches]), NeighbourMap(y, circle), NeighbourMap(x, confidence[:, None])
@@ -106,8 +105,7 @@ def _readings(terrains: list[Terrain], tours: list[Rows], anchors: Rows) -> Iter
         else:
             options = [np.array([[x_places[0], place]]) for place in y_places[:: -(-len(y_places) // _MOST_TURNS)]]
         for knots in options:
-            targets, leeway, gaps, slips = _interpolate(x_places, knots, direction)
-            strain = (slips**2 / (gaps + GAP_SLACK)).sum()
+            targets, leeway, strain = _interpolate(x_places, knots, direction)
             freedom = len(knots) - 1
             # The strain's scale is unknown, so anchors that agree exactly count for far more than nearly.
             evidence = -freedom / 2 * np.log(strain + 1e-3 * sampling_variance)
@@ -115,7 +113,7 @@ def _readings(terrains: list[Terrain], tours: list[Rows], anchors: Rows) -> Iter
             evidence -= np.log(_unlikeness(terrains[0].distances, terrains[1].distances[np.ix_(nearest, nearest)]))
             variance = (strain + 0.5 * sampling_variance) / (freedom + 0.5)
             spread = np.sqrt(variance * leeway) + 1e-9
-            yield _Reading(targets, spread, y_places, is_open, direction, -(gaps + slips).min(), evidence)
+            yield _Reading(targets, spread, y_places, is_open, direction, evidence)
 
 
 def _cut(terrain: Terrain, tour: Rows) -> tuple[Rows, bool]:
@@ -141,12 +139,11 @@ def _places(terrain: Terrain, tour: Rows, by_length: bool, is_open: bool) -> Mat
     return ((steps.cumsum() - steps[0] / 2) / steps.sum())[np.argsort(tour)]
 
 
-def _interpolate(places: Matrix, knots: Matrix, direction: int) -> tuple[Matrix, ...]:
+def _interpolate(places: Matrix, knots: Matrix, direction: int) -> tuple[Matrix, Matrix, float]:
     """Carry places through the knots, rows of (place on X, place on Y), as a Brownian bridge would on average.
 
     Returns:
-        The places on Y; the bridge's variance at each, per unit rate; the gaps between the knots on X; and how much
-        longer each is on Y.
+        The places on Y; the bridge's variance at each, per unit rate; and the knots' sum of squared surprises.
     """
     starts, ends = knots[np.argsort(knots[:, 0])].T
     ends = direction * ends
@@ -157,7 +154,7 @@ def _interpolate(places: Matrix, knots: Matrix, direction: int) -> tuple[Matrix,
     targets = direction * (ends[0] + along + np.interp(along, edges, np.append(0, slips.cumsum()))) % 1
     gap = np.searchsorted(edges[1:-1], along, side="right")
     leeway = (along - edges[gap]) * (edges[gap + 1] - along) / gaps[gap]
-    return targets, leeway, gaps, slips
+    return targets, leeway, float((slips**2 / (gaps + GAP_SLACK)).sum())
 
 
 def _unlikeness(first: Matrix, second: Matrix) -> float:

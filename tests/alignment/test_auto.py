@@ -99,7 +99,7 @@ def test_sheets_of_unlike_density_are_matched_by_their_charts():
 
 def test_the_rows_of_a_grid_are_not_taken_for_one_curve():
     u, v = (np.mgrid[0 : 1 : rows * 1j, 0 : 1 : columns * 1j].reshape(2, -1).T for rows, columns in ((5, 21), (17, 5)))
-    known = [[0, 0], [0, 1], [1, 0], [1, 1], [0.5, 0.5], [0.25, 0.75]]
+    known = np.random.default_rng(0).permutation(np.mgrid[0:1:5j, 0:1:5j].reshape(2, -1).T)[:8]
     anchors = [[np.linalg.norm(side - point, axis=1).argmin() for side in (u, v)] for point in known]
     result = AutoAligner().align(u, v, anchors)
     assert "curve" not in result.choice
