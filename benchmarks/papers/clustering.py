@@ -67,12 +67,14 @@ def _auto(solver: Any, problem: dict[str, Any]) -> list[dict[str, Any]]:
     return [{"graph": "own", "cpu_seconds": time.process_time() - started, **agreement(problem["labels"], labels)}]
 
 
-def measure(budget: str, methods: tuple[str, ...] = (*METHODS, "auto")) -> pd.DataFrame:
-    solvers = {method: load_solver(method, "clustering") for method in methods}
+def measure(budget: str, most_images: int | None = None) -> pd.DataFrame:
+    solvers = {method: load_solver(method, "clustering") for method in (*METHODS, "auto")}
     rows = []
     for title, problem in _problems(budget):
         place = {"set": title, "classes": problem["classes"], "draw": problem["draw"]}
         print(*place.values(), flush=True)
+        if most_images is not None and len(problem["labels"]) > most_images:
+            continue
         for method, solver in solvers.items():
             if method == "auto":
                 rows += [{**place, "method": method, "factor": 1.0, **row} for row in _auto(solver, problem)]
@@ -121,4 +123,6 @@ def publish(rows: pd.DataFrame) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.papers.clustering", description=__doc__)
     parser.add_argument("--budget", default="quick")
-    publish(measure(parser.parse_args().budget))
+    parser.add_argument("--most-images", type=int, metavar="N", help="leave out larger sets, to save time")
+    arguments = parser.parse_args()
+    publish(measure(arguments.budget, arguments.most_images))

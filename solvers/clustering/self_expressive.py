@@ -36,7 +36,8 @@ class SelfExpressiveClustering(GraphClustering):
         if len(samples) > MOST_SAMPLES:
             raise InputError(f"{type(self).__name__} takes {MOST_SAMPLES:,} samples, not {len(samples):,}; use auto")
         rows = torch.tensor(np.ascontiguousarray(samples), dtype=torch.float64, device=self._device()).flatten(1)
-        return self.solve(rotated(torch.nn.functional.normalize(rows, eps=1e-300).T)).cpu().numpy()
+        # Dividing by the largest value first keeps squares within the range of floats.
+        return self.solve(rotated(torch.nn.functional.normalize(rows / rows.abs().max(), eps=1e-300).T)).cpu().numpy()
 
     def _partition(self, samples: Array, repeats: Array, seed: int) -> Partition:
         if self.keep is not None:

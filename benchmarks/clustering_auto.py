@@ -1,0 +1,109 @@
+"""`auto` on whole image sets, and on tables beside scikit-learn: `python -m benchmarks.clustering_auto TABLE`."""
+
+import argparse
+import time
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import datasets
+from sklearn.cluster import KMeans, SpectralClustering
+from sklearn.preprocessing import scale
+
+from alignlab.core.labels import matched_accuracy
+from alignlab.lightning_modules.clustering import agreement
+from alignlab.reports.tables import fill_section, markdown_table, write_csv
+from alignlab.solvers.clustering.auto import AutoClustering
+from benchmarks.papers.clustering import DOC, RESULTS, dataset
+
+# The experiment, its overrides, and how many seeds.
+_IMAGE_SETS = {
+    "ORL, `ORL_32x32.mat`": ("orl", ["data.form=mat"], 3),
+    "Yale B, `YaleB_32x32.mat`": ("yaleb", ["data.form=mat"], 3),
+    "COIL-20, `COIL20.mat`": ("coil20", ["data.form=mat"], 3),
+    "AR, at 32 x 32": ("ar", [], 3),
+    "ORL, the original images": ("orl", ["data.form=images", "data.size=null"], 1),
+    "COIL-20, the original images": ("coil20", ["data.form=images", "data.size=null"], 1),
+}
+# No setting was chosen on the draws of this seed.
+_TABLE_SEED = 7
+
+
+def subspaces(count: int, rank: int, width: int, size: int, noise: float, seed: int) -> tuple[Any, Any]:
+    """Rows of about unit length from random subspaces, plus Gaussian noise of about the length `noise`."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(count, size=size)
+    rows = rng.normal(0, noise / width**0.5, (size, width))
+    for label, basis in enumerate(np.linalg.qr(rng.normal(size=(count, width, rank)))[0]):
+        rows[labels == label] += rng.normal(0, rank**-0.5, (np.sum(labels == label), rank)) @ basis.T
+    return rows, labels
+
+
+def publish(name: str, rows: list[dict[str, Any]]) -> None:
+    table = pd.DataFrame(rows)
+    write_csv(table, RESULTS / f"clustering_{name}.csv")
+    fill_section(DOC, name, markdown_table(list(table), table.to_numpy().tolist()))
+    print(table.to_string(index=False))
+
+
+def images() -> Iterator[dict[str, Any]]:
+    """A seed sets the order of the samples as well as the method's random choices."""
+    for title, (name, overrides, seeds) in _IMAGE_SETS.items():
+        runs = []
+        for seed in range(seeds):
+            data = dataset(name, "paper", *overrides, f"seed={seed}")
+            whole = data.test_problem(data.test_size() - 1)
+            started = time.process_time()
+            labels = AutoClustering(whole["classes"], random_state=seed).fit_predict(whole["samples"])
+            runs.append({"seconds": time.process_time() - started, **agreement(whole["labels"], labels)})
+        unaided, scores = AutoClustering().fit(whole["samples"]), pd.DataFrame(runs)
+        yield {
+            "Set": title,
+            "Classes": whole["classes"],
+            "Accuracy, by seed": ", ".join(f"{100 * value:.1f}" for value in scores["accuracy"]),
+            "NMI": round(100 * scores["nmi"].mean(), 1),
+            "ARI": round(100 * scores["ari"].mean(), 1),
+            "CPU seconds": round(scores["seconds"].mean(), 1),
+            "Estimated count": unaided.n_clusters_,
+            "Accuracy with it": round(100 * matched_accuracy(whole["labels"], unaided.labels_), 1),
+        }
+
+
+def _tables() -> Iterator[tuple[str, Any, Any]]:
+    for name in ("digits", "iris", "wine", "breast_cancer"):
+        rows, truth = getattr(datasets, f"load_{name}")(return_X_y=True)
+        yield name.replace("_", " ").capitalize(), rows, truth
+        if name in ("wine", "breast_cancer"):
+            yield "The same, standardised", scale(rows), truth
+    seeded = {"random_state": _TABLE_SEED}
+    yield "Overlapping blobs, 2 columns", *datasets.make_blobs(900, 2, centers=4, cluster_std=2.2, **seeded)
+    yield "Many blobs, 3 columns", *datasets.make_blobs(1000, 3, centers=20, **seeded)
+    yield "Blobs, 500 columns", *datasets.make_blobs(300, 500, centers=4, cluster_std=27, **seeded)
+    yield "Blobs of 500, 100 and 30", *datasets.make_blobs([500, 100, 30], 8, cluster_std=4, **seeded)
+    yield "Moons", *datasets.make_moons(500, noise=0.07, **seeded)
+    yield "Rings", *datasets.make_circles(500, noise=0.05, factor=0.5, **seeded)
+    yield "5-D subspaces of 50-D, noise 0.5", *subspaces(10, 5, 50, 600, 0.5, _TABLE_SEED)
+    yield "6-D subspaces of 9-D", *subspaces(5, 6, 9, 1000, 0, _TABLE_SEED)
+    yield "Lines in 3-D, noise 0.02", *subspaces(3, 1, 3, 300, 0.02, _TABLE_SEED)
+
+
+def tables() -> Iterator[dict[str, Any]]:
+    warnings.filterwarnings("ignore", "Graph is not fully connected")
+    for title, rows, truth in _tables():
+        count = len(set(truth))
+        methods = {
+            "KMeans": KMeans(count, n_init=10, random_state=0),
+            "SpectralClustering": SpectralClustering(count, affinity="nearest_neighbors", random_state=0),
+            "`auto`": AutoClustering(count),
+        }
+        scores = {name: round(100 * matched_accuracy(truth, m.fit_predict(rows)), 1) for name, m in methods.items()}
+        yield {"Table": title, "Classes": count, **scores, "Estimated count": AutoClustering().fit(rows).n_clusters_}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.clustering_auto", description=__doc__)
+    parser.add_argument("table", choices=["images", "tables"])
+    chosen = parser.parse_args().table
+    publish(chosen, list({"images": images, "tables": tables}[chosen]()))
