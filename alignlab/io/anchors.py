@@ -5,6 +5,7 @@ Row numbers count the samples from 0, as in NumPy and in `matches.csv`.
 
 import csv
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from os import PathLike
@@ -60,16 +61,16 @@ class _Names:
         for row, name in enumerate(samples.ids or ()):
             for spelling in (name, spreadsheet_text(name)):
                 self.exact[spelling].add(row)
-            path = PurePosixPath(name.casefold())
+            path = PurePosixPath(_folded(name))
             # A bare number is a row, not the file 7.png.
             short = [path.name, *([] if _NUMBER.fullmatch(path.stem) else [path.stem])] if self.are_files else []
-            for spelling in (name.casefold(), *short):
+            for spelling in (_folded(name), *short):
                 self.loose[spelling].add(row)
 
     def named(self, cell: str) -> set[int]:
-        spellings = [cell.casefold()]
+        spellings = [_folded(cell)]
         if self.are_files:
-            parts = PurePosixPath(cell.casefold().replace("\\", "/")).parts
+            parts = PurePosixPath(_folded(cell).replace("\\", "/")).parts
             spellings += ["/".join(parts[start:]) for start in range(len(parts))]
         return self.exact.get(cell) or next((self.loose[name] for name in spellings if name in self.loose), set())
 
@@ -85,25 +86,34 @@ class _Names:
         return row
 
 
+def _folded(name: str) -> str:
+    """macOS keeps accents in file names apart from their letters, and keyboards do not."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
 def _from_text(text: str, sides: Sequence[_Names]) -> tuple[Rows, list[str]]:
     entries, notes = _entries(text), []
-    heading: Sequence[str] = ("", "")
+    heading: Sequence[str] = ()
     # Titles and headings hold neither a number nor a sample's name.
-    while entries and not any(_NUMBER.fullmatch(c) or side.named(c) for c in entries[0][1] for side in sides):
+    while entries and not any(_NUMBER.fullmatch(c) or side.named(c) for c in entries[0][1] if c for side in sides):
         place, cells = entries.pop(0)
-        heading = cells if len(cells) == 2 else heading
+        heading = cells if sum(map(bool, cells)) > 1 else heading
         if any(re.search(r"\d", cell) for cell in cells):
             notes.append(f"{place} of the anchors names no sample, so it is taken as a heading")
     if not entries:
         raise InputError("no line names a sample of X and one of Y, by row number, id or file name")
-    if _SIDE_HEADINGS[1].fullmatch(heading[0]) and _SIDE_HEADINGS[0].fullmatch(heading[1]):
-        heading, entries = heading[::-1], [(place, cells[::-1]) for place, cells in entries]
     # pandas heads unnamed columns 0 and 1, which cannot be told from a pair.
-    if list(entries[0][1]) == ["0", "1"] and not any(heading):
-        raise InputError(f"{entries[0][0]} may be a pair or the columns' numbers; start the file with the line x,y")
+    if not heading and list(entries[0][1]) in (["0", "1"], ["", "0", "1"]):
+        raise InputError(f"{entries[0][0]} may be a pair or the columns' numbers; head the two columns x and y")
+    # A title may hold separators too, but seldom as many as the rows.
+    if columns := _pair_columns(heading if len(heading) == len(entries[0][1]) else ()):
+        entries = [(place, [cells[column] for column in columns if column < len(cells)]) for place, cells in entries]
+    heading = [heading[column] for column in columns] or ["", ""]
+    entries = [(place, list(filter(None, cells))) for place, cells in entries]
     for place, cells in entries:
         if len(cells) != 2:
-            raise InputError(f"{place} has {len(cells)} values; give a sample of X and then its partner in Y")
+            advice = "a sample of X and its partner in Y" if len(cells) < 2 else "two, or head two columns x and y"
+            raise InputError(f"{place} has {len(cells)} values; give {advice}")
 
     by_name = []
     for column, side in enumerate(sides):
@@ -126,19 +136,23 @@ def _entries(text: str) -> list[Entry]:
             split = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
         except csv.Error as error:
             raise InputError(f"the line that begins {line[:30]!r} cannot be split into cells: {error}") from error
-        return [cell.strip() for cell in split if cell.strip()]
+        return [cell.strip() for cell in split]
 
     # Names may hold spaces, so spaces separate only where no other mark is on half of the lines.
     splits = {mark: sum(mark in line for _, line in lines[:_LINES_COMPARED]) for mark in _SEPARATORS}
     separator = max(splits, key=splits.__getitem__)
     separator = separator if 2 * splits[separator] >= len(lines[:_LINES_COMPARED]) else " "
-    entries = [(f"line {number}", cells(line, separator)) for number, line in lines]
-    # pandas and R write their own row numbers first, under no name.
-    is_indented = len(lines) > 1 and lines[0][1].removeprefix('""').startswith(separator)
-    if is_indented and [len(row) for _, row in entries] == [2] + [3] * (len(entries) - 1):
-        is_unnamed = entries[0][1] == ["0", "1"]
-        return [(place, row[-2:]) for place, row in entries[is_unnamed:]]
-    return list(entries)
+    return [(f"line {number}", cells(line, separator)) for number, line in lines]
+
+
+def _pair_columns(heading: Sequence[str]) -> list[int]:
+    """The first columns named after X and Y, or else the only two with names. Empty if the heading does not tell."""
+    named = [column for column, name in enumerate(heading) if name]
+    by_side = [next((c for c in named if pattern.fullmatch(heading[c])), -1) for pattern in _SIDE_HEADINGS]
+    if -1 not in by_side and by_side[0] != by_side[1]:
+        return by_side
+    # pandas and R put their own row numbers first, under no name.
+    return named if len(named) == 2 else []
 
 
 def _resolved(entries: Sequence[Entry], sides: Sequence[_Names], by_name: Sequence[bool]) -> Rows:

@@ -30,7 +30,7 @@ def read(tmp_path):
         "# mine\n 1   2\n 3   4\n",
         "1.000000000000000000e+00 2.000000000000000000e+00\n3.0 4.0\n",
         "y_row,x_row\n2,1\n4,3\n",
-        ",0,1\n0,1,2\n1,3,4\n",
+        "note,x_row,x_id,y_row\n,1,a,2\nsure,3,,4\n",
         '"","a","b"\n"1",1,2\n"2",3,4\n',
     ],
 )
@@ -50,6 +50,7 @@ def test_how_numbers_were_understood_is_said_unless_the_heading_says_it(read):
 def test_files_by_path_name_or_stem(read):
     text = "first,second\nmy cat,0\nC:\\photos\\B\\dog.PNG,1\n1.png,2\n"
     assert read(text, FILES, encoding="utf-16")[0] == [[0, 0], [2, 1], [3, 2]]
+    assert read("caf\u00e9,1", Samples(np.zeros((1, 2, 2)), ["cafe\u0301.png"]), encoding="utf-8-sig")[0] == [[0, 1]]
     assert read("1,1", FILES)[0] == [[1, 1]]
 
 
