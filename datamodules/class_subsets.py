@@ -32,7 +32,7 @@ class ClassSubsets(ExperimentData):
         seed: int = 0,
     ) -> None:
         super().__init__()
-        self.classes = list(classes) if isinstance(classes, list | tuple) else [classes]
+        self.classes: list[Any] = list(classes) if isinstance(classes, list | tuple) else [classes]
         limits = [value for value in (most_classes, samples_per_class) if value is not None]
         for value in (*(self.classes or [None]), subsets, *limits):
             if not isinstance(value, int) or value < 1:

@@ -135,5 +135,6 @@ def _read_matlab(path: Path) -> tuple[NDArray[np.float32], NDArray[np.int64], li
             f"{path} must hold `fea`, one square image a row, and `gnd`, their classes ({one_line(error)})"
         ) from error
     order = np.argsort(classes, kind="stable")
-    white = 255 if images.max() > 1 else 1
-    return images[order] / white, np.unique(classes[order], return_inverse=True)[1], [f"row {i + 1}" for i in order]
+    images /= 255 if images.max() > 1 else 1
+    labels = np.unique(classes[order], return_inverse=True)[1].astype(np.int64)
+    return images[order], labels, [f"row {i + 1}" for i in order]

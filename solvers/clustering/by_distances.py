@@ -5,7 +5,7 @@ import numpy as np
 from alignlab.core.neighbours import nearest_neighbours
 from alignlab.solvers.clustering.graphs import Affinity, Array, Labels, Links, indicators, mean_cut, modularity
 from alignlab.solvers.clustering.mixture import Mixture, affordable_rounds
-from alignlab.solvers.clustering.proposals import Cut, Proposal, uses_all
+from alignlab.solvers.clustering.proposals import CLEARER, Cut, Proposal, uses_all
 from alignlab.solvers.clustering.spectral import Spectrum, k_means
 
 _NEIGHBOURS = (5, 10, 20)
@@ -37,7 +37,7 @@ class ByDistances:
         if gaps.max() < _TELLING_GAP:
             # Long, thin clusters leave no telling gap, but hardly a link runs between them.
             fewer = int(spectra[0].gaps(offset=1e-4).argmax())
-            count = fewer if self.clarity(fewer) > 1.5 * self.clarity(count) else count
+            count = fewer if self.clarity(fewer) > CLEARER * self.clarity(count) else count
         return count, float(gaps.max())
 
     def clarity(self, n_clusters: int) -> float:
@@ -72,4 +72,4 @@ class ByDistances:
         members = indicators(labels)
         blocks = np.array_split(others, 1 + len(others) // 50_000)
         voters = (nearest_neighbours(self.rows, _VOTERS, block)[1] for block in blocks)
-        return np.concatenate([sum(members[rows] for rows in block.T).argmax(axis=1) for block in voters])
+        return np.concatenate([np.argmax(sum(members[rows] for rows in block.T), axis=1) for block in voters])

@@ -5,7 +5,7 @@ from sklearn.preprocessing import normalize
 
 from alignlab.solvers.clustering.graphs import Array, Links, mean_cut
 from alignlab.solvers.clustering.mixture import USUAL_FLOOR, Mixture, affordable_rounds
-from alignlab.solvers.clustering.proposals import CLEAR, Cut, Proposal, ridge_codes, uses_all
+from alignlab.solvers.clustering.proposals import CLEAR, CLEARER, Cut, Proposal, ridge_codes, uses_all
 from alignlab.solvers.clustering.spectral import Spectrum
 
 _KEEPS = (5, 10)
@@ -13,6 +13,9 @@ _KEEPS = (5, 10)
 _FEWEST_COLUMNS = 8
 # Gains in log-likelihood per value: what only flat clusters can give, what is beyond chance, and what is a tie.
 _DECISIVE_GAIN, _REAL_GAIN, _SLIGHT_GAIN = 0.15, 0.01, 0.001
+_UNEVEN_NOISE = 10
+# How many times the graph's own cut a refinement may cut, unless its likelihood is decisive.
+_MIXTURE_ALLOWANCE = 1.2
 
 
 class BySubspaces:
@@ -39,7 +42,7 @@ class BySubspaces:
     def challenge(self, rival: Proposal, rival_clarity: float, n_clusters: int) -> Proposal:
         """Subspaces, if they explain the data better than the rival's clusters do; otherwise the rival."""
         cut = max((Cut.of(graph, n_clusters, self.seed) for graph in self.graphs), key=lambda cut: cut.clarity)
-        is_clearer = self.is_wide and cut.clarity > 1.5 * rival_clarity
+        is_clearer = self.is_wide and cut.clarity > CLEARER * rival_clarity
         if rival_clarity > CLEAR and not is_clearer:
             return rival
         rows, rounds = _unrounded(self.rows, self.seed), affordable_rounds(self.rows)
@@ -49,13 +52,15 @@ class BySubspaces:
         start, refined = (Mixture.fitted(rows, cut.labels, count, floor) for count in (0, rounds))
         if refined.score - to_beat > _DECISIVE_GAIN * rows.shape[1]:
             refined = repaired(refined, rows, rounds, floor, self.seed)
-        gain, refined_gain = ((mixture.score - to_beat) / self.rows.shape[1] for mixture in (start, refined))
+        gain, refined_gain = ((mixture.score - to_beat) / rows.shape[1] for mixture in (start, refined))
         # One flat cluster beside thick ones is more likely a column that is often zero than a union of subspaces.
         noises = [component.noise for component in refined.components]
-        is_decisive = refined_gain > _DECISIVE_GAIN and (rival_clarity < 1 or max(noises) < 10 * min(noises))
+        is_decisive = refined_gain > _DECISIVE_GAIN and (rival_clarity < 1 or max(noises) < _UNEVEN_NOISE * min(noises))
         if not is_decisive and not (self.is_wide and gain > (-_SLIGHT_GAIN if is_clearer else _REAL_GAIN)):
             return rival
-        if is_decisive or mean_cut(cut.affinity, refined.labels) < 1.2 * mean_cut(cut.affinity, cut.labels):
+        if is_decisive or mean_cut(cut.affinity, refined.labels) < _MIXTURE_ALLOWANCE * mean_cut(
+            cut.affinity, cut.labels
+        ):
             # The clusters are flat, so their true thickness can now be trusted.
             final = Mixture.fitted(rows, refined.labels, rounds, floor=1e-6)
             if uses_all(final.labels, n_clusters):
@@ -64,7 +69,7 @@ class BySubspaces:
 
 
 def repaired(mixture: Mixture, rows: Array, rounds: int, floor: float, seed: int) -> Mixture:
-    """Two components may be stuck on one subspace and one on two. The least needed then splits the worst."""
+    """Two components may be stuck on one subspace, and one on two: moves the least needed to split the worst."""
     for _ in mixture.components:
         if len(mixture.components) < 3 or not uses_all(mixture.labels, len(mixture.components)):
             break

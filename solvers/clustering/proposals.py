@@ -11,6 +11,8 @@ from alignlab.solvers.clustering.spectral import Spectrum
 
 # Past this clarity a graph's clusters are plain to see, and need no second opinion.
 CLEAR = 10.0
+# One clarity must be so many times another to overrule it.
+CLEARER = 1.5
 _RESTARTS = 3
 
 

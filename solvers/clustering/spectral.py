@@ -34,7 +34,7 @@ class Spectrum:
         sizes = np.bincount(part_of)
         # Where there are more parts than eigenvectors to give them, the largest are served.
         parts = np.argsort(-sizes, kind="stable")[:count]
-        most_in_one = count + 1 - max(1, np.count_nonzero(sizes[parts] > 1))
+        most_in_one = count + 1 - max(1, int(np.count_nonzero(sizes[parts] > 1)))
         found = []
         for part in parts:
             rows = np.flatnonzero(part_of == part)
