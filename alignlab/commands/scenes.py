@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from alignlab.commands.messages import progress_on_stderr
 from alignlab.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,7 +41,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    return _fit(arguments) if arguments.action == "fit" else _predict(arguments)
+    with progress_on_stderr(after_seconds=0):
+        return _fit(arguments) if arguments.action == "fit" else _predict(arguments)
 
 
 def _fit(arguments: Namespace) -> int:

@@ -108,7 +108,7 @@ class Codebook(ScenePipeline):
         count = round(self.descriptors / (self.filter.keep if self.filter else 1))
         descriptors, conditions = self._sample(images, count, seed)
         if not len(descriptors):
-            raise InputError("no training image has a keypoint: they are all blank, or too smooth for this model")
+            raise InputError("no training image has a keypoint: all blank, or only straight edges; try `dense`")
         if self.filter:
             descriptors = descriptors[self.filter.fit(conditions).passes(conditions)]
         return unit_descriptors(descriptors, self.root)

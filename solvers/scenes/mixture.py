@@ -9,7 +9,7 @@ from alignlab.solvers.scenes.lbg import lbg
 
 _BLOCK = 1024
 _LEAST_VARIANCE_SHARE = 0.01
-# Posteriors below e to this power count as that, since subnormal numbers slow a matrix product a hundredfold.
+# Posteriors below e to this power count as that, since subnormal numbers can slow a matrix product badly.
 _LEAST_LOG_POSTERIOR = np.float32(-30)
 
 
@@ -24,19 +24,16 @@ class Mixture(Fitted):
         """EM from the cells of k-means."""
         spread = points.var(axis=0) + np.float32(1e-8)
         self.means_ = lbg(points, count, seed, rounds=6)
-        self.weights_, self.variances_ = (
-            np.full(count, 1 / count, np.float32),
-            np.tile(spread.mean() / 4, (count, points.shape[1])),
-        )
+        self.weights_ = np.full(count, 1 / count, np.float32)
+        self.variances_ = np.full_like(self.means_, spread.mean() / 4)
         parts = np.array_split(points, -(-len(points) // (8 * _BLOCK)))
         for _ in range(rounds):
             mass, first, second = self._split(sum(threaded_map(self.moments, parts)))
-            # One imagined point keeps a component that owns none from dividing by zero.
+            # One imagined point keeps the weight of a component that owns none above zero.
             self.weights_ = (mass[:, 0] + 1) / (len(points) + count)
-            self.means_ = first / np.maximum(mass, 1e-6)
-            self.variances_ = np.maximum(
-                second / np.maximum(mass, 1e-6) - self.means_**2, _LEAST_VARIANCE_SHARE * spread
-            )
+            mass = mass.clip(min=1e-6)
+            self.means_ = first / mass
+            self.variances_ = np.maximum(second / mass - self.means_**2, _LEAST_VARIANCE_SHARE * spread)
         return self
 
     def moments(self, points: Floats) -> Floats:
