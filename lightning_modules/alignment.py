@@ -27,8 +27,9 @@ class AlignmentScoring(Scoring):
         self._means = list(_MEANS)
 
     def score(self, solver: Aligner, problem: dict[str, Any]) -> Row:
+        x, y, anchors = (problem[key].copy() for key in ("x", "y", "anchors"))
         started = time.process_time()
-        result = solver.align(*(problem[key].copy() for key in ("x", "y", "anchors")), seed=self.seed + problem["draw"])
+        result = solver.align(x, y, anchors, seed=self.seed + problem["draw"])
         seconds = time.process_time() - started
         unknown = np.ones(len(result.matches), dtype=bool)
         unknown[problem["anchors"][:, 0]] = False

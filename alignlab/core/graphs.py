@@ -13,7 +13,7 @@ from alignlab.core.neighbours import nearest_neighbours
 _SHORTEST_EDGE = 1e-12
 
 
-def neighbour_graph(samples: NDArray[Any], k: int, scaled: bool = False) -> csr_array:
+def neighbour_graph(samples: NDArray[Any], k: int, scaled: bool = False, candidates: int = 0) -> csr_array:
     """Edge lengths: two samples are linked if either is among the other's k nearest.
 
     Pieces are then joined by their shortest links, so the graph is connected.
@@ -21,16 +21,16 @@ def neighbour_graph(samples: NDArray[Any], k: int, scaled: bool = False) -> csr_
     Args:
         scaled: Divide each length by sqrt(s_i s_j), where s is a sample's mean distance to its k nearest. Paths then
             count samples passed rather than distance covered.
+        candidates: The k are the nearest by that scaled length among this many, which keeps dense stretches apart.
     """
-    distances, rows = nearest_neighbours(samples, k)
+    distances, rows = nearest_neighbours(samples, max(k, candidates))
     distances = np.maximum(distances, _SHORTEST_EDGE)
-    graph = _linked(distances, rows)
+    shrink = distances[:, :k].mean(axis=1) ** -0.5
+    kept = np.argsort(distances * shrink[rows], axis=1)[:, :k]
+    graph = _linked(np.take_along_axis(distances, kept, 1), np.take_along_axis(rows, kept, 1))
     while (pieces := connected_components(graph, directed=False))[0] > 1:
         graph = graph.maximum(_bridges(samples, pieces[1]))
-    if not scaled:
-        return graph
-    shrink = distances.mean(axis=1) ** -0.5
-    return csr_array(graph * shrink * shrink[:, None])
+    return csr_array(graph * shrink * shrink[:, None]) if scaled else graph
 
 
 def count_pieces(samples: NDArray[Any], k: int) -> int:

@@ -45,7 +45,8 @@ def _tolerance_chart(samples: "pd.DataFrame") -> Figure:
 
 def _example(label: str, row: Any, problem: dict[str, Any]) -> Section:
     truths = problem["x_truth"], problem["y_truth"]
-    figures = [joint_chart(*row["_embeddings"], problem["anchors"], truths, cyclic=problem["period"] is not None)]
+    x, y = row["_embeddings"]
+    figures = [joint_chart(x, y, problem["anchors"], truths, cyclic=problem["period"] is not None)]
     note = f"{row['name']}, draw {row['draw']}: {row['accuracy']:.0%} right. The colour is the true pose or class."
     if problem["x"].ndim == 3:
         order = np.argsort(truths[0], kind="stable")
@@ -67,7 +68,9 @@ def joint_chart(x: Matrix, y: Matrix, anchors: Rows, truths: Any = None, cyclic:
         if truths is not None:
             paint = {"c": truths[side][shown], "cmap": "hsv" if cyclic else "viridis"}
             paint |= {"vmin": min(map(np.min, truths)), "vmax": max(map(np.max, truths))}
-        axes.scatter(*points[shown].T, area, marker=marker, alpha=1 - 0.6 * side, label="XY"[side], **paint)
+        axes.scatter(
+            points[shown, 0], points[shown, 1], area, marker=marker, alpha=1 - 0.6 * side, label="XY"[side], **paint
+        )
     for number, (i, j) in enumerate(anchors[:_MOST_ANCHORS_SHOWN]):
         axes.plot(*np.array([x[i], y[j]]).T, "ks-", fillstyle="none", label=None if number else "anchors")
     axes.set_aspect("equal", adjustable="datalim")

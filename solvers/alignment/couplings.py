@@ -16,6 +16,7 @@ from alignlab.solvers.alignment.maps import NeighbourMap, inner_products, leadin
 
 _MOST_PIVOTS = 10**8
 _DIMENSIONS = 10
+_CANDIDATES_PER_NEIGHBOUR = 5
 _BLUR_PER_COST = 0.25
 _QUANTILES = np.linspace(0, 1, 50)
 
@@ -26,7 +27,7 @@ def uniform(count: int) -> Matrix:
 
 def unit_geodesics(rows: Matrix, k: int, scaled: bool = True) -> Matrix:
     """The geodesics between all samples, over their mean."""
-    lengths = geodesics(neighbour_graph(rows, k, scaled))
+    lengths = geodesics(neighbour_graph(rows, k, scaled, candidates=_CANDIDATES_PER_NEIGHBOUR * k * scaled))
     return lengths / lengths.mean()
 
 

@@ -46,7 +46,7 @@ def lone_tour(terrain: Terrain, rng: np.random.Generator) -> tuple[float, Rows]:
     """The energy and the rows in order."""
     tour = rng.permutation(len(terrain.steps))
     for temperature in _TEMPERATURES:
-        energy = _anneal(*terrain, tour, temperature, np.empty(0, np.intp), np.empty(0), 1.0, rng)
+        energy = _anneal(terrain, tour, temperature, np.empty(0, np.intp), np.empty(0), 1.0, rng)
     return energy, tour
 
 
@@ -61,7 +61,7 @@ def joint_tours(terrains: list[Terrain], anchors: Rows, rng: np.random.Generator
             places = np.argsort(tours[1 - side])[pairs[:, 1 - side]] / len(tours[1 - side])
             order = np.argsort(places)
             own, gaps = pairs[order, side], (places[order] - np.roll(places[order], 1)) % 1
-            energies[side] = _anneal(*terrains[side], tours[side], temperature, own, gaps, variance, rng)
+            energies[side] = _anneal(terrains[side], tours[side], temperature, own, gaps, variance, rng)
     # Both energies hold the strain.
     return float(energies.sum()) - _strain(np.argsort(tours[side]), own, gaps, variance), tours
 
@@ -94,9 +94,7 @@ def _strain(places: Rows, anchors: Rows, gaps: Matrix, variance: float) -> float
 
 @njit(cache=True, fastmath=True)
 def _anneal(
-    distances: Matrix,
-    steps: Matrix,
-    nearest: Rows,
+    terrain: Terrain,
     tour: Rows,
     temperature: float,
     anchors: Rows,
@@ -109,6 +107,7 @@ def _anneal(
     A move brings a neighbour b next to a sample a: by reversing what lies between them (2-opt), or by fetching a
     stretch that starts at b (Or-opt).
     """
+    distances, steps, nearest = terrain
     n = len(tour)
     places = np.argsort(tour)
     trial, trial_places = tour.copy(), places.copy()

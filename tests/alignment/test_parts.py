@@ -45,6 +45,16 @@ def test_scaled_geodesics_count_samples_at_any_density():
     np.testing.assert_allclose(steps, 1, rtol=1e-3)
 
 
+def test_neighbours_can_be_chosen_by_scaled_distance(rng):
+    rows = rng.random((40, 2)) ** 2
+    distances = cdist(rows, rows)
+    spacing = np.sort(distances)[:, 1:6].mean(axis=1)
+    scaled = distances / np.sqrt(np.outer(spacing, spacing))
+    linked = scaled <= np.sort(scaled)[:, [5]]
+    graph = neighbour_graph(rows, 5, scaled=True, candidates=39)
+    np.testing.assert_allclose(graph.toarray(), scaled * (linked | linked.T))
+
+
 def test_the_eigenmap_is_scikit_learns(rng):
     weights = heat_weights(neighbour_graph(rng.random((40, 2)), 6))
     peer = spectral_embedding(weights.toarray(), n_components=3, random_state=0)
