@@ -6,7 +6,14 @@ from benchmarks.papers.registration.runs import Study
 
 _PROTOCOLS = ("modelnet_resampled", "modelnet_partial")
 _QUICK_SHIPPED_PAIRS = 1000
+_QUICK_AUTO_PAIRS = 300
 _QUICK_PAIRS = 150
+_PROPOSERS = {
+    "auto": (),
+    "proposer": (
+        "model.proposers=[{_target_:alignlab.api.models.load_solver,method:ma_ce_partial,task:registration}]",
+    ),
+}
 _QUICK_TRAINING = ("budget.registration.epochs=1", "data.steps_per_epoch=500", "data.validation_pairs=4")
 _UNTRAINED = "Control: no training, with the robust fit"
 _MEAN_FIT = "model.network.robust=false"
@@ -34,6 +41,20 @@ def partial(study: Study) -> None:
         for run in runs
     ]
     publish("partial", ["Test set", "Recall, network alone", "Refined", "`sure`", "`sure` but wrong"], rows, runs)
+
+
+def partial_proposer(study: Study) -> None:
+    rows, runs = [], []
+    for name in (*_PROTOCOLS, "scans"):
+        settings = (
+            f"experiment={name}",
+            "model=auto_register",
+            *study.if_quick(f"data.test_pairs={_QUICK_AUTO_PAIRS}"),
+        )
+        both = [study.run(f"partial/{how}/{name}", *settings, *more) for how, more in _PROPOSERS.items()]
+        rows.append([f"`{name}`", *(f"{run.metrics()['test/recall']:.3f}" for run in both)])
+        runs += both
+    publish("partial_proposer", ["Recall", "`auto`", "With the network as a proposer"], rows, runs)
 
 
 def partial_ablation(study: Study) -> None:

@@ -13,7 +13,7 @@ from alignlab.reports.registration import SOURCE_COLOUR, TARGET_COLOUR, examples
 from alignlab.reports.tables import figure_text, fill_section, markdown_table
 from alignlab.runner.configs import build
 from alignlab.runner.run_folder import RunFolder
-from benchmarks.papers.registration.partial import partial, partial_ablation
+from benchmarks.papers.registration.partial import partial, partial_ablation, partial_proposer
 from benchmarks.papers.registration.publishing import ROOT, keep, pair_count, publish, save_figure
 from benchmarks.papers.registration.runs import LEARNED_BASELINES, MIXTURES, SHIPPED, Study, model_and_seed
 
@@ -133,7 +133,18 @@ def pairs(study: Study) -> None:
 
 TABLES: Mapping[str, Callable[[Study], None]] = {
     make.__name__: make
-    for make in (shipped, errors, small_angles, ablation, limits, curves, pairs, partial, partial_ablation)
+    for make in (
+        shipped,
+        errors,
+        small_angles,
+        ablation,
+        limits,
+        curves,
+        pairs,
+        partial,
+        partial_ablation,
+        partial_proposer,
+    )
 }
 
 
