@@ -26,6 +26,7 @@ from alignlab.solvers.scenes.sift import DogSift, unit_descriptors
 ROOT = Path(__file__).parents[1]
 _POINTS, _HELD_OUT, _WORDS, _LANDMARKS, _REPEATS = 100_000, 50_000, 500, 3000, 3
 _CROP_COUNTS, _CROP_SIDE = (1300, 13_000), 64
+_SCALE_COLUMNS = ("CPU seconds", "Peak memory, MB")
 
 
 def splits(scratch: Path) -> list[dict[str, Any]]:
@@ -74,16 +75,17 @@ def words(scratch: Path) -> list[dict[str, Any]]:
 def scale(scratch: Path) -> list[dict[str, Any]]:
     """`alignlab scenes fit` on small random crops, which give feature rows as wide as those of whole images."""
     images, labels = build(_scene13_config()["data"]).distinct
+    pictures = [np.rint(255 * read_image(file, max_side=2 * _CROP_SIDE)).astype(np.uint8) for file in images.sources]
     rng, rows = np.random.default_rng(0), []
     for count in _CROP_COUNTS:
         for number, row in enumerate(rng.integers(len(images), size=count)):
-            image = read_image(images.sources[row], max_side=2 * _CROP_SIDE)
-            top, left = (rng.integers(max(1, side - _CROP_SIDE)) for side in image.shape)
-            crop = np.rint(255 * image[top : top + _CROP_SIDE, left : left + _CROP_SIDE]).astype(np.uint8)
+            top, left = (rng.integers(max(1, side - _CROP_SIDE)) for side in pictures[row].shape)
+            crop = pictures[row][top : top + _CROP_SIDE, left : left + _CROP_SIDE]
             (folder := scratch / str(count) / labels[row]).mkdir(parents=True, exist_ok=True)
             Image.fromarray(crop).save(folder / f"{number}.pgm")
         fit = ["scenes", "fit", scratch / str(count), "-o", scratch / "model", "--set", f"features.side={_CROP_SIDE}"]
-        rows.append({"Training images": f"{count:,}", **_command(fit, scratch / f"cache {count}")})
+        costs = _command(fit, scratch / f"cache {count}")
+        rows.append({"Training images": f"{count:,}", **{key: costs[key] for key in _SCALE_COLUMNS}})
     return rows
 
 

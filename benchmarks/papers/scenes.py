@@ -2,9 +2,9 @@
 
 import argparse
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from alignlab.reports.scenes import confusion, confusion_chart
@@ -30,9 +30,6 @@ ABLATION = {
     "C: B + ALLE": ["quantiser=lbg"],
     "D: C + ALBG, which is `paper`": [],
     "D with PCA for ALLE": ["embedding.method=pca"],
-    "D with `linear` ALLE": ["embedding.method=linear"],
-    "D with `collapsed` ALLE": ["embedding.method=collapsed"],
-    "D with `nonzero` ALLE": ["embedding.method=nonzero"],
     "D with stop words, 2% at each end": ["stop_words.commonest=0.02", "stop_words.rarest=0.02"],
     "D without PLSA": ["topics=null"],
     "D with the filter at encoding too": ["filter.at_encoding=true"],
@@ -43,6 +40,7 @@ ABLATION = {
         "plsa.per_class=true",
     ],
 }
+_DESCRIBED: set[tuple[str, int]] = set()
 EMBEDDINGS = {
     "None: the pixels": ["model=alle", "model.embedding=null"],
     "PCA": ["model=alle", "model.embedding.method=pca"],
@@ -54,11 +52,26 @@ EMBEDDINGS = {
 }
 
 
-def _scene13(model: str, budget: str) -> list[str]:
-    return ["experiment=scene13", f"model={model}", f"budget={budget}"]
+@dataclass(frozen=True)
+class Budget:
+    """A named budget, and changes to its `scenes` block as KEY=VALUE."""
+
+    name: str
+    changes: list[str]
+
+    @property
+    def overrides(self) -> list[str]:
+        return [f"budget={self.name}", *(f"budget.scenes.{change}" for change in self.changes)]
+
+    def __str__(self) -> str:
+        return " --set ".join([self.name, *self.changes])
 
 
-def presets(budget: str) -> None:
+def _scene13(model: str, budget: Budget) -> list[str]:
+    return ["experiment=scene13", f"model={model}", *budget.overrides]
+
+
+def presets(budget: Budget) -> None:
     runs = {preset: trial(_scene13(model, budget)) for preset, model in PRESETS.items()}
     rows = [
         [
@@ -77,7 +90,7 @@ def presets(budget: str) -> None:
     write_csv(table, ROOT / "benchmarks/results/scenes_confusion.csv")
 
 
-def keypoints(budget: str) -> None:
+def keypoints(budget: Budget) -> None:
     config = plan_job(_scene13("codebook", budget), Configs()).config
     data, solver = build(config["data"]), build({key: value for key, value in config["model"].items() if key != "task"})
     solver.fit(**data.training_set())
@@ -95,28 +108,39 @@ def keypoints(budget: str) -> None:
     _publish("keypoints", budget, header, rows, table.reset_index(names="class"), "The first split's test images")
 
 
-def ablation(budget: str) -> None:
+def ablation(budget: Budget) -> None:
     """One split for each seed, and all rows on a split before the next, so that a small budget's work is reused."""
     base, parts = _scene13("codebook", budget), defaultdict(list)
     for seed in range(plan_job(base, Configs()).config["data"]["splits"]):
         for label, settings in ABLATION.items():
             overrides = [*base, "data.splits=1", f"seed={seed}", *(f"model.{setting}" for setting in settings)]
+            _describe_once(overrides)
             parts[label].append(trial(overrides).assign(id=seed))
     runs = {label: pd.concat(splits) for label, splits in parts.items()}
     rows = []
     for label, run in runs.items():
-        # The least, since a row's first split may also have extracted the descriptors.
         times = [run.get(f"{stage}_cpu_seconds") for stage in ("affinity", "embedding", "quantiser", "fit", "test")]
-        seconds = ["" if column is None else f"{np.min(column):.1f}" for column in times]
+        seconds = ["" if column is None else f"{column.mean():.1f}" for column in times]
         rows.append([label, _spread(run["accuracy"]), f"{run['silhouette'].mean():.3f}", *seconds])
     header = ["", "Accuracy, %", "Silhouette", "Affinity, s", "Embedding, s", "Words, s", "Whole fit, s", "Test, s"]
-    note = f"Mean and deviation over {len(run)} splits; CPU seconds of the quickest, from cached descriptors"
+    note = f"{len(run)} split(s) of {run['test_images'].max():,} test images; CPU seconds, from cached descriptors"
     _publish("ablation", budget, header, rows, _by_split(runs), note)
 
 
-def orl(budget: str) -> None:
+def _describe_once(overrides: list[str]) -> None:
+    """Fill the cache, or the first row to need some descriptors would be timed with their extraction."""
+    config = plan_job(overrides, Configs()).config
+    features = build(config["model"]["features"])
+    if (mark := (features.key, config["seed"])) not in _DESCRIBED:
+        problem = build(config["data"]).test_problem(0)
+        for images in (problem["training_set"]["images"], problem["images"]):
+            list(images.map(features, len, "Describing"))
+        _DESCRIBED.add(mark)
+
+
+def orl(budget: Budget) -> None:
     runs = {
-        name: trial(["experiment=orl_embedding", f"budget={budget}", *chosen]) for name, chosen in EMBEDDINGS.items()
+        name: trial(["experiment=orl_embedding", *budget.overrides, *chosen]) for name, chosen in EMBEDDINGS.items()
     }
     rows = [
         [label, f"{run['silhouette'].mean():.3f}", f"{run['clusters'].mean():.1f}", _spread(run["accuracy"])]
@@ -136,7 +160,7 @@ def _by_split(runs: dict[str, pd.DataFrame]) -> pd.DataFrame:
     return table.drop(columns=["name", "confusion"], errors="ignore").round(4)
 
 
-def _publish(name: str, budget: str, header: list[str], rows: list[list[str]], raw: pd.DataFrame, note: str) -> None:
+def _publish(name: str, budget: Budget, header: list[str], rows: list[list[str]], raw: pd.DataFrame, note: str) -> None:
     write_csv(raw, ROOT / f"benchmarks/results/scenes_{name}.csv")
     table = markdown_table(header, rows)
     fill_section(PAGE, name, f"{table}\n\n{note}: `python -m benchmarks.papers.scenes {name} --budget {budget}`.")
@@ -148,11 +172,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.papers.scenes", description="Fill docs/scenes.md.")
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(tables)}; all by default")
     parser.add_argument("--budget", default="quick")
+    parser.add_argument("--set", action="append", default=[], help="change the budget, as in test_images=100")
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - set(tables):
         parser.error(f"no such table: {', '.join(unknown)}")
     for name in arguments.tables or tables:
-        tables[name](arguments.budget)
+        tables[name](Budget(arguments.budget, arguments.set))
 
 
 if __name__ == "__main__":

@@ -36,7 +36,8 @@ plsa:
   folding_rounds: 10
 classifier:
   _target_: alignlab.solvers.scenes.classifier.KernelClassifier
-  loss: hinge
-  gamma: [0.5, 1.5]
-  cost: [3, 10]
+  # squared is the least-squares SVM, which validated better here than hinge, the usual one.
+  loss: squared
+  gamma: [0.5, 1]
+  cost: [1, 3, 10]
   folds: 5

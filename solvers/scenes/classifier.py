@@ -13,6 +13,7 @@ from scipy.special import softmax
 
 from alignlab.core.errors import unknown_name
 from alignlab.core.scenes import Floats
+from alignlab.core.threads import thread_count, threaded_map
 from alignlab.solvers.scenes.fitted import Fitted
 from alignlab.solvers.scenes.settings import choices, number, whole
 from alignlab.solvers.scenes.validation import (
@@ -93,7 +94,7 @@ class KernelClassifier(Fitted):
 
         kernel = _kernel(products, squares, squares, best.gamma)
         if len(more_codes):
-            further = (_kernel(rows @ features.T, _squares(rows), squares, best.gamma) for rows in more)
+            further = (_kernel(_products(rows, features), _squares(rows), squares, best.gamma) for rows in more)
             duals, self.bias_ = _streamed_least_squares(kernel, further, np.append(codes, more_codes), best.cost)
         else:
             duals, self.bias_ = solve(kernel, codes, best.cost)
@@ -130,6 +131,11 @@ def _kernel(products: Floats, row_squares: Floats, column_squares: Floats, gamma
     if gamma is None:
         return products.astype(np.float64)
     return np.exp(gamma * (2 * products - row_squares[:, None] - column_squares).clip(max=0)).astype(np.float64)
+
+
+def _products(rows: Floats, columns: Floats) -> Floats:
+    """On threads of our own, since the matrix library is held to one for as long as images stream in."""
+    return np.hstack(list(threaded_map(lambda part: rows @ part.T, np.array_split(columns, thread_count()))))
 
 
 def _squares(rows: Floats) -> Floats:

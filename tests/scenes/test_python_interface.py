@@ -82,7 +82,12 @@ def test_images_past_those_held_are_learned_too(name, small, scenes, monkeypatch
     [
         {"filter": None, "embedding": None, "quantiser": "lbg", "stop_words": None, "topics": None},
         {"features.upright": False, "root": False, "filter.at_encoding": True, "plsa.per_class": True},
-        {"embedding.method": "lle", "embedding.dimensions": 16, "stop_words.commonest": 0.1},
+        {
+            "embedding.method": "lle",
+            "embedding.dimensions": 16,
+            "stop_words.commonest": 0.1,
+            "classifier.loss": "hinge",
+        },
     ],
 )
 def test_stages_can_be_swapped_and_are_remembered(settings, small, scenes, tmp_path):
