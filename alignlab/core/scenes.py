@@ -6,7 +6,8 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+# Always float32, which NumPy's type stubs lose track of in arithmetic.
+Floats = NDArray[np.floating[Any]]
 Description = list[NDArray[Any]]
 Result = TypeVar("Result")
 

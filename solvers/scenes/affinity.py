@@ -57,7 +57,7 @@ def affinity_propagation(points: NDArray[Any], damping: float, seed: int = 0) ->
             break
     else:
         logger.warning("affinity propagation did not settle in %d rounds; its last exemplars are used", _MOST_ROUNDS)
-    exemplars = np.flatnonzero(chosen) if chosen.any() else support.argmax(keepdims=True)
+    exemplars = np.flatnonzero(chosen) if chosen.any() else np.array([support.argmax()])
     labels = similarity[:, exemplars].argmax(axis=1)
     labels[exemplars] = np.arange(len(exemplars))
     return Clusters(exemplars, labels, support)

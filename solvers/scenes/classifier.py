@@ -172,7 +172,7 @@ def _streamed_least_squares(
         weighted = roots * (block + 1)
         system += weighted.T @ weighted
         moments += weighted.T @ (roots * _targets(codes[rows], classes))
-    duals = np.linalg.solve(system, moments)
+    duals = np.linalg.solve(system, moments).astype(np.float64)
     return duals, duals.sum(axis=0)
 
 

@@ -20,7 +20,7 @@ from alignlab.solvers.scenes.validation import Codes
 _FILES = ("config.json", "model.safetensors")
 _LAST_LAYERS = 4
 # ImageNet's, with which the network was trained.
-_MEAN, _DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 # Torch spreads one image over all cores by itself; meanwhile other threads decode the next ones.
 _ONE_AT_A_TIME = threading.Lock()
 

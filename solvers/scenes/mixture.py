@@ -28,7 +28,7 @@ class Mixture(Fitted):
         self.variances_ = np.full_like(self.means_, spread.mean() / 4)
         parts = np.array_split(points, -(-len(points) // (8 * _BLOCK)))
         for _ in range(rounds):
-            mass, first, second = self._split(sum(threaded_map(self.moments, parts)))
+            mass, first, second = self._split(np.sum(list(threaded_map(self.moments, parts)), axis=0))
             # One imagined point keeps the weight of a component that owns none above zero.
             self.weights_ = (mass[:, 0] + 1) / (len(points) + count)
             mass = mass.clip(min=1e-6)

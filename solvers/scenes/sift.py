@@ -50,7 +50,7 @@ class DogSift:
             keypoints, descriptors = sift.compute(grey, keypoints) if keypoints else ((), None)
         else:
             keypoints, descriptors = sift.detectAndCompute(grey, None)
-        if not keypoints:
+        if descriptors is None or not keypoints:
             return [np.empty((0, WIDTH), np.uint8), np.empty(0, np.float32)]
         places, sizes = np.array([point.pt for point in keypoints]), np.array([point.size for point in keypoints])
         # Rounding makes extrema on flat ground, where there is nothing to describe.

@@ -19,7 +19,7 @@ def ranks_in_class(codes: Codes, digests: Sequence[str], seed: int) -> Codes:
     """Numbers each class's images from 0, in an order that the seed and their content fix. Copies share a number."""
     seen: dict[int, dict[str, int]] = defaultdict(dict)
     ranks = np.empty(len(codes), np.intp)
-    for row in np.random.default_rng(seed).permutation(np.argsort(digests, kind="stable")):
+    for row in np.random.default_rng(seed).permutation(np.argsort(digests, kind="stable")).tolist():
         ranks[row] = seen[codes[row]].setdefault(digests[row], len(seen[codes[row]]))
     return ranks
 
