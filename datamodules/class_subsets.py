@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
 from alignlab.core.seeds import derive_seed
 from alignlab.datamodules.base import ExperimentData, Problem
@@ -35,8 +36,7 @@ class ClassSubsets(ExperimentData):
         self.classes: list[Any] = list(classes) if isinstance(classes, list | tuple) else [classes]
         limits = [value for value in (most_classes, samples_per_class) if value is not None]
         for value in (*(self.classes or [None]), subsets, *limits):
-            if not isinstance(value, int) or value < 1:
-                raise InputError(f"counts of classes, subsets and samples must be whole and 1 or more, not {value!r}")
+            whole("each count of classes, subsets and samples", value)
         self.subsets, self.most_classes, self.samples_per_class = subsets, most_classes, samples_per_class
         self.seed = seed
 

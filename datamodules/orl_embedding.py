@@ -5,20 +5,21 @@ from typing import Any
 
 import numpy as np
 
+from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
 from alignlab.core.seeds import derive_seed
 from alignlab.datamodules.base import ExperimentData, Problem
 from alignlab.datamodules.downloads import DataPlaces
 from alignlab.datamodules.labelled_images import ImageCopy, LabelledImages
 from alignlab.datamodules.orl import ORL
-from alignlab.datamodules.scene_splits import check_counts
 from alignlab.io.image_list import ImageList
 
 
 class OrlDraws(ExperimentData):
     def __init__(self, places: dict[str, Any], people: int = 10, draws: int = 20, seed: int = 0) -> None:
         super().__init__()
-        check_counts(people=people or 0, draws=draws or 0)
+        whole("data.people", people)
+        whole("data.draws", draws)
         self.places = DataPlaces(**places)
         self.people, self.draws, self.seed = people, draws, seed
 

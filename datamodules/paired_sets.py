@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alignlab.core.alignment import Rows
+from alignlab.core.checks import whole_or_none
 from alignlab.core.errors import InputError, unknown_name
 from alignlab.core.seeds import derive_seed
 from alignlab.datamodules.base import ExperimentData, Problem
@@ -66,8 +67,7 @@ class PairedSets(ExperimentData):
             raise InputError(f"data.pairs must be a list that is not empty, not {pairs!r}")
         counts = {"draws": draws, "keep": keep, "most_pairs": most_pairs, "most_samples": most_samples}
         for name, count in counts.items():
-            if count is not None and (not isinstance(count, int) or count < 1):
-                raise InputError(f"data.{name} must be a whole number of 1 or more, not {count!r}")
+            whole_or_none(f"data.{name}", count)
         if not all(isinstance(n, int) and n >= 0 for n in (anchors if isinstance(anchors, Sequence) else [anchors])):
             raise InputError(f"data.anchors must be a count or a list of rows, not {anchors!r}")
         self.pairs, self.anchors, self.spacing, self.keep = list(pairs)[:most_pairs], anchors, spacing, keep

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
+from alignlab.core.checks import whole
 from alignlab.core.seeds import derive_seed
-from alignlab.datamodules.scene_splits import SceneSplits, check_counts
+from alignlab.datamodules.scene_splits import SceneSplits
 from alignlab.io.image_list import ImageList
 
 CLASSES = ("coast", "forest", "mountain", "town")
@@ -17,7 +18,7 @@ _SIDE = 128
 class ProceduralScenes(SceneSplits):
     def __init__(self, images_per_class: int, **splits: Any) -> None:
         super().__init__(**splits)
-        check_counts(images_per_class=images_per_class or 0)
+        whole("data.images_per_class", images_per_class)
         self.images_per_class = images_per_class
 
     def describe(self) -> dict[str, Any]:

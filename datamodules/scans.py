@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from alignlab.core.checks import whole_or_none
 from alignlab.core.errors import InputError, one_line
 from alignlab.core.poses import Points, Pose, apply_pose, invert_pose, make_pose, nearest_rotation, rms_radius
 from alignlab.core.seeds import derive_seed
@@ -41,8 +42,7 @@ class Scans(ExperimentData):
 
     def __init__(self, places: dict[str, Any], seed: int = 0, test_pairs: int | None = None) -> None:
         super().__init__()
-        if test_pairs is not None and (not isinstance(test_pairs, int) or test_pairs < 1):
-            raise InputError(f"data.test_pairs must be a whole number of 1 or more, not {test_pairs!r}")
+        whole_or_none("data.test_pairs", test_pairs)
         self.places = DataPlaces(**places)
         self.seed = seed
         self.test_pairs = test_pairs

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from alignlab.core.checks import whole, whole_or_none
 from alignlab.core.errors import InputError
 from alignlab.core.seeds import derive_seed
 from alignlab.datamodules.base import ExperimentData, Problem
@@ -36,12 +37,11 @@ class SceneSplits(ExperimentData):
     ) -> None:
         super().__init__()
         is_share = isinstance(training_images, float) and 0 < training_images < 1
-        check_counts(
-            training_images=None if is_share else training_images or 0,
-            splits=splits or 0,
-            most_training_images=most_training_images,
-            most_test_images=most_test_images,
-        )
+        if not is_share:
+            whole("data.training_images", training_images)
+        whole("data.splits", splits)
+        whole_or_none("data.most_training_images", most_training_images)
+        whole_or_none("data.most_test_images", most_test_images)
         self.training_images = training_images
         self.splits = splits if trains else 1
         self.most_training_images, self.most_test_images = most_training_images, most_test_images
@@ -97,10 +97,3 @@ class SceneSplits(ExperimentData):
 
     def _training_count(self, size: int) -> int:
         return max(1, int(self.training_images * size)) if self.training_images < 1 else int(self.training_images)
-
-
-def check_counts(**counts: Any) -> None:
-    """None passes, as the lack of a cap."""
-    for name, count in counts.items():
-        if count is not None and (not isinstance(count, int) or count < 1):
-            raise InputError(f"data.{name} must be a whole number of 1 or more, not {count!r}")

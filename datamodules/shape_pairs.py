@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from alignlab.core.checks import whole_or_none
 from alignlab.core.errors import InputError
 from alignlab.core.poses import make_pose, nearest_rotation
 from alignlab.core.seeds import derive_seed
@@ -85,9 +86,7 @@ class ShapePairs(ExperimentData):
         self.validation_pairs = validation_pairs
         self.test_pairs = test_pairs
         for name in ("batch_size", "steps_per_epoch", "network_points", "validation_pairs", "test_pairs"):
-            count = getattr(self, name)
-            if count is not None and (not isinstance(count, int) or count < 1):
-                raise InputError(f"data.{name} must be a whole number of 1 or more, not {count!r}")
+            whole_or_none(f"data.{name}", getattr(self, name))
 
     @abstractmethod
     def read_training_shapes(self) -> Shapes:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from alignlab.api.models import load_solver
 from alignlab.core.alignment import Alignment, Matrix, Rows
+from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
 from alignlab.core.files import atomic_path
 from alignlab.io.anchors import read_anchors
@@ -52,8 +53,7 @@ def align_and_write(
     x: Any, y: Any, anchors: Any, method: str | PathLike[str], seed: int, output: Path | None
 ) -> Alignment:
     """The method and the destinations are checked before any data is read."""
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"the seed must be a whole number of 0 or more, not {seed!r}")
+    whole("the seed", seed, least=0)
     if output is not None:
         inputs = [Path(source).expanduser() for source in (x, y, anchors) if isinstance(source, str | PathLike)]
         check_destinations([output / name for name in OUTPUTS], inputs)

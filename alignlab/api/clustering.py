@@ -11,12 +11,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from alignlab.api.models import load_solver
+from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
 from alignlab.io.destinations import check_destinations
 from alignlab.io.images import find_images, to_unit_range
 from alignlab.io.samples import Samples, read_samples
 from alignlab.reports.tables import write_csv
-from alignlab.solvers.clustering.estimator import check_whole, fit_copy
+from alignlab.solvers.clustering.estimator import fit_copy
 from alignlab.solvers.clustering.pictures import as_pictures
 
 
@@ -56,9 +57,9 @@ def fit_and_write(
 ) -> Any:
     """The fitted estimator. Settings and destinations are checked before any data is read; `tell` gets the notes."""
     path = Path(source).expanduser() if isinstance(source, str | PathLike) else None
-    check_whole("the seed", seed, least=0)
+    whole("the seed", seed, least=0)
     if n_clusters is not None:
-        check_whole("the number of clusters", n_clusters)
+        whole("the number of clusters", n_clusters)
     if output is not None:
         if output.suffix.lower() not in (".csv", ".txt"):
             raise InputError(f"the labels are written as CSV, so {output} must end in .csv or .txt")

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from alignlab.api.models import load_solver
+from alignlab.core.checks import positive, whole
 from alignlab.core.errors import InputError
 from alignlab.core.poses import Points, Pose, apply_pose, make_pose, nearest_rotation
 from alignlab.core.registration import Registrar, Registration
@@ -56,10 +57,8 @@ class RegistrationJob:
     def __init__(
         self, method: FilePath, refine: bool, init: ArrayLike | FilePath | None, seed: int, scale: float
     ) -> None:
-        if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
-            raise InputError(f"the seed must be a whole number from 0 to 2^63 - 1, not {seed!r}")
-        if not isinstance(scale, int | float | np.integer | np.floating) or not 0 < scale < np.inf:
-            raise InputError(f"the scale must be a positive number, not {scale!r}")
+        whole("the seed", seed, least=0, most=2**63 - 1)
+        positive("the scale", scale)
         self.refine, self.seed, self.scale = refine, int(seed), float(scale)
         self._guess = None if init is None else _checked_guess(init, self.scale)
         self._solver = load_solver(method, "registration")

@@ -13,6 +13,7 @@ from PIL import Image
 from platformdirs import user_cache_dir
 
 from alignlab.api.models import load_solver, save_solver
+from alignlab.core.checks import whole
 from alignlab.core.errors import InputError, unknown_name
 from alignlab.io.class_folders import find_classes, printable, without_faults
 from alignlab.io.descriptor_cache import DescriptorCache
@@ -40,8 +41,7 @@ class SceneClassifier:
     ) -> None:
         if preset not in PRESETS and preset not in PRESETS.values():
             raise unknown_name("preset", str(preset), PRESETS)
-        if not isinstance(seed, int | np.integer) or seed < 0:
-            raise InputError(f"seed must be a whole number of 0 or more, not {seed!r}")
+        whole("the seed", seed, least=0)
         self._model = PRESETS.get(preset, preset)
         self._settings = {f"model.{key.removeprefix('model.')}": value for key, value in (settings or {}).items()}
         self._seed = int(seed)

@@ -7,6 +7,7 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf, open_dict
 
+from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
 from alignlab.runner.configs import Configs, flatten, plain_errors, readable_overrides, update_settings
 from alignlab.runner.recipes import CHOICES, Recipe, pretrained_path
@@ -95,8 +96,7 @@ def _keys(overrides: Sequence[str]) -> set[str]:
 
 
 def _check_basics(config: DictConfig) -> None:
-    if not isinstance(config.seed, int) or config.seed < 0:
-        raise InputError(f"seed must be a whole number of 0 or more, not {config.seed!r}")
+    whole("seed", config.seed, least=0)
     devices = config.trainer.devices
     if not OmegaConf.is_list(devices) and not (isinstance(devices, int) and devices > 0):
         raise InputError(f"trainer.devices must be a count or a list of GPUs, not {devices!r}; trainer=ddp takes all")

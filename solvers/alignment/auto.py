@@ -3,9 +3,9 @@
 import numpy as np
 
 from alignlab.core.alignment import Matrix, Rows
+from alignlab.core.checks import whole
 from alignlab.solvers.alignment.base import FEWEST_SAMPLES, Aligner, CommonSpace
 from alignlab.solvers.alignment.charts import align_charts
-from alignlab.solvers.alignment.checks import positive_count
 from alignlab.solvers.alignment.curve_views import as_curves
 from alignlab.solvers.alignment.curves import align_curves
 from alignlab.solvers.alignment.shapes import align_shapes
@@ -21,7 +21,7 @@ class AutoAligner(Aligner):
     most_samples = 2_000_000
 
     def __init__(self, fitted_samples: int = 1500) -> None:
-        self.fitted_samples = max(FEWEST_SAMPLES, positive_count(fitted_samples, "fitted_samples"))
+        self.fitted_samples = max(FEWEST_SAMPLES, whole("fitted_samples", fitted_samples))
 
     def solve(self, x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator) -> CommonSpace:
         if max(len(x), len(y)) > self.fitted_samples:

@@ -37,9 +37,3 @@ def checked_anchors(anchors: Any, x_count: int, y_count: int) -> Rows:
         if uses.max() > 1:
             raise InputError(f"the anchors give row {values[uses.argmax()]:.0f} of {name} two different partners")
     return pairs.astype(np.intp)
-
-
-def positive_count(value: Any, name: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
-        raise InputError(f"{name} must be a whole number of 1 or more, not {value!r}")
-    return int(value)

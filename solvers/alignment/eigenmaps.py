@@ -5,15 +5,15 @@ from scipy.linalg import eigh
 from scipy.sparse import csr_array
 
 from alignlab.core.alignment import Matrix
+from alignlab.core.checks import whole
 from alignlab.core.graphs import heat_weights, neighbour_graph
 from alignlab.solvers.alignment.base import Aligner
-from alignlab.solvers.alignment.checks import positive_count
 
 
 class EigenmapAligner(Aligner):
     def __init__(self, neighbours: int = 10, dimensions: int = 10) -> None:
-        self.neighbours = positive_count(neighbours, "neighbours")
-        self.dimensions = positive_count(dimensions, "dimensions")
+        self.neighbours = whole("neighbours", neighbours)
+        self.dimensions = whole("dimensions", dimensions)
 
     def weights(self, rows: Matrix) -> csr_array:
         return heat_weights(neighbour_graph(rows, self.neighbours))

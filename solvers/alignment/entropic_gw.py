@@ -3,10 +3,10 @@
 import numpy as np
 
 from alignlab.core.alignment import Matrix, Rows
+from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
 from alignlab.core.graphs import geodesics, neighbour_graph
 from alignlab.solvers.alignment.base import Aligner, CommonSpace
-from alignlab.solvers.alignment.checks import positive_count
 from alignlab.solvers.alignment.couplings import carried, share_near, signature_cost, soft_transport, uniform
 from alignlab.solvers.alignment.maps import NeighbourMap, unit_rows
 
@@ -23,7 +23,7 @@ class EntropicGromovWasserstein(Aligner):
     """
 
     def __init__(self, neighbours: int = 50, epsilon: float = 0.005) -> None:
-        self.neighbours = positive_count(neighbours, "neighbours")
+        self.neighbours = whole("neighbours", neighbours)
         if not epsilon > 0:
             raise InputError(f"epsilon must be above 0, not {epsilon}")
         self.epsilon = epsilon

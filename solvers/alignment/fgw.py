@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from alignlab.core.alignment import Matrix, Rows
+from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
 from alignlab.solvers.alignment import couplings
 from alignlab.solvers.alignment.base import Aligner, CommonSpace
-from alignlab.solvers.alignment.checks import positive_count
 
 # Without anchors the linear cost is only a hint of where to start.
 _ALPHA_WITHOUT_ANCHORS = 0.99
@@ -27,7 +27,7 @@ class FusedGromovWasserstein(Aligner):
 
     def __init__(self, neighbours: int | Sequence[int] = (2, 3, 4, 6, 10), alpha: float = 0.5) -> None:
         sizes = neighbours if isinstance(neighbours, Sequence) and neighbours else [neighbours]
-        self.neighbours = [positive_count(size, "neighbours") for size in sizes]
+        self.neighbours = [whole("neighbours", size) for size in sizes]
         if not 0 <= alpha <= 1:
             raise InputError(f"alpha must be from 0 to 1, not {alpha}")
         self.alpha = alpha

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from alignlab.core.alignment import Matrix, Rows
+from alignlab.core.checks import whole
 from alignlab.core.graphs import geodesics, neighbour_graph
 from alignlab.solvers.alignment.base import Aligner, CommonSpace
-from alignlab.solvers.alignment.checks import positive_count
 from alignlab.solvers.alignment.maps import LinearMap, inner_products, leading_coordinates
 
 
@@ -16,8 +16,8 @@ class Pggma(Aligner):
     fewest_anchors = 2
 
     def __init__(self, neighbours: int = 10, dimensions: int = 10) -> None:
-        self.neighbours = positive_count(neighbours, "neighbours")
-        self.dimensions = positive_count(dimensions, "dimensions")
+        self.neighbours = whole("neighbours", neighbours)
+        self.dimensions = whole("dimensions", dimensions)
 
     def solve(self, x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator) -> CommonSpace:
         within_x, within_y = (geodesics(neighbour_graph(rows, self.neighbours)) for rows in (x, y))

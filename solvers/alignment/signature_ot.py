@@ -3,8 +3,8 @@
 import numpy as np
 
 from alignlab.core.alignment import Matrix, Rows
+from alignlab.core.checks import whole
 from alignlab.solvers.alignment.base import Aligner, CommonSpace
-from alignlab.solvers.alignment.checks import positive_count
 from alignlab.solvers.alignment.couplings import (
     coupled_space,
     pinned,
@@ -19,7 +19,7 @@ class SignatureTransport(Aligner):
     fewest_anchors = 1
 
     def __init__(self, neighbours: int = 2) -> None:
-        self.neighbours = positive_count(neighbours, "neighbours")
+        self.neighbours = whole("neighbours", neighbours)
 
     def solve(self, x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator) -> CommonSpace:
         within_x, within_y = unit_geodesics(x, self.neighbours), unit_geodesics(y, self.neighbours)

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
 from alignlab.solvers.clustering.by_distances import ByDistances
 from alignlab.solvers.clustering.by_gradients import ByGradients
 from alignlab.solvers.clustering.by_subspaces import BySubspaces
-from alignlab.solvers.clustering.estimator import GraphClustering, Partition, check_whole
+from alignlab.solvers.clustering.estimator import GraphClustering, Partition
 from alignlab.solvers.clustering.graphs import Array
 from alignlab.solvers.clustering.pictures import as_pictures
 from alignlab.solvers.clustering.proposals import CLEAR, Proposal
@@ -32,7 +33,7 @@ class AutoClustering(GraphClustering):
     landmarks: int = 8000
 
     def _partition(self, samples: Array, repeats: Array, seed: int) -> Partition:
-        check_whole("landmarks", self.landmarks, least=3)
+        whole("landmarks", self.landmarks, least=3)
         if (self.n_clusters or 0) > (most := min(MOST_CLUSTERS, self.landmarks - 1)):
             raise InputError(f"auto finds up to {most:,} clusters, not {self.n_clusters:,}")
         pictures = as_pictures(samples)

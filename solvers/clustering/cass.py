@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from alignlab.core.checks import positive
 from alignlab.core.errors import unknown_name
 from alignlab.solvers.clustering.batched_trace_lasso import solve_batched
-from alignlab.solvers.clustering.estimator import check_positive
 from alignlab.solvers.clustering.self_expressive import SelfExpressiveClustering
 from alignlab.solvers.clustering.trace_lasso import TraceLasso
 
@@ -26,7 +26,7 @@ class CASS(SelfExpressiveClustering):
     solver: str = "batched"
 
     def problem(self, columns: Tensor) -> TraceLasso:
-        check_positive(penalty=self.penalty)
+        positive("penalty", self.penalty)
         return TraceLasso(columns, self.penalty, self._ridges(columns))
 
     def solve(self, columns: Tensor) -> Tensor:

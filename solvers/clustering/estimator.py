@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from sklearn.base import BaseEstimator, ClusterMixin, clone
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import validate_data
 
+from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
 from alignlab.solvers.clustering.graphs import Affinity, Array, Labels
 
@@ -70,7 +70,7 @@ class GraphClustering(ClusterMixin, BaseEstimator, ABC):
     def _checked_count(self, samples: int, distinct: int) -> int | None:
         if self.n_clusters is None:
             return None
-        check_whole("the number of clusters", self.n_clusters)
+        whole("the number of clusters", self.n_clusters)
         if self.n_clusters > distinct:
             counted = (
                 f"{samples} samples" if distinct == samples else f"{distinct} distinct among the {samples} samples"
@@ -90,17 +90,6 @@ def fit_copy(estimator: Any, samples: Array, n_clusters: int | None, seed: int) 
     settings = {"n_clusters": n_clusters, "random_state": seed}
     copy.set_params(**{name: value for name, value in settings.items() if name in copy.get_params()})
     return copy.fit(samples if get_tags(copy).input_tags.three_d_array else samples.reshape(len(samples), -1))
-
-
-def check_whole(name: str, value: Any, least: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}")
-
-
-def check_positive(**settings: Any) -> None:
-    for name, value in settings.items():
-        if not isinstance(value, Real) or not 0 < float(value) < np.inf:
-            raise InputError(f"{name} must be a positive number, not {value!r}")
 
 
 def _distinct(samples: Array) -> tuple[Labels, Labels]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from alignlab.core.checks import positive
 from alignlab.solvers.clustering.cass import CASS
-from alignlab.solvers.clustering.estimator import check_positive
 
 # A weight this large already holds a coefficient at zero, and a larger one would overflow float32.
 _LARGEST_EXPONENT = 20
@@ -20,7 +20,8 @@ class LCASS(CASS):
     sigma: float = 1.0
 
     def _ridges(self, columns: Tensor) -> Tensor:
-        check_positive(locality=self.locality, sigma=self.sigma)
+        positive("locality", self.locality)
+        positive("sigma", self.sigma)
         distances = torch.cdist(columns.T, columns.T).fill_diagonal_(0)
         means = (distances.sum(0) / (len(distances) - 1)).clamp(min=1e-12)
         return self.locality * (2 * (distances / means - 1) / self.sigma).clamp(max=_LARGEST_EXPONENT).exp()

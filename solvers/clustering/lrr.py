@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from alignlab.solvers.clustering.estimator import check_positive, check_whole
+from alignlab.core.checks import positive, whole
 from alignlab.solvers.clustering.self_expressive import SelfExpressiveClustering
 
 _TOLERANCE = 1e-5
@@ -26,8 +26,9 @@ class LRR(SelfExpressiveClustering):
     rounds: int = 1000
 
     def solve(self, columns: Tensor) -> Tensor:
-        check_positive(penalty=self.penalty, growth=self.growth)
-        check_whole("rounds", self.rounds)
+        positive("penalty", self.penalty)
+        positive("growth", self.growth)
+        whole("rounds", self.rounds)
         strengths = columns.norm(dim=1, keepdim=True)
         code, errors, fit_multipliers, rank_multipliers = (torch.zeros_like(columns) for _ in range(4))
         stiffness = 0.1

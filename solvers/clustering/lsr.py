@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from alignlab.solvers.clustering.estimator import check_positive
+from alignlab.core.checks import positive
 from alignlab.solvers.clustering.self_expressive import SelfExpressiveClustering
 
 
@@ -16,7 +16,7 @@ class LSR(SelfExpressiveClustering):
     penalty: float = 0.1
 
     def solve(self, columns: Tensor) -> Tensor:
-        check_positive(penalty=self.penalty)
+        positive("penalty", self.penalty)
         system = columns.T @ columns
         system.diagonal().add_(self.penalty)
         precision = torch.linalg.inv(system)

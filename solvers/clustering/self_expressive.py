@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from alignlab.core.checks import whole
 from alignlab.core.errors import InputError, one_line
-from alignlab.solvers.clustering.estimator import GraphClustering, Partition, check_whole
+from alignlab.solvers.clustering.estimator import GraphClustering, Partition
 from alignlab.solvers.clustering.graphs import Array, affinity_of
 from alignlab.solvers.clustering.spectral import Spectrum, normalised_cuts
 
@@ -41,7 +42,7 @@ class SelfExpressiveClustering(GraphClustering):
 
     def _partition(self, samples: Array, repeats: Array, seed: int) -> Partition:
         if self.keep is not None:
-            check_whole("keep", self.keep)
+            whole("keep", self.keep)
         affinity = affinity_of(self.coefficients(samples), self.keep)
         if not affinity.sum() > affinity.diagonal().sum() * (1 + 1e-9):
             raise InputError(f"{type(self).__name__} rebuilt no sample from another; try other settings, or auto")

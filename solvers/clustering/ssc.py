@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from alignlab.solvers.clustering.estimator import check_positive, check_whole
+from alignlab.core.checks import positive, whole
 from alignlab.solvers.clustering.self_expressive import SelfExpressiveClustering
 
 _STIFFNESS_PER_PENALTY = 10
@@ -20,8 +20,8 @@ class SSC(SelfExpressiveClustering):
     rounds: int = 100
 
     def solve(self, columns: Tensor) -> Tensor:
-        check_positive(penalty=self.penalty)
-        check_whole("rounds", self.rounds)
+        positive("penalty", self.penalty)
+        whole("rounds", self.rounds)
         stiffness = _STIFFNESS_PER_PENALTY * self.penalty
         # (G + stiffness I)^-1 G, which needs no inverse because the rows are orthogonal.
         smoother = (columns.T @ (columns / (columns.square().sum(1, keepdim=True) + stiffness))).float()

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
 from alignlab.core.poses import Points, Pose, apply_pose, make_pose, rms_radius
 from alignlab.solvers.registration.fpfh import fpfh
@@ -45,8 +46,7 @@ class Fgr:
 
     def __post_init__(self) -> None:
         for name in ("normal_neighbours", "tuples", "iterations"):
-            if not isinstance(count := getattr(self, name), int) or count < 1:
-                raise InputError(f"model.{name} must be a whole number of 1 or more, not {count!r}")
+            whole(f"model.{name}", getattr(self, name))
         for name in ("voxel", "feature_radius", "tuple_ratio", "max_distance"):
             if not isinstance(share := getattr(self, name), int | float) or not 0.001 <= share <= 1:
                 raise InputError(f"model.{name} must be from 0.001 to 1, not {share!r}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from alignlab.core.checks import whole
 from alignlab.core.errors import InputError, unknown_name
 from alignlab.core.poses import Points, Pose, apply_pose, procrustes, rms_radius
 from alignlab.solvers.registration.planes import outward_normals, plane_step
@@ -35,8 +36,7 @@ class Icp:
     def __post_init__(self) -> None:
         if self.metric not in _METRICS:
             raise unknown_name("model.metric", str(self.metric), _METRICS)
-        if not isinstance(self.iterations, int) or self.iterations < 1:
-            raise InputError(f"model.iterations must be a whole number of 1 or more, not {self.iterations!r}")
+        whole("model.iterations", self.iterations)
         if self.max_distance is not None and not (isinstance(self.max_distance, int | float) and self.max_distance > 0):
             raise InputError(f"model.max_distance must be above 0, or null, not {self.max_distance!r}")
 

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
 
+from alignlab.core.checks import number, whole
 from alignlab.core.errors import unknown_name
 from alignlab.core.scenes import Floats
 from alignlab.core.threads import thread_count, threaded_map
 from alignlab.solvers.scenes.fitted import Fitted
-from alignlab.solvers.scenes.settings import choices, number, whole
+from alignlab.solvers.scenes.settings import choices
 from alignlab.solvers.scenes.validation import (
     NEVER_HELD_OUT,
     Codes,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from alignlab.core.checks import number, switch, whole
 from alignlab.core.errors import InputError, unknown_name
 from alignlab.core.scenes import Description, Floats, Images
 from alignlab.core.seeds import derive_seed
@@ -17,7 +18,7 @@ from alignlab.solvers.scenes.filters import ConditionFilter, StopWords
 from alignlab.solvers.scenes.lbg import albg, lbg, nearest_words, silhouette
 from alignlab.solvers.scenes.pipeline import ScenePipeline
 from alignlab.solvers.scenes.plsa import Plsa
-from alignlab.solvers.scenes.settings import choices, number, part, switch, whole
+from alignlab.solvers.scenes.settings import choices, part
 from alignlab.solvers.scenes.sift import DogSift, unit_descriptors
 from alignlab.solvers.scenes.validation import Codes
 

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from alignlab.core.checks import whole
 from alignlab.core.scenes import Description, Floats
-from alignlab.solvers.scenes.settings import whole
 from alignlab.solvers.scenes.sizing import at_working_size, resampled
 
 _CELL = 4

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from alignlab.core.checks import whole
 from alignlab.core.errors import InputError, MissingDataError, one_line
 from alignlab.core.scenes import Description, Floats, Images
 from alignlab.solvers.scenes.classifier import KernelClassifier
 from alignlab.solvers.scenes.pipeline import ScenePipeline
-from alignlab.solvers.scenes.settings import whole
 from alignlab.solvers.scenes.sizing import resampled, shape_of_area
 from alignlab.solvers.scenes.validation import Codes
 

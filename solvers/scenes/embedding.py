@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from alignlab.core.checks import number, whole
 from alignlab.core.errors import unknown_name
 from alignlab.core.scenes import Floats
 from alignlab.solvers.scenes import alle
@@ -13,7 +14,6 @@ from alignlab.solvers.scenes.affinity import Clusters
 from alignlab.solvers.scenes.fitted import Fitted
 from alignlab.solvers.scenes.lbg import nearest_words
 from alignlab.solvers.scenes.lle import Matrix, lle, principal_axes
-from alignlab.solvers.scenes.settings import number, whole
 
 METHODS = ("anchored", "linear", "collapsed", "nonzero", "lle", "pca")
 _MAP_RIDGE = 2e-3

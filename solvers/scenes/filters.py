@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from alignlab.core.checks import number, switch
 from alignlab.core.scenes import Floats
 from alignlab.solvers.scenes.fitted import Fitted
-from alignlab.solvers.scenes.settings import number, switch
 
 
 class ConditionFilter(Fitted):

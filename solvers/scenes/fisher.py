@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from alignlab.core.checks import switch, whole
 from alignlab.core.errors import InputError
 from alignlab.core.scenes import Description, Floats, Images
 from alignlab.core.seeds import derive_seed
@@ -12,7 +13,6 @@ from alignlab.solvers.scenes.classifier import KernelClassifier
 from alignlab.solvers.scenes.dense_sift import MIRRORED, DenseSift, grid_descriptors
 from alignlab.solvers.scenes.mixture import Mixture
 from alignlab.solvers.scenes.pipeline import ScenePipeline
-from alignlab.solvers.scenes.settings import switch, whole
 from alignlab.solvers.scenes.validation import Codes
 
 # A fainter patch is not scaled up to length 1, which would turn noise in the sky into texture.

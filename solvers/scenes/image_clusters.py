@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from alignlab.core.checks import number
 from alignlab.core.errors import InputError
 from alignlab.core.scenes import Description, Floats, Images
 from alignlab.solvers.scenes.affinity import affinity_propagation
 from alignlab.solvers.scenes.embedding import Embedding
-from alignlab.solvers.scenes.settings import number, part
+from alignlab.solvers.scenes.settings import part
 from alignlab.solvers.scenes.sizing import resampled
 
 MAX_IMAGES = 3000

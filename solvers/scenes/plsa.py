@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from alignlab.core.checks import switch, whole
 from alignlab.core.scenes import Floats
 from alignlab.solvers.scenes.fitted import Fitted
-from alignlab.solvers.scenes.settings import switch, whole
 
 # Added before each normalisation, so that an image without words gets uniform topics.
 _FLOOR = np.float32(1e-8)

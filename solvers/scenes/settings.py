@@ -1,28 +1,10 @@
-"""Checks on settings, which come from overrides and from strangers' checkpoints."""
+"""Checks on the settings that only pipelines have: stages, and lists to choose from."""
 
 from typing import Any, TypeVar
 
 from alignlab.core.errors import InputError
 
 Part = TypeVar("Part")
-
-
-def whole(name: str, value: Any, least: int, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
-    return value
-
-
-def number(name: str, value: Any, least: float, most: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most:
-        raise InputError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}")
-    return value
-
-
-def switch(name: str, value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise InputError(f"{name} must be true or false, not {value!r}")
-    return value
 
 
 def part(name: str, value: Part, optional: bool = False) -> Part:

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from alignlab.core.checks import switch, whole
 from alignlab.core.scenes import Description, Floats
-from alignlab.solvers.scenes.settings import switch, whole
 from alignlab.solvers.scenes.sizing import at_working_size
 
 WIDTH = 128
