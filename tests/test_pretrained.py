@@ -58,3 +58,20 @@ def test_on_real_unseen_classes(real_data, tmp_path):
     assert metrics["test/recall"] == 1
     assert metrics["test/rmse"] < 0.02
     assert metrics["test/refined_rmse"] < 0.002
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e3])
+def test_the_partial_network_registers_crops_that_share_no_points(scale):
+    right = 0
+    for seed in range(4):
+        source, target, pose = pair(700, scale, noise=0.005, apart=True, seed=seed)
+        source, target = (cloud[cloud[:, 0] > np.quantile(cloud[:, 0], 0.2)] for cloud in (source, target))
+        found = alignlab.register(source, target, method="ma_ce_partial", refine=False).transform
+        right += mean_displacement(found, pose, source) < 0.1 * scale
+    assert right >= 3
+
+
+def test_the_partial_network_on_real_crops(real_data, tmp_path):
+    overrides = ["experiment=modelnet_partial", "model=ma_ce_partial", "ckpt=pretrained", "train=false"]
+    metrics = alignlab.run([*overrides, "data.test_pairs=20", "data.places.download=false", f"output_dir={tmp_path}"])
+    assert metrics["test/recall"] >= 0.7

@@ -10,6 +10,7 @@ import pytest
 
 import alignlab
 from alignlab.cli import main
+from alignlab.datamodules.procedural_scenes import draw_scene
 from alignlab.datamodules.procedural_shapes import procedural_shape
 
 STORED = Path(__file__).parent / "stored" / "format_1"
@@ -45,3 +46,11 @@ def test_a_run_folder_is_compared_with_a_new_run_of_another_task(run):
     assert table["test/accuracy"].notna().to_dict() == {"lsr": True, "ma_ce": False}
     page = Path("runs/comparison.html").read_text()
     assert page.index("<h2>Clustering") < page.index("<h2>Registration")
+
+
+@pytest.mark.parametrize(("preset", "of_coast"), [("dense", [0.9095, 0.0662]), ("paper", [0.9156, 0.0535])])
+def test_a_scene_model_gives_the_probabilities_that_it_gave(preset, of_coast):
+    classifier = alignlab.SceneClassifier.load(STORED / f"scenes_{preset}.ckpt")
+    images = [draw_scene(kind, 9) for kind in ("coast", "forest")]
+    assert classifier.predict(images).tolist() == ["coast", "forest"]
+    np.testing.assert_allclose(classifier.predict_proba(images)[:, 0], of_coast, atol=0.02)

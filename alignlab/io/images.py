@@ -187,7 +187,7 @@ def to_unit_range(array: NDArray[Any]) -> Pixels:
     """Bytes are divided by 255. Wider types do not tell their range, so the smallest usual one that fits is taken."""
     pixels = array.astype(np.float32)
     if array.dtype == np.uint8:
-        return pixels / 255
+        return pixels / np.float32(255)
     low, high = float(pixels.min()), float(pixels.max())
     if not np.isfinite([low, high]).all():
         raise InputError("the image holds NaN or infinite values")

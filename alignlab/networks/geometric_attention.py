@@ -1,12 +1,14 @@
 """Attention within a cloud that knows where the points are, yet gives the same values in any pose."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
 from alignlab.networks.layers import Attention
 
 # The first heads look close by and the last over the whole cloud, in RMS radii; training adjusts each.
-_FIRST_REACHES = (0.2, 3.0)
+_SHORTEST_REACH, _LONGEST_REACH = 0.2, 3.0
 
 
 class GeometricAttention(nn.Module):
@@ -18,7 +20,7 @@ class GeometricAttention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.plain = Attention(width, heads)
-        self.log_reach = nn.Parameter(torch.linspace(*torch.tensor(_FIRST_REACHES).log().tolist(), heads))
+        self.log_reach = nn.Parameter(torch.linspace(math.log(_SHORTEST_REACH), math.log(_LONGEST_REACH), heads))
         self.geometry = nn.Linear(heads + 2 * heads**2, width)
 
     def forward(self, asking: Tensor, answering: Tensor, points: Tensor) -> Tensor:
