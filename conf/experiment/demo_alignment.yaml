@@ -2,4 +2,4 @@
 # The paper's two curves: no download, and short at any budget.
 defaults:
   - override /data: two_curves
-  - override /model: glma
+  - override /model: auto_align

@@ -42,7 +42,7 @@ def test_too_many_anchors_are_refused():
 
 
 def test_the_demo_is_scored_with_and_without_its_anchors(tmp_path):
-    metrics = alignlab.run(["experiment=demo_alignment", f"output_dir={tmp_path}"])
+    metrics = alignlab.run(["experiment=demo_alignment", "model=glma", f"output_dir={tmp_path}"])
     assert metrics["test/angle_error_with_anchors"] == pytest.approx(metrics["test/angle_error"] * 147 / 150)
     assert 0 < metrics["test/foscttm"] < 0.4
     assert "The median draw" in (tmp_path / "report.html").read_text()
