@@ -24,7 +24,7 @@ _MOST_CLUSTERS_SHOWN = 200
 class ClusteringFigures(TaskFigures):
     def sections(self, samples: "pd.DataFrame", data: Any) -> list[Section]:
         rows = [
-            [classes, len(draws), *(mean_and_spread(draws[score]) for score in ("accuracy", "nmi", "ari"))]
+            [classes, len(draws), *(percent_and_spread(draws[score]) for score in ("accuracy", "nmi", "ari"))]
             for classes, draws in samples.groupby("classes")
         ]
         table = Table(["classes", "subsets", "accuracy", "NMI", "ARI"], rows)
@@ -44,7 +44,7 @@ class ClusteringFigures(TaskFigures):
         return sections
 
 
-def mean_and_spread(shares: "pd.Series") -> str:
+def percent_and_spread(shares: "pd.Series") -> str:
     return f"{100 * shares.mean():.1f}" + (f" ± {100 * shares.std():.1f}" if len(shares) > 1 else "")
 
 
