@@ -87,6 +87,8 @@ def _samples(names: list[str], columns: list[NDArray[Any]]) -> Samples:
     distinct = [place for place in [*named, *text] if len(set(columns[place].tolist())) == len(columns[place])]
     id_column = next(iter([*distinct, *named]), None)
     notes = []
+    if id_column is not None and id_column not in distinct:
+        notes.append(f"column {title(id_column)} is taken as the id though it repeats; rename it if it is measured")
     if id_column is None and len(filled) > 2 and not names[filled[-1]] and _counts_rows(columns[filled[0]]):
         id_column = filled[0]
         notes.append("the first column counts the rows, so it is taken as their id")

@@ -78,6 +78,12 @@ def test_ids_keep_their_letters(tmp_path, name, encoding):
     assert read_samples(tmp_path / "t.csv").ids[0] == name
 
 
+def test_a_measurement_that_is_named_like_an_id_is_not_dropped_in_silence(tmp_path):
+    (tmp_path / "t.csv").write_text(table("key,a,b,c", list("11257")))
+    (note,) = read_samples(tmp_path / "t.csv").notes
+    assert "'key' is taken as the id" in note
+
+
 def test_arrays_frames_and_their_files_agree(tmp_path):
     np.save(tmp_path / "a.npy", ROWS)
     savemat(tmp_path / "rows.mat", {"fea": ROWS, "gnd": np.ones((5, 1)), "other": np.eye(2)})
