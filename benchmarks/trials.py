@@ -12,7 +12,7 @@ from pytorch_lightning import seed_everything
 from alignlab.core.files import write_text
 from alignlab.core.seeds import derive_seed
 from alignlab.lightning_modules.metrics import without_details
-from alignlab.runner.configs import Configs, build
+from alignlab.runner.configs import Configs, build, build_model
 from alignlab.runner.job import plan_job
 
 KEPT_IN = Path("outputs/trials")
@@ -29,7 +29,7 @@ def trial(overrides: Sequence[str], fresh: bool = False) -> pd.DataFrame:
     kept = KEPT_IN / f"{hashlib.sha256(settings.encode()).hexdigest()[:24]}.json"
     if fresh or not kept.exists():
         seed_everything(derive_seed(config["seed"], "weights"), verbose=False)
-        solver = build({key: value for key, value in config["model"].items() if key != "task"})
+        solver = build_model(config["model"])
         scoring, data = build(config["task"]["scoring"]), build(config["data"])
         if training_set := data.training_set():
             solver.fit(**training_set)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from alignlab.core.errors import InputError, unknown_name
-from alignlab.runner.configs import Configs, build, flatten
+from alignlab.runner.configs import Configs, build, build_model, flatten
 from alignlab.runner.recipes import CHOICES, Recipe, pretrained_path
 
 
@@ -38,7 +38,7 @@ def load_solver(
         if not any(f"{own}.".startswith(f"{key}.") for own in known):
             raise unknown_name("setting", key, (own for own in known if not own.endswith("_") and own != "task"))
     if "network" not in model:
-        return build(model)
+        return build_model(model)
     if not pretrained_path(name).exists():
         raise InputError(
             f"no weights ship for {name}; train it with `alignlab run model={name}` and give the checkpoint"
@@ -64,7 +64,7 @@ def _is_for(task: str, name: str, configs: Configs) -> bool:
 def _model_for(task: str, model: dict[str, Any], name: str) -> dict[str, Any]:
     if model.get("task") != task:
         raise InputError(f"{name} is a model for {model.get('task')}, not for {task}")
-    return {key: value for key, value in model.items() if key != "task"}
+    return model
 
 
 def _from_checkpoint(path: Path, task: str, configs: Configs, settings: Mapping[str, Any] | None) -> Any:
@@ -78,7 +78,7 @@ def _from_checkpoint(path: Path, task: str, configs: Configs, settings: Mapping[
     name = recipe.known_choice("model", configs)
     model = _model_for(task, configs.model(name, {**recipe.settings_of("model"), **(settings or {})}), name)
     if "network" not in model:
-        solver = build(model)
+        solver = build_model(model)
         restore_solver(solver, checkpoint["state_dict"].get(SOLVER_STATE, {}))
         return solver
     # Building a network draws its first weights, which must not disturb the caller's random stream.

@@ -3,6 +3,9 @@
 import torch
 from torch import Tensor
 
+# exp of anything lower is a denormal number, on which CPUs are slow.
+LOWEST_EXPONENT = -40.0
+
 
 def take_rows(clouds: Tensor, rows: Tensor | None) -> Tensor:
     """Each cloud's own rows: (batch, n, c) and integer (batch, ...) give (batch, ..., c). None takes all."""

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from scipy.sparse import issparse
 
 from alignlab.core.errors import InputError
 from alignlab.core.samples import Samples
+from alignlab.core.threads import threaded_map
 from alignlab.io.arrays import map_array
 from alignlab.io.images import ImageFile, Pixels, find_images, is_image_name, read_image, resize, to_unit_range
 from alignlab.io.sample_tables import samples_from_frame, samples_from_text
@@ -78,8 +78,7 @@ def _from_files(files: Sequence[ImageFile], skip_damaged: bool) -> Samples:
             return f"left out {error}"
 
     _check_size(len(files) * IMAGE_SIDE**2)
-    with ThreadPoolExecutor() as pool:
-        results = list(pool.map(read, files))
+    results = list(threaded_map(read, files))
     notes = tuple(result for result in results if isinstance(result, str))
     images = [result for result in results if not isinstance(result, str)]
     if not images:

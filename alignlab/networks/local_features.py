@@ -5,12 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from alignlab.core.torch_clouds import take_rows
+from alignlab.core.torch_clouds import LOWEST_EXPONENT, take_rows
 
 # Below this length, in units of its scale, an offset is mostly sampling noise and its direction is faded out.
 _SHORT_OFFSET = 0.15
-# exp of anything lower is a denormal number, on which CPUs are slow.
-_LOWEST_EXPONENT = -40.0
 _POINTS_AT_ONCE = 256
 
 
@@ -55,7 +53,7 @@ def local_features(clouds: Tensor, scales: Sequence[float], rows: Tensor | None 
 def _moments(points: Tensor, clouds: Tensor, deviations: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Mass (..., s), offset of the mean (..., s, 3) and covariance (..., s, 3, 3), each in units of its window."""
     exponents = torch.cdist(points, clouds).square_()[:, :, None] * (-0.5 / deviations.square())[:, None]
-    windows = exponents.clamp_(min=_LOWEST_EXPONENT).exp_()
+    windows = exponents.clamp_(min=LOWEST_EXPONENT).exp_()
     powers = torch.cat([torch.ones_like(clouds[..., :1]), clouds, _outer(clouds).flatten(-2)], dim=-1)
     sums = (windows.flatten(1, 2) @ powers).unflatten(1, windows.shape[1:3])
     mass = sums[..., 0]

@@ -7,14 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from alignlab.core.torch_clouds import nearest_rows
+from alignlab.core.torch_clouds import LOWEST_EXPONENT, nearest_rows
 from alignlab.core.torch_poses import apply_pose, invert_pose, procrustes
 from alignlab.networks.mixture import fit_mixture
 
 _TINY = 1e-12
 _SMALLEST_SPREAD = 1e-3
-# exp of anything lower is a denormal number, on which CPUs are slow.
-_LOWEST_EXPONENT = -40.0
 
 # Groups of agreeing matches.
 _VOTING_POINTS = 160
@@ -130,4 +128,4 @@ def _surface_fit(poses: Tensor, points: Tensor, surface: Tensor) -> Tensor:
 
 
 def _gaussian(squared_deviations: Tensor) -> Tensor:
-    return (-0.5 * squared_deviations).clamp(min=_LOWEST_EXPONENT).exp()
+    return (-0.5 * squared_deviations).clamp(min=LOWEST_EXPONENT).exp()

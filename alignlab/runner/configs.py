@@ -160,6 +160,11 @@ def build(config: Mapping[str, Any]) -> Any:
         raise
 
 
+def build_model(config: Mapping[str, Any]) -> Any:
+    """The method in a model's config, whose `task` is a label and not one of its arguments."""
+    return build({key: value for key, value in config.items() if key != "task"})
+
+
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """Turn Hydra's and OmegaConf's pages of text into one line, with the nearest valid name where one is mistyped."""

@@ -20,7 +20,7 @@ from alignlab.lightning_modules.solver import SolverModule
 from alignlab.reports.run_page import write_run_page
 from alignlab.reports.tables import write_csv
 from alignlab.runner.callbacks import Progress, StepSeeds, TrainingHistory
-from alignlab.runner.configs import Configs, build
+from alignlab.runner.configs import Configs, build, build_model
 from alignlab.runner.job import Job
 from alignlab.runner.processes import leads
 from alignlab.runner.provenance import code_and_libraries, device_name, file_record
@@ -48,7 +48,7 @@ class _Execution:
         self.config = job.config
         # Solvers that draw from NumPy's or Python's global generator are repeatable too.
         seed_everything(derive_seed(self.config["seed"], "weights"), verbose=False)
-        method = build({key: value for key, value in self.config["model"].items() if key != "task"})
+        method = build_model(self.config["model"])
         self.module = method if isinstance(method, MethodModule) else SolverModule(method)
         self.module.scoring = build(self.config["task"]["scoring"])
         self.data = build(self.config["data"])

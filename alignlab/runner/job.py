@@ -63,16 +63,14 @@ class Job:
 def plan_job(overrides: Sequence[str], configs: Configs) -> Job:
     overrides = readable_overrides(overrides)
     # Settings wait until it is known which model and data a checkpoint brings, since only those may have them.
-    waiting = overrides if "ckpt" in _keys(overrides) else []
-    config = configs.compose(
-        [given for given in overrides if given not in waiting or "." not in given.partition("=")[0]]
-    )
+    early = [given for given in overrides if "ckpt" not in _keys(overrides) or "." not in given.partition("=")[0]]
+    config, resumes = configs.compose(early), False
     with plain_errors():
         path = _checkpoint_path(config)
-        if path is None:
-            config, resumes = configs.compose(overrides) if waiting else config, False
-        else:
+        if path is not None:
             config, resumes = _with_checkpoint(config, path, overrides, configs)
+        elif early != overrides:
+            config = configs.compose(overrides)
         _check_basics(config)
         choices = {group: config.hydra.runtime.choices.get(group) for group in CHOICES}
         with open_dict(config):

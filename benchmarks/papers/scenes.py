@@ -9,7 +9,7 @@ import pandas as pd
 
 from alignlab.reports.scenes import confusion, confusion_chart
 from alignlab.reports.tables import fill_section, markdown_table, write_csv
-from alignlab.runner.configs import Configs, build
+from alignlab.runner.configs import Configs, build, build_model
 from alignlab.runner.job import plan_job
 from benchmarks.trials import trial
 
@@ -92,7 +92,7 @@ def presets(budget: Budget) -> None:
 
 def keypoints(budget: Budget) -> None:
     config = plan_job(_scene13("codebook", budget), Configs()).config
-    data, solver = build(config["data"]), build({key: value for key, value in config["model"].items() if key != "task"})
+    data, solver = build(config["data"]), build_model(config["model"])
     solver.fit(**data.training_set())
     problem = data.test_problem(0)
     passed = problem["images"].map(

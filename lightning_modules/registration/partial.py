@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from alignlab.core.torch_clouds import take_rows
+from alignlab.core.torch_clouds import LOWEST_EXPONENT, take_rows
 from alignlab.core.torch_poses import apply_pose
 from alignlab.lightning_modules.registration.network import RegistrationModule
 from alignlab.networks.match_fitting import mean_fit
@@ -72,7 +72,7 @@ def _share_loss(matching: Matching, points: Tensor, components: Tensor, other_cl
     """Cross-entropy of the points' shares in the components, where they overlap, and of that overlap."""
     covered = (torch.cdist(points, other_cloud).amin(dim=-1) < _COVERED_WITHIN).float()
     distances = torch.cdist(points, components)
-    true_shares = (-0.5 * (distances / _SHARE_DEVIATION).square()).clamp(min=-40).softmax(dim=-1)
+    true_shares = (-0.5 * (distances / _SHARE_DEVIATION).square()).clamp(min=LOWEST_EXPONENT).softmax(dim=-1)
     surprise = -(true_shares * matching.affinity.log_softmax(dim=-1)).sum(dim=-1)
     has_partner = distances.amin(dim=-1) < _COVERED_WITHIN
     return (surprise * has_partner).mean() + binary_cross_entropy_with_logits(matching.source_overlap, covered)
