@@ -1,7 +1,8 @@
 """Find matching structure in data. Names load on first use, so that importing the package costs nothing."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from alignlab.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from alignlab.api.alignment import align
@@ -13,22 +14,15 @@ if TYPE_CHECKING:
 
 __all__ = ["SceneClassifier", "align", "cluster", "read_points", "register", "run", "sweep"]
 
-_HOMES = {
-    "SceneClassifier": "alignlab.api.scenes",
-    "align": "alignlab.api.alignment",
-    "cluster": "alignlab.api.clustering",
-    "read_points": "alignlab.io.clouds",
-    "register": "alignlab.api.registration",
-    "run": "alignlab.api.experiments",
-    "sweep": "alignlab.api.experiments",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'alignlab' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "SceneClassifier": "alignlab.api.scenes",
+        "align": "alignlab.api.alignment",
+        "cluster": "alignlab.api.clustering",
+        "read_points": "alignlab.io.clouds",
+        "register": "alignlab.api.registration",
+        "run": "alignlab.api.experiments",
+        "sweep": "alignlab.api.experiments",
+    },
+)
