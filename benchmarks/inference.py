@@ -72,7 +72,8 @@ def main() -> None:
         pd.DataFrame(rows, columns=["threads", "inference_ms", "products_ms", "ratio"]), here / "results/inference.csv"
     )
     source = f"`python -m benchmarks.inference`; {device_name(torch.device('cpu'))}, float32, features included."
-    fill_section(here.parent / "docs/registration.md", "inference", f"{markdown_table(header, rows)}\n\n{source}")
+    page = here.parent / "docs/results/registration-paper.md"
+    fill_section(page, "inference", f"{markdown_table(header, rows)}\n\n{source}")
     print(markdown_table(header, rows))
 
 

@@ -1,11 +1,11 @@
-"""The tables of docs/auto.md, from the stored results of `register_peers`."""
+"""The tables of docs/results/registration.md, from the stored results of `register_peers`."""
 
 from pathlib import Path
 from typing import Any
 
 from alignlab.reports.tables import fill_section, markdown_table
 
-PAGE = Path(__file__).parent.parent / "docs" / "auto.md"
+PAGE = Path(__file__).parent.parent / "docs/results/registration.md"
 AUTO, RANSAC, KISS = "`auto`", "Open3D RANSAC + ICP", "KISS-Matcher + GICP"
 
 Counts = dict[str, Any]

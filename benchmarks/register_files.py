@@ -1,4 +1,4 @@
-"""Time `alignlab register` from file to file, as a user runs it, and write the table in docs/register.md.
+"""Time `alignlab register` from file to file, as a user runs it, for docs/results/registration.md.
 
 ALIGNLAB_DATA=... python benchmarks/register_files.py --hardware "2 cores of ..."
 """
@@ -114,7 +114,7 @@ def main() -> None:
         for case, r in results.items()
     ]
     table = markdown_table(["Files", "Time", "Peak memory", "Verdict", "Worst point's error"], rows)
-    fill_section(ROOT / "docs/register.md", "register_files", f"{table}\n\nMeasured on {hardware}.")
+    fill_section(ROOT / "docs/results/registration.md", "register_files", f"{table}\n\nMeasured on {hardware}.")
     print(table)
 
 

@@ -1,4 +1,4 @@
-"""Registration beside Open3D and KISS-Matcher, on the same pairs in one process. It fills the tables of docs/auto.md.
+"""Registration beside Open3D and KISS-Matcher, on the same pairs in one process, for docs/results/registration.md.
 
     pip install -r benchmarks/requirements.txt
     ALIGNLAB_DATA=... OMP_NUM_THREADS=1 python -m benchmarks.register_peers [tune] [compare] [baselines] [verdicts]

@@ -112,7 +112,7 @@ def _command(arguments: list[Any], cache: Path) -> dict[str, int]:
 
 def main() -> None:
     tables = {table.__name__: table for table in (splits, words, scale)}
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.scenes_speed", description="Fill docs/scenes.md.")
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.scenes_speed", description="Fill the scene results.")
     parser.add_argument("table", choices=tables)
     name = parser.parse_args().table
     with TemporaryDirectory() as scratch:
@@ -120,7 +120,7 @@ def main() -> None:
     write_csv(table, ROOT / f"benchmarks/results/scenes_{name}.csv")
     text = markdown_table(list(table), table.to_numpy().tolist())
     source = f"`python -m benchmarks.scenes_speed {name}`, on {thread_count()} thread(s)."
-    fill_section(ROOT / "docs/scenes.md", name, f"{text}\n\n{source}")
+    fill_section(ROOT / "docs/results/scenes.md", name, f"{text}\n\n{source}")
     print(text)
 
 

@@ -17,7 +17,7 @@ from alignlab.runner.job import plan_job
 from benchmarks.trials import trial
 
 ROOT = Path(__file__).parents[2]
-DOC = ROOT / "docs/alignment.md"
+DOC = ROOT / "docs/results/alignment.md"
 
 PAPERS_METHODS = {name.upper(): f"model={name}" for name in ("unma", "pama", "ssma", "pggma", "glma")}
 AUTO = {"auto": "model=auto_align"}

@@ -29,7 +29,7 @@ GRID = (0.2, 1.0, 5.0)
 # The cost grows with the cube of the size, so large subsets get a fifth of the draws, and the largest no grid.
 _MOST_FOR_EVERY_DRAW, _MOST_FOR_THE_GRID = 500, 1300
 ROOT = Path(__file__).parents[2]
-DOC = ROOT / "docs/clustering.md"
+DOC = ROOT / "docs/results/clustering.md"
 RESULTS = ROOT / "benchmarks/results"
 
 remember = Memory(KEPT_IN, verbose=0).cache

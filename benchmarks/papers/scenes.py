@@ -14,7 +14,7 @@ from alignlab.runner.job import plan_job
 from benchmarks.trials import trial
 
 ROOT = Path(__file__).parents[2]
-PAGE = ROOT / "docs/scenes.md"
+PAGE = ROOT / "docs/results/scenes.md"
 PRESETS = {"paper": "codebook", "dense": "dense", "dinov2": "dinov2"}
 PUBLISHED = {
     "Published: Yang, Li and Zhao": "73.46",
@@ -169,7 +169,7 @@ def _publish(name: str, budget: Budget, header: list[str], rows: list[list[str]]
 
 def main() -> None:
     tables = {table.__name__: table for table in (presets, keypoints, ablation, orl)}
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.papers.scenes", description="Fill docs/scenes.md.")
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.papers.scenes", description="Fill the scene results.")
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(tables)}; all by default")
     parser.add_argument("--budget", default="quick")
     parser.add_argument("--set", action="append", default=[], help="change the budget, as in test_images=100")

@@ -1,4 +1,4 @@
-# Adaptive LLE of the images' pixels, then affinity propagation; see docs/scenes.md.
+# Adaptive LLE of the images' pixels, then affinity propagation; see docs/methods/scenes.md.
 task: scenes
 _target_: alignlab.solvers.scenes.image_clusters.ImageClusters
 embedding:

@@ -1,4 +1,4 @@
-# The robust visual codebook of Yang, Li and Zhao, which is the preset `paper`; see docs/scenes.md.
+# The robust visual codebook of Yang, Li and Zhao, which is the preset `paper`; see docs/methods/scenes.md.
 # null turns off `filter`, `embedding` or `topics`. A list of `words` or `topics` is chosen from on the training images.
 task: scenes
 _target_: alignlab.solvers.scenes.codebook.Codebook

@@ -1,4 +1,4 @@
-# Fisher vectors of dense RootSIFT, with no pretrained weights; see docs/scenes.md.
+# Fisher vectors of dense RootSIFT, with no pretrained weights; see docs/methods/scenes.md.
 task: scenes
 _target_: alignlab.solvers.scenes.fisher.FisherVectors
 features:

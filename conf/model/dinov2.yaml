@@ -1,4 +1,4 @@
-# Features of a pretrained DINOv2; see docs/scenes.md. It needs `pip install 'alignlab[dinov2]'`.
+# Features of a pretrained DINOv2; see docs/methods/scenes.md. It needs the extra `dinov2`.
 task: scenes
 _target_: alignlab.solvers.scenes.dinov2.Dinov2
 features:

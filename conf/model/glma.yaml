@@ -1,4 +1,4 @@
-# Xu and Wang's method, reconstructed; see docs/alignment.md.
+# Xu and Wang's method, reconstructed; see docs/methods/alignment.md.
 task: alignment
 _target_: alignlab.solvers.alignment.glma.Glma
 neighbours: 10

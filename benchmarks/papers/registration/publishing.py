@@ -11,7 +11,7 @@ from alignlab.reports.tables import fill_section, markdown_table, write_csv
 from alignlab.runner.run_folder import RunFolder
 
 ROOT = Path(__file__).parents[3]
-PAGE = ROOT / "docs" / "study.md"
+PAGE = ROOT / "docs/results/registration-paper.md"
 
 
 def pair_count(run: RunFolder) -> int:

@@ -58,7 +58,7 @@ def shipped(study: Study) -> None:
     sure, wrong = (f"{metrics[name]:.1%}" for name in ("test/sure", "test/sure_but_wrong"))
     summary = f"The verdict is `sure` on {sure} of the pairs, and `sure` but wrong on {wrong}."
     table = markdown_table([f"All {pair_count(run):,} test pairs", "RMSE", "Recall"], rows)
-    fill_section(ROOT / "docs" / "registration.md", "shipped", f"{table}\n\n{summary}")
+    fill_section(ROOT / "docs/results/registration-paper.md", "shipped", f"{table}\n\n{summary}")
     keep("shipped", [run])
 
 
