@@ -1,7 +1,15 @@
 """The errors that are the user's to fix. The command line prints each as one line."""
 
+import json
+import os
+import shlex
+import subprocess
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parents[1]
 
 
 class InputError(ValueError):
@@ -18,6 +26,37 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     nearest = get_close_matches(name, options, n=1)
     advice = f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(options)}"
     return InputError(f"unknown {kind} '{name}'; {advice}")
+
+
+def missing_extra(extra: str, needed_for: str) -> InputError:
+    """The error for an optional dependency that is absent, with the command that adds it to this installation."""
+    quoted = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    command = quoted([sys.executable, "-m", "pip", "install", *_pip_arguments(extra)])
+    return InputError(f"{needed_for} needs the extra '{extra}'; install it with: {command}")
+
+
+def _pip_arguments(extra: str) -> list[str]:
+    """Where alignlab came from, with the extra. The bare name would find nothing on PyPI, or a stranger's package."""
+    # Imported here, as they would slow the start of every command.
+    from importlib.metadata import distribution
+    from urllib.parse import urlsplit
+    from urllib.request import url2pathname
+
+    checkout = _PACKAGE.parent
+    if (checkout / "pyproject.toml").is_file() and (checkout / "solvers").is_dir():
+        return ["-e", f"{checkout}[{extra}]"]
+    installed = distribution("alignlab")
+    origin = json.loads(installed.read_text("direct_url.json") or "{}")
+    url = origin.get("url", "")
+    subdirectory = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
+    if vcs := origin.get("vcs_info"):
+        return [f"alignlab[{extra}] @ {vcs['vcs']}+{url}@{vcs['commit_id']}{subdirectory}"]
+    if url and not url.startswith("file:"):
+        return [f"alignlab[{extra}] @ {url}{subdirectory}"]
+    if url and (path := Path(url2pathname(urlsplit(url).path))).exists():
+        return [f"{path}[{extra}]"]
+    # The source is gone or was never recorded, so name the extra's own packages.
+    return [line.partition(";")[0].strip() for line in installed.requires or [] if f'extra == "{extra}"' in line]
 
 
 def one_line(error: BaseException) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from alignlab.core.errors import InputError
+from alignlab.core.errors import missing_extra
 from alignlab.reports.charts import CURVES
 from alignlab.runner.configs import Configs
 
@@ -24,7 +24,7 @@ def _workspace(entity: str, project: str, task: str, metrics: list[str], learns:
         import wandb_workspaces.reports.v2 as panels
         import wandb_workspaces.workspaces as views
     except ImportError as error:
-        raise InputError("dashboards need an extra: pip install 'alignlab[dashboards]'") from error
+        raise missing_extra("dashboards", "saving dashboards") from error
 
     sections: dict[str, list[Any]] = {
         "Scores": [panels.BarPlot(title=key.removeprefix("test/"), metrics=[key]) for key in metrics],

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from alignlab.core.checks import whole
-from alignlab.core.errors import InputError, MissingDataError, one_line
+from alignlab.core.errors import InputError, MissingDataError, missing_extra, one_line
 from alignlab.core.scenes import Description, Floats, Images
 from alignlab.solvers.scenes.classifier import KernelClassifier
 from alignlab.solvers.scenes.pipeline import ScenePipeline
@@ -44,7 +44,7 @@ class Dinov2Features:
     @cached_property
     def folder(self) -> Path:
         if not find_spec("transformers"):
-            raise InputError("dinov2 needs an optional extra: pip install 'alignlab[dinov2]'")
+            raise missing_extra("dinov2", "the preset dinov2")
         local = Path(self.weights).expanduser()
         if not local.is_dir():
             return _fetched(self.weights)

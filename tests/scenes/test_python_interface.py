@@ -160,5 +160,5 @@ def test_a_saved_model_cannot_choose_the_network(tiny_dinov2, make_dinov2, small
 
 def test_dinov2_without_its_extra_says_what_to_install(scenes, monkeypatch):
     monkeypatch.setattr("alignlab.solvers.scenes.dinov2.find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"alignlab\[dinov2\]"):
+    with pytest.raises(InputError, match=r"pip install .*\[dinov2\]"):
         SceneClassifier("dinov2").fit(*scenes([0]))
