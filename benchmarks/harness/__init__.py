@@ -1,0 +1,35 @@
+"""What every benchmark shares: timing, peak memory, the command line, and publishing into the docs.
+
+A benchmark is a module that lists its tables, each measured by a function that yields rows:
+
+    def sorting(settings: Settings) -> Iterator[Row]:
+        for size in settings.pick([10**6, 10**7], smoke=[100]):
+            yield {"Size": size, "Seconds": f"{timed(sorted, range(size)).seconds:.2f}"}
+
+    BENCHMARK = Benchmark("sorting_speed", __doc__, [Table(sorting)])
+
+    if __name__ == "__main__":
+        BENCHMARK.main()
+
+The rows are stored as `benchmarks/results/sorting_speed/sorting.csv`, and published from that file into whichever page
+of the docs holds the marks `<!-- sorting_speed/sorting -->` and `<!-- /sorting_speed/sorting -->`.
+"""
+
+from benchmarks.harness.benchmark import Benchmark
+from benchmarks.harness.costs import in_fresh_process, peak_megabytes, run_alignlab, run_command, timed
+from benchmarks.harness.settings import Settings
+from benchmarks.harness.tables import Chart, Row, Table, markdown_table
+
+__all__ = [
+    "Benchmark",
+    "Chart",
+    "Row",
+    "Settings",
+    "Table",
+    "in_fresh_process",
+    "markdown_table",
+    "peak_megabytes",
+    "run_alignlab",
+    "run_command",
+    "timed",
+]
