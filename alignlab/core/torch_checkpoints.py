@@ -16,7 +16,7 @@ import torch
 from alignlab.core.errors import InputError
 from alignlab.core.files import atomic_path
 
-FORMAT = 1
+FORMAT = 2
 HEADER = "alignlab"
 # Where torch keeps what a module holds besides weights: here, what a solver learned.
 SOLVER_STATE = "_extra_state"
@@ -45,8 +45,10 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
     header = checkpoint.get(HEADER) if isinstance(checkpoint, dict) else None
     if not isinstance(header, dict) or not isinstance(checkpoint.get("state_dict"), dict):
         raise InputError(f"{path} is not an alignlab checkpoint")
-    if header.get("format") != FORMAT:
-        raise InputError(f"{path} has format {header.get('format')}, and this release reads {FORMAT}; upgrade alignlab")
+    if header.get("format") not in range(1, FORMAT + 1):
+        raise InputError(
+            f"{path} has format {header.get('format')}, and this release reads up to {FORMAT}; upgrade alignlab"
+        )
     return checkpoint
 
 

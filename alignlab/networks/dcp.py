@@ -1,46 +1,27 @@
 """Deep Closest Point (Wang and Solomon 2019), in its second form, with attention."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
-import torch
 from torch import Tensor, nn
 
-from alignlab.core.torch_clouds import nearest_rows, take_rows
+from alignlab.core.torch_clouds import take_rows
 from alignlab.core.torch_poses import procrustes
-from alignlab.networks.layers import PointwiseLayer, pointwise_layers
+from alignlab.networks.dgcnn import Dgcnn
 from alignlab.networks.pair_frame import PairFrame
-
-
-class Dgcnn(nn.Module):
-    """Layers over the edges to each point's neighbours, on one graph; each layer's maximum joins the embedding."""
-
-    def __init__(self, neighbours: int, edge_widths: Sequence[int], width: int) -> None:
-        super().__init__()
-        self.neighbours = neighbours
-        self.edge_layers = pointwise_layers([6, *edge_widths])
-        self.output = PointwiseLayer(sum(edge_widths), width)
-
-    def forward(self, clouds: Tensor, rows: Tensor | None) -> Tensor:
-        """Embed the chosen points (batch, m) of clouds (batch, n, 3), shape (batch, m, width)."""
-        clouds = clouds.float()
-        points = take_rows(clouds, rows)
-        offsets = take_rows(clouds, nearest_rows(points, clouds, self.neighbours)) - points[:, :, None]
-        edges = torch.cat([offsets, points[:, :, None].expand_as(offsets)], dim=-1)
-        pooled = []
-        for layer in self.edge_layers:
-            edges = layer(edges)
-            pooled.append(edges.max(dim=2).values)
-        return self.output(torch.cat(pooled, dim=-1))
 
 
 class CoAttention(nn.Module):
     """One transformer encoder and decoder, which add to each cloud's embedding what it reads from the other's."""
 
-    def __init__(self, width: int, heads: int, hidden: int) -> None:
+    def __init__(self, width: int, heads: int, hidden: int, negative_slope: float = 0.0) -> None:
         super().__init__()
-        self.encoder = nn.TransformerEncoderLayer(width, heads, hidden, dropout=0, batch_first=True, norm_first=True)
+        activation = partial(nn.functional.leaky_relu, negative_slope=negative_slope) if negative_slope else "relu"
+        options: dict[str, Any] = {"activation": activation, "dropout": 0, "batch_first": True, "norm_first": True}
+        self.encoder = nn.TransformerEncoderLayer(width, heads, hidden, **options)
         self.encoder_norm = nn.LayerNorm(width)
-        self.decoder = nn.TransformerDecoderLayer(width, heads, hidden, dropout=0, batch_first=True, norm_first=True)
+        self.decoder = nn.TransformerDecoderLayer(width, heads, hidden, **options)
         self.decoder_norm = nn.LayerNorm(width)
 
     def forward(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
@@ -56,7 +37,10 @@ def match_scores(source: Tensor, target: Tensor) -> Tensor:
 
 
 class Dcp(nn.Module):
-    """Embeds both clouds, matches each source point to a softmax-weighted mean of target points, and fits the pose."""
+    """Embeds both clouds, matches each source point to a softmax-weighted mean of target points, and fits the pose.
+
+    `conf/model/dcp.yaml` holds the authors' settings; `Dgcnn` explains those of the embedding.
+    """
 
     def __init__(
         self,
@@ -65,9 +49,10 @@ class Dcp(nn.Module):
         width: int = 512,
         heads: int = 4,
         hidden: int = 1024,
+        edge_offsets: bool = True,
     ) -> None:
         super().__init__()
-        self.embedding = Dgcnn(neighbours, edge_widths, width)
+        self.embedding = Dgcnn(neighbours, edge_widths, width, edge_offsets=edge_offsets)
         self.attention = CoAttention(width, heads, hidden)
 
     def forward(

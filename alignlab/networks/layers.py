@@ -8,15 +8,16 @@ from torch import Tensor, nn
 
 
 class PointwiseLayer(nn.Module):
-    """A linear map, batch norm and ReLU, applied to every point alone."""
+    """A linear map, batch norm and ReLU (leaky, given a `negative_slope`), applied to every point alone."""
 
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int, outputs: int, negative_slope: float = 0.0) -> None:
         super().__init__()
+        self.activation = nn.LeakyReLU(negative_slope, inplace=True) if negative_slope else nn.ReLU(inplace=True)
         self.linear = nn.Linear(inputs, outputs, bias=False)
         self.norm = nn.BatchNorm1d(outputs)
 
     def forward(self, values: Tensor) -> Tensor:
-        return self.norm(self.linear(values.flatten(0, -2))).relu_().unflatten(0, values.shape[:-1])
+        return self.activation(self.norm(self.linear(values.flatten(0, -2)))).unflatten(0, values.shape[:-1])
 
 
 def pointwise_layers(widths: Sequence[int]) -> nn.Sequential:

@@ -33,7 +33,8 @@ def pose_between(source: Mixture, target: Mixture, about_origin: bool = False) -
     """The pose that minimises sum_j weight_j(source) / spread_j(target) |R mean_j(source) + t - mean_j(target)|^2.
 
     Args:
-        about_origin: Hold t at zero, which for centred clouds puts centroid onto centroid, as DeepGMR does.
+        about_origin: Hold t at zero, which for centred clouds puts centroid onto centroid. This is our
+            own choice: DeepGMR centres both sets of means with the source's weights.
     """
     weights = source.weights / (target.spreads + _SMALLEST_SPREAD)
     if not about_origin:

@@ -17,15 +17,23 @@ _DAMPING = 1e-6
 class PointNetLk(nn.Module):
     """Inverse-compositional: the Jacobian is taken once, on the target.
 
+    Every pair takes every step, so that its pose does not depend on the others in its batch.
+
     Args:
+        test_iterations: The steps outside training; by default, `iterations`.
         twist_step: The finite difference along each of the six twists.
     """
 
     def __init__(
-        self, widths: Sequence[int] = (64, 64, 64, 128, 1024), iterations: int = 10, twist_step: float = 0.01
+        self,
+        widths: Sequence[int] = (64, 64, 64, 128, 1024),
+        iterations: int = 10,
+        twist_step: float = 0.01,
+        test_iterations: int | None = None,
     ) -> None:
         super().__init__()
         self.iterations = iterations
+        self.test_iterations = test_iterations or iterations
         self.twist_step = twist_step
         self.layers = pointwise_layers([3, *widths])
 
@@ -57,7 +65,7 @@ class PointNetLk(nn.Module):
         pseudo_inverse = torch.linalg.solve_ex(jacobian.mT @ jacobian + _DAMPING * identity, jacobian.mT).result
 
         pose = identity[:4, :4].expand(len(source), 4, 4)
-        for _ in range(self.iterations):
+        for _ in range(self.iterations if self.training else self.test_iterations):
             residual = self._features(apply_pose(pose, source)) - wanted
             pose = pose_from_twist((pseudo_inverse @ residual[..., None])[..., 0]) @ pose
         return pose, residual

@@ -1,4 +1,4 @@
-"""PRNet (Wang and Solomon 2019): DCP's embedding, with keypoints and hard matches, iterated."""
+"""PRNet (Wang and Solomon 2019): DCP with a dynamic graph, keypoints and hard matches, iterated."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from alignlab.core.torch_clouds import take_rows
 from alignlab.core.torch_poses import apply_pose, procrustes
-from alignlab.networks.dcp import CoAttention, Dgcnn, match_scores
+from alignlab.networks.dcp import CoAttention, match_scores
+from alignlab.networks.dgcnn import Dgcnn
 from alignlab.networks.layers import pointwise_layers
 from alignlab.networks.pair_frame import PairFrame
 
@@ -30,6 +31,16 @@ class Iteration(NamedTuple):
 
 
 class Prnet(nn.Module):
+    """Matches keypoints, fits a pose and moves the source, `iterations` times.
+
+    `conf/model/prnet.yaml` holds the authors' settings; `Dgcnn` explains those of the embedding.
+
+    Args:
+        keypoint_share: The share of each cloud that is matched.
+        negative_slope: Of the leaky ReLUs in the embedding and the transformer; 0 makes them plain.
+        detach_iterations: Keep an iteration's loss from reaching the iterations before it.
+    """
+
     def __init__(
         self,
         iterations: int = 3,
@@ -39,12 +50,24 @@ class Prnet(nn.Module):
         width: int = 512,
         heads: int = 4,
         hidden: int = 1024,
+        edge_offsets: bool = True,
+        dynamic_graph: bool = False,
+        negative_slope: float = 0.0,
+        detach_iterations: bool = True,
     ) -> None:
         super().__init__()
         self.iterations = iterations
         self.keypoint_share = keypoint_share
-        self.embedding = Dgcnn(neighbours, edge_widths, width)
-        self.attention = CoAttention(width, heads, hidden)
+        self.detach_iterations = detach_iterations
+        self.embedding = Dgcnn(
+            neighbours,
+            edge_widths,
+            width,
+            edge_offsets=edge_offsets,
+            dynamic_graph=dynamic_graph,
+            negative_slope=negative_slope,
+        )
+        self.attention = CoAttention(width, heads, hidden, negative_slope)
         self.temperature = nn.Sequential(pointwise_layers([width, 128, 128, 128]), nn.Linear(128, 1), nn.Softplus())
 
     def forward(
@@ -56,7 +79,8 @@ class Prnet(nn.Module):
         pose = torch.eye(4, dtype=torch.float64, device=source.device).expand(len(source), 4, 4)
         iterations = []
         for _ in range(self.iterations):
-            pose = pose.detach()
+            if self.detach_iterations:
+                pose = pose.detach()
             moved = apply_pose(pose, frame.source)
             source_features, target_features = self.attention(self.embedding(moved, source_rows), target_embedding)
             source_keys, source_features = self._keypoints(take_rows(moved, source_rows), source_features)

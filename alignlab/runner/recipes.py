@@ -11,6 +11,7 @@ from typing import Any
 
 from alignlab.core.errors import InputError
 from alignlab.runner.configs import Configs
+from alignlab.runner.migrations import migrate_settings
 
 CHOICES = ("experiment", "model", "data", "budget")
 _SETTING_KEY = re.compile(r"seed|trainer\.max_(epochs|steps)|(model|data|budget|task)(\.[A-Za-z][A-Za-z0-9_]*)+")
@@ -38,7 +39,7 @@ class Recipe:
                 raise InputError(f"{path} holds the setting {key!r}, which is not a plain value, so it was not loaded")
         if not _is_plain_value(choices["experiment"]):
             raise InputError(f"{path} does not name its experiment in plain text, so it was not loaded")
-        return cls(choices, settings)
+        return cls(choices, migrate_settings(choices, settings, header["format"]))
 
     def known_choice(self, group: str, configs: Configs) -> str:
         name = self.choices[group]

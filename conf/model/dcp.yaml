@@ -1,4 +1,4 @@
-# Deep Closest Point (Wang and Solomon 2019).
+# Deep Closest Point (Wang and Solomon 2019), as in its authors' code.
 task: registration
 _target_: alignlab.lightning_modules.registration.dcp.DcpModule
 network:
@@ -8,6 +8,10 @@ network:
   width: 512
   heads: 4
   hidden: 1024
+  # An edge holds the neighbour's coordinates; true gives it the offset to the neighbour.
+  edge_offsets: false
+# Squared errors are averaged over the entries of the rotation and of the translation; false sums them.
+mean_pose_loss: true
 learning_rate: 0.001
 schedule: ${budget.registration.schedule}
 max_gradient_norm: 1.0

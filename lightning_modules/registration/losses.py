@@ -9,6 +9,13 @@ def distance_from_identity(pose: Tensor) -> Tensor:
     return (pose - torch.eye(4, device=pose.device)).square().mean()
 
 
-def rotation_and_translation_loss(pose: Tensor, truth: Tensor) -> Tensor:
-    """DCP's loss, |R' R_true - I|^2 + |t - t_true|^2. Rotations keep the Frobenius norm, so it is |T - T_true|^2."""
-    return (pose - truth).square().sum(dim=(1, 2)).mean()
+def rotation_and_translation_loss(pose: Tensor, truth: Tensor, mean_over_entries: bool = False) -> Tensor:
+    """DCP's loss, |R' R_true - I|^2 + |t - t_true|^2. Rotations keep the Frobenius norm, so it is |T - T_true|^2.
+
+    Args:
+        mean_over_entries: Divide the first term by its nine entries and the second by its three.
+    """
+    squares = (pose - truth).square()
+    if mean_over_entries:
+        return squares[:, :3, :3].mean() + squares[:, :3, 3].mean()
+    return squares.sum(dim=(1, 2)).mean()

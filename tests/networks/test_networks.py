@@ -23,8 +23,10 @@ MIXTURES = {
 }
 NETWORKS = {
     **MIXTURES,
-    "dcp": partial(Dcp, **SMALL_DCP),
-    "prnet": partial(Prnet, **SMALL_DCP),
+    "dcp": partial(Dcp, **SMALL_DCP, edge_offsets=False),
+    "prnet": partial(
+        Prnet, **SMALL_DCP, edge_offsets=False, dynamic_graph=True, negative_slope=0.2, detach_iterations=False
+    ),
     "pointnetlk": partial(PointNetLk, [16, 64]),
 }
 SHAPE = procedural_shape(0, 200)

@@ -1,0 +1,34 @@
+"""Bringing the settings in an older checkpoint up to today's format, so that it gives the results that it gave."""
+
+from typing import Any
+
+# Format 2 added settings to the baselines. Each entry holds the settings by which a format-1 recipe of that model is
+# known, whatever the name of the yaml that inherited them, and the values that keep its network and loss as they were.
+_BASELINES_IN_FORMAT_1: dict[str, tuple[set[str], dict[str, Any]]] = {
+    "dcp, and prnet, which inherits from it": (
+        {f"model.network.{name}" for name in ("neighbours", "edge_widths", "width", "heads", "hidden")},
+        {"model.network.edge_offsets": True, "model.mean_pose_loss": False},
+    ),
+    "prnet": (
+        {"model.network.keypoint_share", "model.discount", "model.cycle_weight", "model.feature_weight"},
+        {
+            "model.network.dynamic_graph": False,
+            "model.network.negative_slope": 0.0,
+            "model.network.detach_iterations": True,
+            "model.mean_feature_loss": False,
+        },
+    ),
+    "pointnetlk": (
+        {f"model.network.{name}" for name in ("widths", "iterations", "twist_step")},
+        {"model.network.test_iterations": None, "model.pose_weight": 1, "model.sum_feature_loss": False},
+    ),
+}
+
+
+def migrate_settings(choices: dict[str, str | None], settings: dict[str, Any], format: int) -> dict[str, Any]:
+    """The settings of a recipe that was stored in the given format, as today's format would hold them."""
+    if format < 2:
+        for known_by, old_values in _BASELINES_IN_FORMAT_1.values():
+            if known_by <= settings.keys():
+                settings = old_values | settings
+    return settings
