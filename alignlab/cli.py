@@ -4,15 +4,20 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from alignlab.commands import align, cluster, dashboards, data, register, report, run, scenes
+from alignlab.commands.standard_output import checked_stdout
 from alignlab.core.errors import one_line, unknown_name
+from alignlab.core.termination import exit_on_termination
 
 _COMMANDS = {
     command.__name__.rpartition(".")[2]: command
     for command in (run, register, cluster, align, scenes, data, report, dashboards)
 }
+# As a shell reports an end by SIGINT and by SIGPIPE.
 _INTERRUPTED = 130
+_PIPE_CLOSED = 141
 
 
 def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
@@ -33,11 +38,15 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    arguments = parse_arguments(words)
     try:
-        return _COMMANDS[words[0]].execute(arguments)
+        # Lightning ends a run between two steps on SIGTERM, unless it finds another handler to call.
+        with nullcontext() if words[:1] == ["run"] else exit_on_termination(), checked_stdout():
+            arguments = parse_arguments(words)
+            return _COMMANDS[words[0]].execute(arguments)
     except KeyboardInterrupt:
         return _INTERRUPTED
+    except BrokenPipeError:
+        return _PIPE_CLOSED
     except MemoryError:
         print("alignlab: there is not enough memory for this input", file=sys.stderr)
         return 1

@@ -14,7 +14,7 @@ from alignlab.api.models import load_solver
 from alignlab.core.alignment import Alignment, Matrix, Rows
 from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
-from alignlab.core.files import atomic_path
+from alignlab.core.files import atomic_path, atomic_paths
 from alignlab.io.anchors import read_anchors
 from alignlab.io.destinations import check_destinations
 from alignlab.io.images import resize
@@ -72,7 +72,10 @@ def align_and_write(
     )
     if output is not None:
         names = [Path(s).absolute().name if isinstance(s, str | PathLike) else n for s, n in ((x, "X"), (y, "Y"))]
-        _write(result, xs, ys, pairs, output, " to ".join(names), str(method))
+        files, backups = [output / name for name in OUTPUTS], list[str]()
+        with atomic_paths(files, unnamed=files, tell=backups.append) as scratches:
+            _write(result, xs, ys, pairs, scratches, " to ".join(names), str(method))
+        result = replace(result, notes=(*result.notes, *backups))
     return result
 
 
@@ -97,10 +100,12 @@ class _ReadAndEmbed:
         return self.embed(values)
 
 
-def _write(result: Alignment, x: Samples, y: Samples, anchors: Rows, folder: Path, title: str, method: str) -> None:
+def _write(
+    result: Alignment, x: Samples, y: Samples, anchors: Rows, files: list[Path], title: str, method: str
+) -> None:
     from alignlab.reports.alignment import alignment_page, joint_chart
 
-    matches, x_embedding, y_embedding, plot, report = (folder / name for name in OUTPUTS)
+    matches, x_embedding, y_embedding, plot, report = files
     x_names, y_names = _names(x), _names(y)
     table = x_names.add_prefix("x_").join(y_names.iloc[result.matches].add_prefix("y_").reset_index(drop=True))
     write_csv(table.assign(confidence=result.confidence.round(3), anchor=table.index.isin(anchors[:, 0])), matches)

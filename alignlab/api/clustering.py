@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from alignlab.api.models import load_solver
 from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
+from alignlab.core.files import atomic_paths
 from alignlab.io.destinations import check_destinations
 from alignlab.io.images import find_images, to_unit_range
 from alignlab.io.samples import Samples, read_samples
@@ -54,6 +55,7 @@ def fit_and_write(
     seed: int,
     output: Path | None,
     tell: Callable[[str], None],
+    user_named_output: bool = True,
 ) -> Any:
     """The fitted estimator. Settings and destinations are checked before any data is read; `tell` gets the notes."""
     path = Path(source).expanduser() if isinstance(source, str | PathLike) else None
@@ -70,18 +72,20 @@ def fit_and_write(
         tell(note)
     fitted = fit_copy(solver, samples.values, n_clusters, seed)
     if output is not None:
-        _write(fitted, samples, path, output)
+        files = [output, sheet_beside(output)]
+        with atomic_paths(files, files[1:] if user_named_output else files, tell) as (labels, sheet):
+            _write(fitted, samples, path, labels, sheet)
     return fitted
 
 
-def _write(fitted: Any, samples: Samples, path: Path | None, output: Path) -> None:
+def _write(fitted: Any, samples: Samples, path: Path | None, labels: Path, sheet: Path) -> None:
     from alignlab.reports.clustering import contact_sheet
 
     column = "row" if samples.ids is None else "file" if samples.values.ndim == 3 else "id"
     names = samples.ids or range(len(samples))
-    write_csv(pd.DataFrame({column: names, "cluster": fitted.labels_}), output)
+    write_csv(pd.DataFrame({column: names, "cluster": fitted.labels_}), labels)
     title = f"Clusters of {path.absolute().name}" if path else "Clusters"
-    contact_sheet(sheet_beside(output), title, fitted.method_, fitted.labels_, names, _pictures(samples, path))
+    contact_sheet(sheet, title, fitted.method_, fitted.labels_, names, _pictures(samples, path))
 
 
 def _pictures(samples: Samples, path: Path | None) -> Any:

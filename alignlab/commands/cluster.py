@@ -24,7 +24,15 @@ def execute(arguments: Namespace) -> int:
     from alignlab.api.clustering import fit_and_write, sheet_beside
 
     output = arguments.output or Path(f"{arguments.samples.resolve().stem}.clusters.csv")
-    fitted = fit_and_write(arguments.samples, arguments.clusters, arguments.method, arguments.seed, output, _tell)
+    fitted = fit_and_write(
+        arguments.samples,
+        arguments.clusters,
+        arguments.method,
+        arguments.seed,
+        output,
+        _tell,
+        user_named_output=bool(arguments.output),
+    )
     sizes = np.bincount(fitted.labels_)
     print(f"samples: {sizes.sum()}")
     print(f"clusters: {len(sizes)}{' (estimated; give -k to set it)' if arguments.clusters is None else ''}")

@@ -20,6 +20,13 @@ class MissingDataError(FileNotFoundError):
     """A dataset that is not in place; the message says what to put where."""
 
 
+class WriteError(OSError):
+    """A file that could not be written, made as `WriteError(errno, strerror, filename)`."""
+
+    def __str__(self) -> str:
+        return f"{self.filename} was not written: {self.strerror}"
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a mistyped name: it offers the nearest valid one, or else lists them all."""
     options = sorted(known)

@@ -6,6 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from alignlab.core.errors import InputError
+from alignlab.core.files import real_path
+from alignlab.core.streams import is_stream
 
 
 def check_destinations(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
@@ -13,12 +15,14 @@ def check_destinations(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
     for place, output in enumerate(outputs):
         if clash := next((path for path in inputs if _same_file(output, path)), None):
             raise InputError(f"{output} would overwrite the input {clash}; choose another name")
+        if is_stream(output):
+            continue
         if any(_same_file(output, other) for other in outputs[:place]):
             raise InputError(f"{output} is named for two outputs")
-        real = _real(output)
-        if real.exists() and not real.is_file():
-            raise InputError(f"{output} is a folder or a device, not a file")
-        folder = next(parent for parent in _real(output.parent).joinpath(output.name).parents if parent.exists())
+        real = real_path(output)
+        if os.path.lexists(real) and not real.is_file():
+            raise InputError(f"{output} is a folder, a disk or a loop of links, not a file")
+        folder = next(parent for parent in real.parents if parent.exists())
         try:
             TemporaryFile(dir=folder).close()
         except OSError as error:
@@ -26,10 +30,5 @@ def check_destinations(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
 
 
 def _same_file(first: Path, second: Path) -> bool:
-    first, second = _real(first), _real(second)
+    first, second = real_path(first), real_path(second)
     return first == second or (first.exists() and second.exists() and first.samefile(second))
-
-
-def _real(path: Path) -> Path:
-    """Follows links, and sees that `new/../a.ply` is `a.ply` before the folder `new` is made."""
-    return Path(os.path.realpath(path))

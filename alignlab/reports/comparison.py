@@ -1,5 +1,6 @@
 """One table a task for many runs: the mean and spread over seeds of runs that are otherwise the same."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from urllib.parse import quote
 import pandas as pd
 from matplotlib.figure import Figure
 
+from alignlab.core.files import atomic_paths
 from alignlab.reports.charts import CURVES, curve_chart
 from alignlab.reports.page import Section, Table, write_page
 from alignlab.reports.tables import figure_text, write_csv
@@ -42,8 +44,10 @@ def compare_runs(runs: Sequence[RunFolder], folder: Path, failures: Mapping[str,
         sections.append(Section("Failed jobs", table=Table(["job", "error"], list(failures.items()))))
 
     table = pd.concat(tables, ignore_index=True)
-    write_csv(table, folder / "comparison.csv")
-    write_page(folder / "comparison.html", f"Comparison: {folder.resolve().name}", sections)
+    files = [folder / "comparison.csv", folder / "comparison.html"]
+    with atomic_paths(files, unnamed=files, tell=logging.getLogger(__name__).warning) as (table_file, page):
+        write_csv(table, table_file)
+        write_page(page, f"Comparison: {folder.resolve().name}", sections)
     print("", *texts, f"Comparison: {folder / 'comparison.html'}", sep="\n\n")
     return table
 

@@ -9,7 +9,7 @@ import traceback
 from pathlib import Path
 
 from alignlab.core.errors import one_line
-from alignlab.core.files import write_text
+from alignlab.core.files import remove_scratch_files, write_text
 from alignlab.runner.job import Job
 from alignlab.runner.processes import ERROR_FILE, JOB_FILE
 from alignlab.runner.recipes import Recipe
@@ -18,6 +18,7 @@ from alignlab.runner.run_folder import RunFolder
 
 def _end_with_parent() -> None:
     os.read(sys.stdin.fileno(), 1)
+    remove_scratch_files()
     os._exit(1)
 
 

@@ -1,0 +1,51 @@
+"""Standard output that is a closed pipe, or a file on a full disk."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any, TextIO
+
+from alignlab.core.files import writing
+
+
+@contextmanager
+def checked_stdout() -> Iterator[None]:
+    """Raise a failure to print inside the block and under its name. Left to Python's exit, it is a traceback."""
+    if sys.stdout is None:
+        yield
+        return
+    named = _NamedStream(sys.stdout)
+    with redirect_stdout(named):
+        try:
+            yield
+        finally:
+            named.flush()
+
+
+class _NamedStream:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with self._checked():
+            return self._stream.write(text)
+
+    def flush(self) -> None:
+        with self._checked():
+            self._stream.flush()
+
+    @contextmanager
+    def _checked(self) -> Iterator[None]:
+        try:
+            with writing("standard output"):
+                yield
+        except OSError:
+            # Python flushes once more as it exits, and would report the same failure again.
+            with Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+            raise
