@@ -164,9 +164,26 @@ def _unpack(archive: Path, folder: Path) -> None:
         else:
             with tarfile.open(archive) as tarred:
                 _check_size(archive, sum(member.size for member in tarred.getmembers()))
-                tarred.extractall(folder, filter="data")
-    except (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error) as error:
+                _confine(tarred)
+                tarred.extractall(folder)
+    except (zipfile.BadZipFile, tarfile.TarError, KeyError, EOFError, zlib.error) as error:
         raise InputError(f"{archive} cannot be unpacked ({error}); delete or replace it") from error
+
+
+def _confine(tarred: tarfile.TarFile) -> None:
+    """Keep extraction inside its folder, and from making devices or taking the archive's owners and permissions."""
+    if hasattr(tarfile, "data_filter"):
+        tarred.extraction_filter = tarfile.data_filter
+        return
+    # Python has that filter from 3.11.4. If every name and every link leads downwards, no chain of them leads out.
+    for member in tarred.getmembers():
+        member.name = member.name.lstrip("/")
+        if any(path.anchor or ".." in path.parts for path in (Path(member.name), Path(member.linkname))):
+            raise tarfile.TarError(f"{member.name!r} may lead outside its folder")
+        if member.isdev():
+            raise tarfile.TarError(f"{member.name!r} is a special file")
+        member.mode = 0o755 if member.isdir() else 0o644
+        member.uid, member.gid, member.uname, member.gname = -1, -1, "", ""
 
 
 def _check_size(archive: Path, size: int) -> None:

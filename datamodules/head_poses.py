@@ -38,6 +38,9 @@ class HeadPoses(PairedSets):
     def parse(self, stem: str) -> tuple[int, Pose] | None:
         """The person and the pose that a file's name gives, if it is one of the dataset's."""
 
+    def images(self, folder: Path) -> list[ImageFile]:
+        return find_images(folder)
+
     def face(self, file: ImageFile) -> Pixels:
         return read_image(file)
 
@@ -47,7 +50,7 @@ class HeadPoses(PairedSets):
 
     def _find(self, place: Path) -> tuple[Path, People] | None:
         people: People = {}
-        for file in find_images(place) if place.is_dir() else ():
+        for file in self.images(place) if place.is_dir() else ():
             if found := self.parse(re.sub(r"^.*/|\.\w+$", "", file.name)):
                 people.setdefault(found[0], {}).setdefault(found[1], file)
         return (place, people) if people else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from alignlab.core.errors import InputError
@@ -18,11 +19,20 @@ class Pointing04(HeadPoses):
 
     name = "pointing04"
     layout = "the files person01127-15-90.jpg, person01127-15-90.txt and so on"
-    downloads = (Download("http://crowley-coutaz.fr/HeadPoseDataSet/HeadPoseImageDatabase.tar.gz", None),)
+    downloads = (
+        Download(
+            "http://crowley-coutaz.fr/HeadPoseDataSet/HeadPoseImageDatabase.tar.gz",
+            "sha256:5629cb428f38c65ba0220f480ea53ba859f56fbfc5a34e7396a981f0485ed209",
+        ),
+    )
 
     def __init__(self, tilts: Sequence[int], **settings: Any) -> None:
         super().__init__(**settings)
         self.tilts = tilts
+
+    def images(self, folder: Path) -> list[ImageFile]:
+        """Without the archive's `Front/`, whose 30 frontal views bear the names of images in the people's folders."""
+        return [file for file in super().images(folder) if Path(file.name).parent.name.lower() != "front"]
 
     def parse(self, stem: str) -> tuple[int, Pose] | None:
         match = _NAMES.fullmatch(stem)

@@ -68,6 +68,9 @@ def test_pointing04_is_cropped_to_the_face_and_to_three_tilts(tmp_path, save_pic
     for stem in (f"personne0{who}1{n:02}{pose}" for who in "12" for n, pose in enumerate(["+0-15", "-15+30", "+60+0"])):
         save_picture(picture, tmp_path / f"pointing04/{stem}.png")
         (tmp_path / f"pointing04/{stem}.txt").write_text(f"{stem}.png\n\nFace\n40\n20\n10\n20\n")
+    # The archive's extra frontal views, which have no boxes.
+    save_picture(picture, tmp_path / "pointing04/Front/personne01146+0+0.png")
+    save_picture(picture, tmp_path / "pointing04/Front/personne02146+0+0.png")
     problem = dataset("pointing04", f"data_dir={tmp_path}", "data.anchors=1").test_problem(0)
     assert sorted(problem["x_truth"]) == [-15, 30]
     np.testing.assert_allclose(problem["x"], np.ones((2, 32, 32)))

@@ -9,7 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from alignlab.datamodules import downloads, modelnet
-from alignlab.datamodules.downloads import Download
+from alignlab.datamodules.downloads import DataPlaces, Download
 from tests.forked import use_mirrors
 
 NOISY = "experiment=modelnet_noisy"
@@ -72,11 +72,55 @@ def test_archive_members_cannot_leave_their_folder(dataset, archive, tmp_path):
     with zipfile.ZipFile(archive, "a") as zipped:
         zipped.writestr("../../escaped.txt", "")
     assert dataset(NOISY, f"data.places.root={archive}").test_size() == 40
-    with tarfile.open(tmp_path / "shapes.tar.gz", "w:gz") as tarred:
-        tarred.addfile(tarfile.TarInfo("../../escaped.txt"))
-    with pytest.raises(ValueError, match="cannot be unpacked"):
-        dataset(NOISY, f"data.places.root={tmp_path / 'shapes.tar.gz'}").test_size()
     assert not (tmp_path / "cache/escaped.txt").exists()
+
+
+@pytest.fixture(params=["this Python", "a Python without extraction filters"])
+def unpack_tar(request, tmp_path, monkeypatch):
+    """Packs members, each given as its attributes, and returns the folder that they unpack to."""
+    if request.param != "this Python":
+        extract_all = tarfile.TarFile.extractall
+        monkeypatch.delattr(tarfile, "data_filter", raising=False)
+        monkeypatch.setattr(tarfile.TarFile, "extraction_filter", staticmethod(lambda member, _: member), raising=False)
+        monkeypatch.setattr(tarfile.TarFile, "extractall", lambda self, path: extract_all(self, path))
+
+    def unpack(*members):
+        with tarfile.open(tmp_path / "packed.tar.gz", "w:gz") as tarred:
+            for attributes in members:
+                member = tarfile.TarInfo()
+                for name, value in attributes.items():
+                    setattr(member, name, value)
+                tarred.addfile(member)
+        places = DataPlaces(str(tmp_path / "data"), str(tmp_path / "cache"), root=str(tmp_path / "packed.tar.gz"))
+        return places.locate("any", lambda place: place if place.is_dir() else None, (), "anything")
+
+    return unpack
+
+
+def test_a_tar_unpacks_with_its_links_but_not_its_owners_or_special_permissions(unpack_tar, tmp_path):
+    folder = unpack_tar(
+        {"name": "/set/a.txt", "mode": 0o4777, "uid": 1234},
+        {"name": "set/b.txt", "type": tarfile.SYMTYPE, "linkname": "a.txt"},
+    )
+    facts = (folder / "set/b.txt").stat()
+    assert (facts.st_uid, facts.st_mode & 0o7022) == (tmp_path.stat().st_uid, 0)
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        [{"name": "../../escaped.txt"}],
+        [{"name": "up", "type": tarfile.SYMTYPE, "linkname": "../.."}, {"name": "up/escaped.txt"}],
+        [{"name": "escaped.txt", "type": tarfile.LNKTYPE, "linkname": "../../../packed.tar.gz"}],
+        [{"name": "escaped.txt", "type": tarfile.LNKTYPE, "linkname": "not in the archive"}],
+        [{"name": "escaped.txt", "type": tarfile.FIFOTYPE}],
+    ],
+    ids=["name", "symbolic link", "hard link", "broken link", "pipe"],
+)
+def test_a_tar_that_would_leave_its_folder_or_make_a_special_file_is_refused(unpack_tar, members, tmp_path):
+    with pytest.raises(ValueError, match="cannot be unpacked"):
+        unpack_tar(*members)
+    assert not list(tmp_path.rglob("escaped.txt"))
 
 
 @pytest.mark.parametrize("step", ["download", "unpacking"])
