@@ -15,7 +15,7 @@ import pandas as pd
 import torch
 
 from alignlab.core.labels import matched_accuracy
-from alignlab.solvers.clustering.batched_trace_lasso import solve_batched
+from alignlab.solvers.clustering.common.batched_trace_lasso import solve_batched
 from alignlab.solvers.clustering.lcass import LCASS
 from alignlab.solvers.clustering.self_expressive import rotated
 from benchmarks.clustering_auto import publish, subspaces

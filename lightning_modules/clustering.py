@@ -12,7 +12,7 @@ from torchmetrics import Metric
 from alignlab.core.labels import matched_accuracy
 from alignlab.lightning_modules.method import Scoring
 from alignlab.lightning_modules.metrics import ColumnMean, Row
-from alignlab.solvers.clustering.estimator import fit_copy
+from alignlab.solvers.clustering.common.estimator import fit_copy
 
 _AFFINITY_PIXELS = 200
 

@@ -18,8 +18,8 @@ from alignlab.io.destinations import check_destinations
 from alignlab.io.images import find_images, to_unit_range
 from alignlab.io.samples import Samples, read_samples
 from alignlab.reports.tables import write_csv
-from alignlab.solvers.clustering.estimator import fit_copy
-from alignlab.solvers.clustering.pictures import as_pictures
+from alignlab.solvers.clustering.auto.preprocess import as_images
+from alignlab.solvers.clustering.common.estimator import fit_copy
 
 
 def cluster(
@@ -91,7 +91,7 @@ def _write(fitted: Any, samples: Samples, path: Path | None, labels: Path, sheet
 def _pictures(samples: Samples, path: Path | None) -> Any:
     """Something to show of each sample: its file, which has the colours, or its pixels. None for a plain table."""
     if samples.values.ndim == 2:
-        pictures = as_pictures(samples.values)
+        pictures = as_images(samples.values)
         return None if pictures is None else to_unit_range(pictures)
     if path is None or samples.ids is None:
         return samples.values

@@ -16,9 +16,9 @@ from alignlab.lightning_modules.clustering import agreement
 from alignlab.reports.tables import fill_section, markdown_table, write_csv
 from alignlab.runner.configs import Configs, build
 from alignlab.runner.job import plan_job
-from alignlab.solvers.clustering.estimator import fit_copy
-from alignlab.solvers.clustering.graphs import affinity_of
-from alignlab.solvers.clustering.spectral import normalised_cuts
+from alignlab.solvers.clustering.common.affinity import affinity_of
+from alignlab.solvers.clustering.common.estimator import fit_copy
+from alignlab.solvers.clustering.common.spectral import normalised_cuts
 from benchmarks.trials import KEPT_IN
 
 SETS = {"orl": "ORL", "yaleb": "Yale B", "ar": "AR", "coil20": "COIL-20"}

@@ -7,19 +7,26 @@ from torch import Tensor
 
 from alignlab.core.checks import positive
 from alignlab.core.errors import unknown_name
-from alignlab.solvers.clustering.batched_trace_lasso import solve_batched
+from alignlab.solvers.clustering.common.batched_trace_lasso import solve_batched
+from alignlab.solvers.clustering.common.trace_lasso import TraceLasso
 from alignlab.solvers.clustering.self_expressive import SelfExpressiveClustering
-from alignlab.solvers.clustering.trace_lasso import TraceLasso
 
 SOLVERS = ("batched", "polished", "exact")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class CASS(SelfExpressiveClustering):
-    """For each sample y and the others A: min 1/2 |y - Ac|^2 + penalty |A Diag(c)|_*.
+    """Correlation adaptive subspace segmentation (Lu et al. 2013). The objective, as reconstructed:
+
+        min 1/2 |y - Ac|^2 + penalty |A Diag(c)|_*
+
+    for each sample y (d,) and the others A (d, n - 1), all at unit length. The second term, the trace lasso, acts as an
+    L1 norm on uncorrelated samples and as an L2 norm on identical ones. `coefficients` returns each c as a column of
+    C (n, n), and `fit` cuts its graph into `labels_`.
 
     Args:
-        solver: `batched` is approximate, `polished` follows it with three exact rounds, and `exact` converges.
+        penalty: The weight of the trace lasso.
+        solver: `batched` is approximate, `polished` follows it with three exact iterations, and `exact` converges.
     """
 
     penalty: float = 0.02
@@ -35,10 +42,11 @@ class CASS(SelfExpressiveClustering):
         problem = self.problem(columns)
         if self.solver == "exact":
             return torch.stack([problem.solve(sample) for sample in range(columns.shape[1])], dim=1)
-        codes = solve_batched(problem)
+        coefficients = solve_batched(problem)
         if self.solver == "polished":
-            return torch.stack([problem.polish(sample, code) for sample, code in enumerate(codes.T)], dim=1)
-        return codes
+            return torch.stack([problem.polish(sample, start) for sample, start in enumerate(coefficients.T)], dim=1)
+        return coefficients
 
     def _ridges(self, columns: Tensor) -> Tensor:
+        """A ridge penalty for each coefficient, shape (n, n). CASS has none."""
         return columns.new_zeros(()).expand(columns.shape[1], columns.shape[1])

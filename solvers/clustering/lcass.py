@@ -1,4 +1,4 @@
-"""Locality-constrained CASS (Wang and Wei 2017). The equations are reconstructed from the paper's prose."""
+"""Locality-constrained CASS (Wang and Wei 2017)."""
 
 from dataclasses import dataclass
 
@@ -9,12 +9,22 @@ from alignlab.core.checks import positive
 from alignlab.solvers.clustering.cass import CASS
 
 # A weight this large already holds a coefficient at zero, and a larger one would overflow float32.
-_LARGEST_EXPONENT = 20
+_MAX_EXPONENT = 20
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class LCASS(CASS):
-    """CASS plus locality/2 |d * c|^2, where d_j = exp((|y - x_j| / m - 1) / sigma) and m is y's mean distance."""
+    """Locality-constrained CASS (Wang and Wei 2017). The objective, reconstructed from the paper's prose:
+
+        min 1/2 |y - Ac|^2 + penalty |A Diag(c)|_* + locality/2 sum_j (d_j c_j)^2
+        d_j = exp((|y - a_j| / m - 1) / sigma)
+
+    where m is the mean distance from y to the others. The shapes, results and other arguments are those of `CASS`.
+
+    Args:
+        locality: The weight of the penalty on distant samples.
+        sigma: In units of m. A smaller one penalises distance more steeply; a very large one gives a plain ridge.
+    """
 
     locality: float = 0.1
     sigma: float = 1.0
@@ -24,4 +34,4 @@ class LCASS(CASS):
         positive("sigma", self.sigma)
         distances = torch.cdist(columns.T, columns.T).fill_diagonal_(0)
         means = (distances.sum(0) / (len(distances) - 1)).clamp(min=1e-12)
-        return self.locality * (2 * (distances / means - 1) / self.sigma).clamp(max=_LARGEST_EXPONENT).exp()
+        return self.locality * (2 * (distances / means - 1) / self.sigma).clamp(max=_MAX_EXPONENT).exp()

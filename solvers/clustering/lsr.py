@@ -11,7 +11,15 @@ from alignlab.solvers.clustering.self_expressive import SelfExpressiveClustering
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class LSR(SelfExpressiveClustering):
-    """min |X - XC|^2 + penalty |C|^2 with diag(C) = 0."""
+    """Least squares regression (Lu et al. 2012), solved in closed form. The objective, as reconstructed:
+
+        min |X - XC|^2 + penalty |C|^2   subject to diag(C) = 0
+
+    X (d, n) holds the samples at unit length. `coefficients` returns C (n, n), and `fit` cuts its graph into `labels_`.
+
+    Args:
+        penalty: The ridge. A larger one spreads the coefficients over more samples.
+    """
 
     penalty: float = 0.1
 

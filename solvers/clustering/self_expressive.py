@@ -1,4 +1,10 @@
-"""The pipeline of SSC, LRR, LSR, CASS and LCASS: rebuild each sample from the others, then cut the graph of links."""
+"""The pipeline of SSC, LRR, LSR, CASS and LCASS: write each sample as a combination of the others, then cut a graph.
+
+In these methods' docstrings X (d, n) holds the samples as columns of unit length, and column i of the coefficient
+matrix C (n, n) reconstructs sample i. |.| is the Euclidean or Frobenius norm, |.|_1 the sum of absolute values, and
+|.|_* the nuclear norm. The objectives are reconstructed from the prose of Wang and Wei (2017) and the work that it
+cites, and the default settings are this project's.
+"""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -9,16 +15,19 @@ from torch import Tensor
 
 from alignlab.core.checks import whole
 from alignlab.core.errors import InputError, one_line
-from alignlab.solvers.clustering.estimator import GraphClustering, Partition
-from alignlab.solvers.clustering.graphs import Array, affinity_of
-from alignlab.solvers.clustering.spectral import Spectrum, normalised_cuts
+from alignlab.solvers.clustering.common.affinity import Array, affinity_of
+from alignlab.solvers.clustering.common.estimator import GraphClustering, Partition
+from alignlab.solvers.clustering.common.spectral import Spectrum, normalised_cuts
 
-MOST_SAMPLES = 10_000
+MAX_SAMPLES = 10_000
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class SelfExpressiveClustering(GraphClustering):
-    """A subclass gives the model, in `solve`.
+    """Spectral clustering of the graph (|C| + |C|') / 2. A subclass gives the objective for C, in `solve`.
+
+    `fit` takes rows (n, d) or grey images (n, h, w), and sets `labels_` (n,) and the other attributes of
+    `GraphClustering`. `coefficients` returns C alone.
 
     Args:
         keep: How many coefficients of each sample enter the graph; None for all, as in the LCASS paper.
@@ -33,20 +42,21 @@ class SelfExpressiveClustering(GraphClustering):
         """C, shape (n, n), for unit-length samples given as the columns of a matrix with orthogonal rows."""
 
     def coefficients(self, samples: Array) -> Array:
-        """C for rows or images, each of which is first scaled to unit length."""
-        if len(samples) > MOST_SAMPLES:
-            raise InputError(f"{type(self).__name__} takes {MOST_SAMPLES:,} samples, not {len(samples):,}; use auto")
+        """C, shape (n, n), for rows or images, each of which is first scaled to unit length."""
+        if len(samples) > MAX_SAMPLES:
+            raise InputError(f"{type(self).__name__} takes {MAX_SAMPLES:,} samples, not {len(samples):,}; use auto")
         rows = torch.tensor(np.ascontiguousarray(samples), dtype=torch.float64, device=self._device()).flatten(1)
         # Dividing by the largest value first keeps squares within the range of floats.
-        return self.solve(rotated(torch.nn.functional.normalize(rows / rows.abs().max(), eps=1e-300).T)).cpu().numpy()
+        columns = torch.nn.functional.normalize(rows / rows.abs().max(), eps=1e-300).T
+        return self.solve(rotated(columns)).cpu().numpy()
 
-    def _partition(self, samples: Array, repeats: Array, seed: int) -> Partition:
+    def _partition(self, samples: Array, sample_weights: Array, seed: int) -> Partition:
         if self.keep is not None:
             whole("keep", self.keep)
         affinity = affinity_of(self.coefficients(samples), self.keep)
         if not affinity.sum() > affinity.diagonal().sum() * (1 + 1e-9):
             raise InputError(f"{type(self).__name__} rebuilt no sample from another; try other settings, or auto")
-        n_clusters = self.n_clusters or int(Spectrum.for_counting(affinity).gaps().argmax())
+        n_clusters = self.n_clusters or int(Spectrum.for_counting(affinity).eigengaps().argmax())
         return Partition(normalised_cuts(affinity, n_clusters, seed), affinity, method=type(self).__name__)
 
     def _device(self) -> torch.device:
@@ -59,6 +69,9 @@ class SelfExpressiveClustering(GraphClustering):
 
 
 def rotated(columns: Tensor) -> Tensor:
-    """S V' of the thin SVD, the longest row first: the same inner products, in no more rows than the rank."""
-    _, strengths, directions = torch.linalg.svd(columns, full_matrices=False)
-    return (strengths[:, None] * directions)[strengths > 1e-7 * strengths[0]]
+    """The columns in the basis of their left singular vectors: S V' of the thin SVD, the longest row first.
+
+    The inner products are unchanged, so every objective is too, and there are no more rows than the rank.
+    """
+    _, singular_values, right_vectors = torch.linalg.svd(columns, full_matrices=False)
+    return (singular_values[:, None] * right_vectors)[singular_values > 1e-7 * singular_values[0]]

@@ -8,13 +8,24 @@ from torch import Tensor
 from alignlab.core.checks import positive, whole
 from alignlab.solvers.clustering.self_expressive import SelfExpressiveClustering
 
-_STIFFNESS_PER_PENALTY = 10
+# ADMM's penalty parameter rho, as a multiple of the L1 penalty.
+_RHO_PER_PENALTY = 10
 _OVER_RELAXATION = 1.8
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class SSC(SelfExpressiveClustering):
-    """min 1/2 |X - XC|^2 + penalty |C|_1 with diag(C) = 0, by over-relaxed ADMM in float32."""
+    """Sparse subspace clustering (Elhamifar and Vidal 2013), by over-relaxed ADMM. The objective, as reconstructed:
+
+        min 1/2 |X - XC|^2 + penalty |C|_1   subject to diag(C) = 0
+
+    X (d, n) holds the samples at unit length. `coefficients` returns C (n, n) in float32, and `fit` cuts its graph into
+    `labels_`.
+
+    Args:
+        penalty: A larger one gives fewer non-zero coefficients.
+        rounds: The number of ADMM iterations.
+    """
 
     penalty: float = 0.02
     rounds: int = 100
@@ -22,14 +33,14 @@ class SSC(SelfExpressiveClustering):
     def solve(self, columns: Tensor) -> Tensor:
         positive("penalty", self.penalty)
         whole("rounds", self.rounds)
-        stiffness = _STIFFNESS_PER_PENALTY * self.penalty
-        # (G + stiffness I)^-1 G, which needs no inverse because the rows are orthogonal.
-        smoother = (columns.T @ (columns / (columns.square().sum(1, keepdim=True) + stiffness))).float()
-        sparse, multipliers = torch.zeros_like(smoother), torch.zeros_like(smoother)
+        rho = _RHO_PER_PENALTY * self.penalty
+        # (G + rho I)^-1 G for the Gram matrix G, which needs no inverse because the rows are orthogonal.
+        hat_matrix = (columns.T @ (columns / (columns.square().sum(1, keepdim=True) + rho))).float()
+        sparse, multipliers = torch.zeros_like(hat_matrix), torch.zeros_like(hat_matrix)
         for _ in range(self.rounds):
-            # The least-squares step lands at `sparse + step`.
-            step = smoother - smoother @ (sparse - multipliers) - multipliers
+            # ADMM's least-squares update equals `sparse + step`; the multipliers are scaled by 1 / rho.
+            step = hat_matrix - hat_matrix @ (sparse - multipliers) - multipliers
             target = sparse + _OVER_RELAXATION * step + multipliers
-            sparse = torch.nn.functional.softshrink(target, self.penalty / stiffness).fill_diagonal_(0)
+            sparse = torch.nn.functional.softshrink(target, self.penalty / rho).fill_diagonal_(0)
             multipliers = target - sparse
         return sparse

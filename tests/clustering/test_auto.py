@@ -7,10 +7,10 @@ from sklearn.cluster import KMeans, SpectralClustering
 
 from alignlab.core.labels import matched_accuracy
 from alignlab.solvers.clustering.auto import AutoClustering
-from alignlab.solvers.clustering.by_subspaces import repaired
-from alignlab.solvers.clustering.gradients import histograms, mirrored
-from alignlab.solvers.clustering.mixture import Mixture
-from alignlab.solvers.clustering.pictures import as_pictures
+from alignlab.solvers.clustering.auto.by_subspaces import split_and_merge
+from alignlab.solvers.clustering.auto.hog import histograms, mirrored
+from alignlab.solvers.clustering.auto.mixture import PpcaMixture
+from alignlab.solvers.clustering.auto.preprocess import as_images
 
 
 def accuracy(samples, truth, **settings):
@@ -65,13 +65,13 @@ def test_subspaces_are_found_even_where_they_cross(subspaces, count, rank, width
     assert accuracy(*subspaces(count, rank, width, each=120, noise=0.002)) > 0.98
 
 
-def test_a_mixture_that_is_stuck_is_repaired(subspaces):
+def test_a_mixture_that_is_stuck_is_freed_by_split_and_merge(subspaces):
     rows, truth = subspaces(4, 3, 12, each=60)
     stuck = np.where(truth == 1, 0, truth)
     stuck[(truth == 2) & (rows[:, 0] > 0)] = 1
-    mixture = Mixture.fitted(rows, stuck, rounds=20)
+    mixture = PpcaMixture.fit(rows, stuck, iterations=20)
     assert matched_accuracy(truth, mixture.labels) < 0.8
-    assert matched_accuracy(truth, repaired(mixture, rows, rounds=20, floor=0.02, seed=0).labels) > 0.99
+    assert matched_accuracy(truth, split_and_merge(mixture, rows, iterations=20, floor=0.02, seed=0).labels) > 0.99
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -105,26 +105,26 @@ def test_classes_that_mirror_each_other_stay_apart():
     assert accuracy(stripes + rng.normal(0, 0.3, (90, 24, 24)), truth) == 1
 
 
-def test_pictures_that_differ_only_in_brightness_are_counted_and_told_apart():
+def test_images_that_differ_only_in_brightness_are_counted_and_told_apart():
     truth = np.arange(60) % 3
     images = 0.3 * truth[:, None, None] + gaussian_filter(np.random.default_rng(0).random((60, 16, 16)), (0, 1, 1)) / 4
     assert matched_accuracy(truth, AutoClustering().fit_predict(images)) == 1
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
-def test_flattened_pictures_are_recovered_upright(order):
+def test_flattened_images_are_recovered_upright(order):
     rng = np.random.default_rng(0)
     down, across = np.indices((30, 20))
     roof = down > 2 * np.abs(across - 9.5)
     images = roof + gaussian_filter(rng.normal(size=(40, 30, 20)), (0, 1.5, 1.5))
-    np.testing.assert_array_equal(as_pictures(images.reshape(40, -1, order=order)), images)
+    np.testing.assert_array_equal(as_images(images.reshape(40, -1, order=order)), images)
 
 
-def test_noise_and_spectra_are_not_pictures():
+def test_noise_and_spectra_are_not_images():
     noise = np.random.default_rng(0).normal(size=(50, 1024))
     spectra = [gaussian_filter(noise, (0, width)) for width in (2, 30)]
     for samples in (noise, noise.reshape(50, 32, 32), noise.cumsum(axis=1), *spectra):
-        assert as_pictures(samples) is None
+        assert as_images(samples) is None
 
 
 def test_a_ramps_gradients_fall_in_one_bin_and_mirroring_permutes_the_bins(surfaces):
@@ -134,9 +134,9 @@ def test_a_ramps_gradients_fall_in_one_bin_and_mirroring_permutes_the_bins(surfa
     np.testing.assert_allclose(mirrored(plain), flipped, atol=2e-3)
 
 
-def test_a_mixtures_score_is_the_gaussian_likelihood_less_its_price():
+def test_a_mixtures_score_is_the_gaussian_likelihood_less_the_bic_penalty():
     rows = np.random.default_rng(0).normal(size=(400, 2)) @ [[2, 1], [0, 1]] + 7
     likelihood = multivariate_normal(rows.mean(axis=0), np.cov(rows.T, bias=True)).logpdf(rows).mean()
     # The score leaves out the Gaussian's constant and the weights' total, and one axis has two parameters.
     expected = likelihood + np.log(2 * np.pi) + np.log(400) - np.log(400) / 400
-    assert Mixture.fitted(rows, np.zeros(400, dtype=int)).score == pytest.approx(expected)
+    assert PpcaMixture.fit(rows, np.zeros(400, dtype=int)).score == pytest.approx(expected)

@@ -11,7 +11,7 @@ from alignlab.core.errors import InputError
 from alignlab.core.labels import matched_accuracy
 from alignlab.solvers.clustering.auto import AutoClustering
 from alignlab.solvers.clustering.cass import CASS
-from alignlab.solvers.clustering.estimator import fit_copy
+from alignlab.solvers.clustering.common.estimator import fit_copy
 from alignlab.solvers.clustering.lcass import LCASS
 from alignlab.solvers.clustering.lrr import LRR
 from alignlab.solvers.clustering.lsr import LSR

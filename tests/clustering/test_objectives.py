@@ -1,4 +1,4 @@
-"""Each solver against a minimiser or a closed form that shares no code with it."""
+"""Each solver against a minimiser or a closed form that shares no column with it."""
 
 import numpy as np
 import pytest
@@ -7,31 +7,31 @@ from scipy.optimize import minimize
 from sklearn.linear_model import Lasso, Ridge
 from sklearn.preprocessing import normalize
 
-from alignlab.solvers.clustering import batched_trace_lasso
+from alignlab.solvers.clustering.auto.ridge import lsr_coefficients
 from alignlab.solvers.clustering.cass import CASS
+from alignlab.solvers.clustering.common import batched_trace_lasso
+from alignlab.solvers.clustering.common.trace_lasso import TraceLasso
 from alignlab.solvers.clustering.lcass import LCASS
 from alignlab.solvers.clustering.lrr import LRR
 from alignlab.solvers.clustering.lsr import LSR
-from alignlab.solvers.clustering.proposals import ridge_codes
 from alignlab.solvers.clustering.ssc import SSC
-from alignlab.solvers.clustering.trace_lasso import TraceLasso
 
 
 def by_regression(rows, model):
-    codes = np.zeros((len(rows), len(rows)))
+    coefficients = np.zeros((len(rows), len(rows)))
     for sample in range(len(rows)):
         others = np.arange(len(rows)) != sample
-        codes[others, sample] = model.fit(rows[others].T, rows[sample]).coef_
-    return codes
+        coefficients[others, sample] = model.fit(rows[others].T, rows[sample]).coef_
+    return coefficients
 
 
-def trace_lasso_objective(model, rows, sample, code):
+def trace_lasso_objective(model, rows, sample, column):
     """From the formula in the docs, on the unrotated rows."""
     distances = np.linalg.norm(rows - rows[sample], axis=1)
-    value = np.sum((rows[sample] - code @ rows) ** 2) / 2 + model.penalty * np.linalg.norm(rows.T * code, "nuc")
+    value = np.sum((rows[sample] - column @ rows) ** 2) / 2 + model.penalty * np.linalg.norm(rows.T * column, "nuc")
     if isinstance(model, LCASS):
         weights = np.exp((distances / np.delete(distances, sample).mean() - 1) / model.sigma)
-        value += model.locality / 2 * np.sum((weights * code) ** 2)
+        value += model.locality / 2 * np.sum((weights * column) ** 2)
     return value
 
 
@@ -40,7 +40,7 @@ def test_lsr_is_ridge_regression_on_the_other_samples(subspaces, width):
     rows = subspaces(width=width, each=8, noise=0.1)[0]
     expected = by_regression(normalize(rows), Ridge(0.3, fit_intercept=False))
     np.testing.assert_allclose(LSR(penalty=0.3).coefficients(rows), expected, atol=1e-9)
-    np.testing.assert_allclose(next(ridge_codes(normalize(rows), [0.3])).T, expected, atol=1e-9)
+    np.testing.assert_allclose(next(lsr_coefficients(normalize(rows), [0.3])).T, expected, atol=1e-9)
 
 
 def test_ssc_reaches_the_lassos_objective(subspaces):
@@ -48,8 +48,8 @@ def test_ssc_reaches_the_lassos_objective(subspaces):
     best = by_regression(rows, Lasso(0.02 / rows.shape[1], fit_intercept=False, tol=1e-9, max_iter=100_000))
     found = SSC().coefficients(rows)
 
-    def objective(codes):
-        return np.sum((rows - codes.T @ rows) ** 2) / 2 + 0.02 * np.abs(codes).sum()
+    def objective(coefficients):
+        return np.sum((rows - coefficients.T @ rows) ** 2) / 2 + 0.02 * np.abs(coefficients).sum()
 
     assert not found.diagonal().any()
     assert objective(found) == pytest.approx(objective(best), rel=1e-3)
@@ -64,8 +64,11 @@ def test_lrr_reaches_the_objective_of_a_quasi_newton_search():
     rows = normalize(np.random.default_rng(0).normal(size=(7, 4)))
 
     def objective(flat, smoothing=0.0):
-        codes = flat.reshape(7, 7)
-        squares = [np.linalg.svd(codes, compute_uv=False) ** 2, np.sum((rows - codes.T @ rows) ** 2, axis=1)]
+        coefficients = flat.reshape(7, 7)
+        squares = [
+            np.linalg.svd(coefficients, compute_uv=False) ** 2,
+            np.sum((rows - coefficients.T @ rows) ** 2, axis=1),
+        ]
         return np.sqrt(squares[0] + smoothing).sum() + 0.6 * np.sqrt(squares[1] + smoothing).sum()
 
     best = np.zeros(49)
@@ -105,9 +108,9 @@ def test_the_fast_solvers_land_near_the_optimum(surfaces, kind):
     rows = normalize(surfaces[0][:36].reshape(36, -1).astype(float))
 
     def total(solver):
-        codes = kind(solver=solver).coefficients(rows)
-        assert not codes.diagonal().any()
-        return sum(trace_lasso_objective(kind(), rows, sample, code) for sample, code in enumerate(codes.T))
+        coefficients = kind(solver=solver).coefficients(rows)
+        assert not coefficients.diagonal().any()
+        return sum(trace_lasso_objective(kind(), rows, sample, column) for sample, column in enumerate(coefficients.T))
 
     best = total("exact")
     assert best <= total("polished") < 1.005 * best

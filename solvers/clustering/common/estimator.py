@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
-from alignlab.solvers.clustering.graphs import Affinity, Array, Labels
+from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class GraphClustering(ClusterMixin, BaseEstimator, ABC):
 
     Args:
         n_clusters: None to estimate it.
+        random_state: Fixes every random choice, as in scikit-learn.
 
     Attributes:
         labels_: Shape (n,). Clusters are numbered from 0 in the order in which they first appear.
@@ -43,8 +44,8 @@ class GraphClustering(ClusterMixin, BaseEstimator, ABC):
     random_state: Any = 0
 
     @abstractmethod
-    def _partition(self, samples: Array, repeats: Array, seed: int) -> Partition:
-        """Cluster three or more distinct samples, each of which stands for `repeats` identical ones."""
+    def _partition(self, samples: Array, sample_weights: Array, seed: int) -> Partition:
+        """Cluster three or more distinct samples, each of which stands for `sample_weights` identical ones."""
 
     def fit(self, X: Any, y: None = None) -> Self:
         samples = validate_data(self, X, allow_nd=True, dtype=[np.float64, np.float32])
@@ -53,18 +54,18 @@ class GraphClustering(ClusterMixin, BaseEstimator, ABC):
         distinct, copy_of = _distinct(samples)
         wanted = self._checked_count(len(samples), len(distinct))
         if wanted == 1:
-            found = Partition(np.zeros(len(distinct), dtype=np.intp), method="one cluster")
+            partition = Partition(np.zeros(len(distinct), dtype=np.intp), method="one cluster")
         elif wanted == len(distinct) or len(distinct) < 3:
-            found = Partition(np.arange(len(distinct)), method="one cluster for each distinct sample")
+            partition = Partition(np.arange(len(distinct)), method="one cluster for each distinct sample")
         else:
             seed = int(check_random_state(self.random_state).randint(2**31))
             kept = samples if len(distinct) == len(samples) else samples[distinct]
-            found = self._partition(kept, np.bincount(copy_of), seed)
-        self.labels_ = _by_first_appearance(found.labels)[1][copy_of]
+            partition = self._partition(kept, np.bincount(copy_of), seed)
+        self.labels_ = _by_first_appearance(partition.labels)[1][copy_of]
         self.n_clusters_ = int(self.labels_.max()) + 1
-        self.affinity_matrix_ = found.affinity
-        self.graph_rows_ = distinct if found.graph_rows is None else distinct[found.graph_rows]
-        self.method_ = found.method
+        self.affinity_matrix_ = partition.affinity
+        self.graph_rows_ = distinct if partition.graph_rows is None else distinct[partition.graph_rows]
+        self.method_ = partition.method
         return self
 
     def _checked_count(self, samples: int, distinct: int) -> int | None:

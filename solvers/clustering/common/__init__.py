@@ -1,0 +1,1 @@
+"""What the clustering methods share: the estimator's base class, affinity graphs, spectral clustering, trace lasso."""

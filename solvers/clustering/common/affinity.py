@@ -1,0 +1,74 @@
+"""Affinity graphs from coefficients or neighbours, and the scores of a partition of one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+Array = NDArray[Any]
+Labels = NDArray[np.intp]
+# Symmetric and non-negative, as a dense or a sparse array.
+Affinity = Any
+
+_BLOCK_ROWS = 512
+
+
+@dataclass(frozen=True)
+class NeighbourWeights:
+    """For each sample, the `indices` of its neighbours and their `weights`, largest first. Both have shape (n, k)."""
+
+    indices: Labels
+    weights: Array
+
+    @classmethod
+    def largest(cls, scores: Array, k: int) -> "NeighbourWeights":
+        """The k largest entries of each row of a square matrix. Negative ones get the weight 0."""
+        k = min(k, len(scores))
+        blocks = np.array_split(scores, 1 + len(scores) // _BLOCK_ROWS)
+        indices = np.vstack([np.argpartition(-block, k - 1, axis=1)[:, :k].copy() for block in blocks])
+        weights = np.take_along_axis(scores, indices, 1)
+        order = np.argsort(-weights, axis=1)
+        return cls(np.take_along_axis(indices, order, 1), np.take_along_axis(weights, order, 1).clip(0))
+
+    def affinity(self, k: int) -> Affinity:
+        """The sparse graph (W + W') / 2, where row i of W holds sample i's first k weights at unit length."""
+        rows, weights = self.indices[:, :k], normalize(self.weights[:, :k].astype(np.float64))
+        starts = np.arange(len(rows) + 1) * rows.shape[1]
+        directed = sparse.csr_array((weights.ravel(), rows.ravel(), starts), shape=(len(rows), len(rows)))
+        return (directed + directed.T) / 2
+
+
+def affinity_of(coefficients: Array, keep: int | None) -> Affinity:
+    """(|C| + |C|') / 2, of all the coefficients or of the `keep` largest in each column."""
+    sizes = np.abs(coefficients.T)
+    return (sizes + sizes.T) / 2 if keep is None else NeighbourWeights.largest(sizes, keep).affinity(keep)
+
+
+def one_hot(labels: Labels) -> Array:
+    """Shape (n, clusters), with a one at each sample's cluster."""
+    return np.eye(labels.max() + 1, dtype=np.float32)[labels]
+
+
+def mean_ncut(affinity: Affinity, labels: Labels) -> float:
+    """The normalised cut over the number of clusters: the mean fraction of a cluster's edge weight that leaves it."""
+    mixing = _mixing_matrix(affinity, labels)
+    return float(1 - np.mean(mixing.diagonal() / mixing.sum(axis=1).clip(1e-300)))
+
+
+def modularity(affinity: Affinity, labels: Labels) -> float:
+    """Newman's modularity: the fraction of edge weight inside clusters, less its expectation in a random graph.
+
+    Unlike the normalised cut, it gives little credit for splitting off a few samples.
+    """
+    mixing = _mixing_matrix(affinity, labels)
+    return float(mixing.trace() - np.sum(mixing.sum(axis=1) ** 2))
+
+
+def _mixing_matrix(affinity: Affinity, labels: Labels) -> Array:
+    """The fraction of all edge weight that runs between each two clusters."""
+    members = one_hot(labels).astype(np.float64)
+    mixing = members.T @ (affinity @ members)
+    return mixing / max(mixing.sum(), 1e-300)
