@@ -1,12 +1,18 @@
 """The look shared by all charts. Figures are made without pyplot, which needs a display and keeps global state."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from textwrap import fill
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 CURVES = ("train/loss", "val/error")
+MOST_CURVE_POINTS = 200
+# With fewer points than this, each is marked.
+_FEW_POINTS = 50
 
 
 def new_chart(x_label: str, y_label: str) -> tuple[Figure, Axes]:
@@ -24,7 +30,7 @@ def curve_chart(curves: Mapping[str, pd.DataFrame], column: str) -> Figure:
     figure, axes = new_chart("step", column)
     lines = {label: table[["step", column]].dropna() for label, table in curves.items() if column in table}
     for label, line in lines.items():
-        sparse = len(line) < 50
+        sparse = len(line) < _FEW_POINTS
         axes.plot(line["step"], line[column], "o-" if sparse else "-", linewidth=1.2 if sparse else 0.6, label=label)
     if all((line[column] > 0).all() for line in lines.values()):
         axes.set_yscale("log")
@@ -32,3 +38,45 @@ def curve_chart(curves: Mapping[str, pd.DataFrame], column: str) -> Figure:
         for text in axes.legend(frameon=False, fontsize="small").get_texts():
             text.set_parse_math(False)
     return figure
+
+
+def mean_curve_chart(curves: Mapping[str, Sequence[pd.DataFrame]], column: str) -> Figure:
+    """For each label, the mean of one column over its runs' tables, in a band from the lowest run to the highest."""
+    figure, axes = new_chart("step", column)
+    lines, positive = {}, True
+    # Colours go by position, so that a setting has the same one in every chart.
+    for position, (label, tables) in enumerate(curves.items()):
+        runs, colour = on_common_steps(tables, column), f"C{position}"
+        if runs.empty:
+            continue
+        mean, complete = runs.mean(axis=1), runs.notna().all(axis=1)
+        style: dict[str, Any] = {"color": colour, "linewidth": 1.2, "markersize": 3}
+        style["marker"] = "o" if len(runs) < _FEW_POINTS else ""
+        (lines[label],) = axes.plot(runs.index, mean.where(complete), **style)
+        if not complete.all():
+            axes.plot(runs.index, mean, linestyle="--", **style)
+        axes.fill_between(runs.index, runs.min(axis=1), runs.max(axis=1), color=colour, alpha=0.2, linewidth=0)
+        positive &= runs.min(axis=None) > 0
+    if lines and positive:
+        axes.set_yscale("log")
+    # Below the axes, which keep their height: these labels can be long.
+    labels = [fill(label, 75) for label in lines]
+    figure.set_figheight(figure.get_figheight() + 0.18 * sum(label.count("\n") + 1 for label in labels))
+    legend = figure.legend(list(lines.values()), labels, loc="outside lower left", frameon=False, fontsize="small")
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    return figure
+
+
+def on_common_steps(tables: Sequence[pd.DataFrame], column: str) -> pd.DataFrame:
+    """A column for each run, indexed by the steps that any of them logged.
+
+    A run is interpolated between its own steps, and is NaN before its first and after its last.
+    """
+    lines = [table.groupby("step")[column].mean() for table in tables if column in table]
+    runs = pd.DataFrame(dict(enumerate(lines)), dtype=float).sort_index().replace([np.inf, -np.inf], np.nan)
+    runs = runs.dropna(how="all").interpolate("index", limit_area="inside")
+    if len(runs) <= MOST_CURVE_POINTS:
+        return runs
+    stretches = np.arange(len(runs)) * MOST_CURVE_POINTS // len(runs)
+    return runs.groupby(stretches).mean().set_axis(runs.index.to_series().groupby(stretches).mean())

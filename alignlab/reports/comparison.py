@@ -4,44 +4,53 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from alignlab.core.files import atomic_paths
-from alignlab.reports.charts import CURVES, curve_chart
+from alignlab.reports.charts import CURVES, MOST_CURVE_POINTS, mean_curve_chart
 from alignlab.reports.page import Section, Table, write_page
+from alignlab.reports.replicates import Replicates, Run, group_replicates
 from alignlab.reports.tables import figure_text, write_csv
-from alignlab.runner.configs import flatten
-from alignlab.runner.recipes import CHOICES
 from alignlab.runner.run_folder import RunFolder
 
+# As many as there are colours.
 _MOST_CURVES = 10
-_NOTE = "The mean over runs that differ only in their seed, ± the standard deviation."
+_TABLE_NOTE = (
+    "The mean over runs that differ only in their seed, ± the standard deviation. "
+    "The test size is the number of problems, such as pairs, subsets or splits, on which each run was scored."
+)
+_CURVES_NOTE = (
+    "Each line is the mean over seeds, and its band reaches from the lowest seed to the highest. "
+    "It is dashed where only some of the seeds have values. "
+    f"Curves of over {MOST_CURVE_POINTS} points are averaged over equal stretches of steps."
+)
 
 
 def compare_runs(runs: Sequence[RunFolder], folder: Path, failures: Mapping[str, str] | None = None) -> pd.DataFrame:
     """Print the comparison, write it as `comparison.csv` and `comparison.html`, and return it.
 
     Returns:
-        A row for each setting: what tells it from the others, the number of `runs`, and each metric's mean and,
-        under `NAME_std`, its sample standard deviation.
+        A row for each setting: what tells it from the others, the number of `runs`, its `budget`, the mean number of
+        training `steps`, its `test size`, and each metric's mean and, under `NAME_std`, its sample standard deviation.
     """
-    by_task: dict[str, list[RunFolder]] = {}
-    for run in runs:
-        by_task.setdefault(run.config()["task"]["name"], []).append(run)
+    by_task: dict[str, list[Run]] = {}
+    for run in map(Run.read, runs):
+        by_task.setdefault(run.config["task"]["name"], []).append(run)
     tables, sections, texts = [], [], []
     for task, own in sorted(by_task.items()):
-        labels = _labels(own)
-        table, shown = _tables(own, labels)
+        settings = group_replicates(own)
+        table, shown = _tables(settings)
         tables.append(table)
-        texts.append(shown.to_string(index=False))
+        remark = _remark_on_repeats(settings)
+        texts.append(f"{shown.to_string(index=False)}\n{remark}".rstrip())
         results = Table(list(shown), shown.to_numpy().tolist())
-        sections.append(Section(task.capitalize(), _NOTE, results, _curves(own, labels), links=_links(own, folder)))
+        sections.append(Section(task.capitalize(), f"{_TABLE_NOTE} {remark}".rstrip(), results))
+        sections += _curves(f"Training curves: {task}", settings)
+        sections.append(Section(f"Runs: {task}", links=_links(settings, folder)))
     if failures:
-        sections.append(Section("Failed jobs", table=Table(["job", "error"], list(failures.items()))))
+        sections.insert(0, Section("Failed jobs", table=Table(["job", "error"], list(failures.items()))))
 
     table = pd.concat(tables, ignore_index=True)
     files = [folder / "comparison.csv", folder / "comparison.html"]
@@ -52,18 +61,42 @@ def compare_runs(runs: Sequence[RunFolder], folder: Path, failures: Mapping[str,
     return table
 
 
-def _tables(runs: Sequence[RunFolder], labels: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _tables(settings: Sequence[Replicates]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """One task's rows with every metric, and the same as text with the task's headline metrics only."""
-    metrics = pd.DataFrame([run.metrics() for run in runs])
-    groups = metrics.groupby([labels[column] for column in labels], sort=False)
-    means, spreads = groups.mean(skipna=False), groups.std(skipna=False)
-    table = pd.concat([groups.size().rename("runs"), means, spreads.add_suffix("_std")], axis=1).reset_index()
+    facts = pd.DataFrame(map(_facts, settings)).fillna("")
+    runs = [run for setting in settings for run in setting.runs]
+    rows = pd.Series([row for row, setting in enumerate(settings) for _ in setting.runs])
+    sizes = pd.DataFrame(map(_sizes, runs), dtype=float).dropna(axis=1, how="all").groupby(rows)
+    metrics = pd.DataFrame([run.folder.metrics() for run in runs]).groupby(rows)
+    means, spreads = metrics.agg(pd.Series.mean, skipna=False), metrics.agg(pd.Series.std, skipna=False)
+    table = pd.concat([facts, sizes.mean().convert_dtypes(), means, spreads.add_suffix("_std")], axis=1)
 
-    headline = dict.fromkeys(f"test/{name}" for run in runs for name in run.config()["task"]["headline"])
-    shown = table[[*labels, "runs"]].copy()
+    shown, least, most = facts.copy(), sizes.min(), sizes.max()
+    for name in least:
+        shown[name] = list(map(_count_range, least[name], most[name]))
+    headline = dict.fromkeys(f"test/{name}" for run in runs for name in run.config["task"]["headline"])
     for name in (name for name in headline if name in means):
         shown[name.removeprefix("test/")] = list(map(mean_and_spread, means[name], spreads[name]))
     return table, shown
+
+
+def _facts(setting: Replicates) -> dict[str, str | int]:
+    run = setting.runs[0]
+    # The budget of a run that only scores says nothing of how its weights were trained.
+    origin = {"trained on": run.trained_on} if run.trained_on else {}
+    return {**setting.labels, "runs": len(setting.runs), "budget": run.config["names"]["budget"], **origin}
+
+
+def _sizes(run: Run) -> dict[str, int | None]:
+    samples = run.folder.samples_file
+    return {
+        "steps": run.record.get("steps") if run.trained else None,
+        "test size": len(pd.read_csv(samples, usecols=[0])) if samples.exists() else None,
+    }
+
+
+def _count_range(least: float, most: float) -> str:
+    return "" if pd.isna(least) else f"{least:,.0f}" if least == most else f"{least:,.0f} to {most:,.0f}"
 
 
 def mean_and_spread(mean: float, spread: float) -> str:
@@ -72,53 +105,40 @@ def mean_and_spread(mean: float, spread: float) -> str:
     return figure_text(mean) if pd.isna(spread) else f"{figure_text(mean)} ± {spread:.2g}"
 
 
-def _labels(runs: Sequence[RunFolder]) -> pd.DataFrame:
-    """For each run, its experiment and model, and whatever else tells it from a run of another setting."""
-    settings = pd.DataFrame([_settings(run) for run in runs]).fillna("")
-    columns = ["experiment", "model", *(["budget"] if settings["budget"].nunique() > 1 else [])]
-    # A setting earns a column where the columns so far do not imply it. A model's name implies its own settings only:
-    # two models that were tested on different pairs must not look comparable.
-    for key in settings:
-        context = [column for column in columns if _is_about_model(key) or not _is_about_model(column)]
-        if key not in columns and settings.groupby(context)[key].nunique().max() > 1:
-            columns.append(key)
-    return settings[columns]
+def _remark_on_repeats(settings: Sequence[Replicates]) -> str:
+    repeats = sum(len(setting.superseded) for setting in settings)
+    return f"Where a seed was run again, only its newest run counts ({repeats} left out)." if repeats else ""
 
 
-def _is_about_model(key: str) -> bool:
-    return key.split(".")[0] in ("model", "ckpt")
-
-
-def _settings(run: RunFolder) -> dict[str, str]:
-    config, record = run.config(), run.record()
-    names = {group: config["names"][group] for group in CHOICES}
-    start = record["started_from"]
-    trained = record["checkpoint"]["trained_with"]
-    values: dict[str, Any] = {
-        **names,
-        "experiment": names["experiment"] or names["data"],
-        "trained on": f"{trained['experiment'] or trained['data']}, {trained['budget']}"
-        if not config["train"] and start
-        else "",
-        **flatten({group: config[group] for group in ("model", "data", "budget", "task", "trainer")}),
-        "ckpt": start["path"] if start else "",
-        "data copy": record["data"].get("path", ""),
-    }
-    ignored = ("seed", "data_dir", "cache_dir")
-    return {key: str(value) for key, value in values.items() if key.rpartition(".")[2] not in ignored}
-
-
-def _curves(runs: Sequence[RunFolder], labels: pd.DataFrame) -> list[Figure]:
-    # One run stands for each setting.
-    trained = {
-        " ".join(label): run for run, label in zip(runs, labels.to_numpy(), strict=True) if run.curves_file.exists()
-    }
-    if not 0 < len(trained) <= _MOST_CURVES:
+def _curves(title: str, settings: Sequence[Replicates]) -> list[Section]:
+    trained = [setting for setting in settings if any(run.folder.curves_file.exists() for run in setting.runs)]
+    if not trained:
         return []
-    curves = {label: pd.read_csv(run.curves_file) for label, run in trained.items()}
-    return [curve_chart(curves, column) for column in CURVES]
+    if len(trained) > _MOST_CURVES:
+        return [Section(title, f"One chart holds {_MOST_CURVES} settings at most; each run's report has its curves.")]
+    curves = {
+        name: [pd.read_csv(run.folder.curves_file) for run in setting.runs if run.folder.curves_file.exists()]
+        for name, setting in zip(_legend(trained), trained, strict=True)
+    }
+    logged = {column for tables in curves.values() for table in tables for column in table}
+    return [Section(title, _CURVES_NOTE, images=[mean_curve_chart(curves, name) for name in CURVES if name in logged])]
 
 
-def _links(runs: Sequence[RunFolder], folder: Path) -> dict[str, str]:
-    reports = {Path(os.path.relpath(run.report, folder)).as_posix() for run in runs}
-    return {report: f"./{quote(report)}" for report in sorted(reports)}
+def _legend(settings: Sequence[Replicates]) -> list[str]:
+    """Each setting's model, and its labels that the others do not all share."""
+    labels = pd.DataFrame([setting.labels for setting in settings])
+    differing = [column for column in labels if column != "model" and labels[column].nunique() > 1]
+    return [
+        ", ".join([own["model"], *(f"{column}={own[column]}" for column in differing if own[column])])
+        for own in labels.to_dict("records")
+    ]
+
+
+def _links(settings: Sequence[Replicates], folder: Path) -> dict[str, str]:
+    links = {}
+    for setting in settings:
+        for runs, remark in ((setting.runs, ""), (setting.superseded, " (left out: its seed was run again)")):
+            for run in runs:
+                report = Path(os.path.relpath(run.folder.report, folder)).as_posix()
+                links[report + remark] = f"./{quote(report)}"
+    return dict(sorted(links.items()))
