@@ -16,7 +16,7 @@ from alignlab.core.registration import Registrar, Registration
 from alignlab.io.clouds import Cloud, read_cloud
 from alignlab.io.clouds.matrices import read_matrix
 from alignlab.io.text import naming
-from alignlab.solvers.registration.checks import checked_cloud
+from alignlab.solvers.registration.geometry.checks import checked_cloud
 
 FilePath = str | PathLike[str]
 
@@ -91,13 +91,13 @@ class RegistrationJob:
         return replace(result, transform=result.transform @ scaling, alternatives=alternatives)
 
     def _estimate(self, source: Points, target: Points, guess: Pose | None) -> Registration:
-        from alignlab.solvers.registration.conclusion import conclude
+        from alignlab.solvers.registration import refine_and_verify
 
         if guess is None:
             pose = self._solver.estimate(source, target, seed=self.seed)
         else:
             pose = self._solver.estimate(apply_pose(guess, source), target, seed=self.seed) @ guess
-        return conclude(source, target, pose, refine=self.refine, seed=self.seed)
+        return refine_and_verify(source, target, pose, refine=self.refine, seed=self.seed)
 
 
 def _checked_guess(init: ArrayLike | FilePath, scale: float) -> Pose:

@@ -1,4 +1,4 @@
-"""The result of registering two clouds, and the two shapes that a registration method can take."""
+"""The result of registering two clouds, and the two interfaces that a registration method can have."""
 
 from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable
@@ -15,8 +15,8 @@ class Registration:
     Attributes:
         transform: The (4, 4) pose that puts the source onto the target; the best found, even when `failed`.
         verdict: `sure`; `ambiguous` when other poses fit about as well; `failed` when none fits.
-        overlap: The share of the source that lies on the target after the move, from 0 to 1.
-        residual: The RMS distance of that share from the target, in the target's units.
+        overlap: The fraction of the source that lies on the target after the move, from 0 to 1.
+        residual: The RMS distance of those points from the target, in the target's units.
         alternatives: The other poses that fit, best first; empty unless `ambiguous`.
         reason: Why the verdict is not `sure`; empty when it is.
     """
@@ -30,14 +30,14 @@ class Registration:
 
 
 class PoseEstimator(Protocol):
-    """A method that offers one pose and leaves refining and judging it to the caller."""
+    """A method that estimates one pose, and leaves refining and verifying it to the caller."""
 
     def estimate(self, source: Points, target: Points, seed: int = 0) -> Pose: ...
 
 
 @runtime_checkable
 class Registrar(Protocol):
-    """A method that refines and judges its own poses."""
+    """A method that refines and verifies its own poses."""
 
     def register(
         self, source: Points, target: Points, *, refine: bool = True, init: Pose | None = None, seed: int = 0

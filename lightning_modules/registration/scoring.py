@@ -11,7 +11,7 @@ from alignlab.core.poses import degrees_between, mean_displacement
 from alignlab.core.registration import PoseEstimator, Registrar
 from alignlab.lightning_modules.method import Scoring
 from alignlab.lightning_modules.metrics import ColumnMean, ColumnMedian, Row
-from alignlab.solvers.registration.conclusion import conclude
+from alignlab.solvers.registration import refine_and_verify
 
 
 class RegistrationScoring(Scoring):
@@ -39,7 +39,7 @@ class RegistrationScoring(Scoring):
         else:
             pose = solver.estimate(*clouds, seed=self.seed)
             seconds = time.perf_counter() - started
-            result = conclude(source, target, pose, refine=self.refine, seed=self.seed)
+            result = refine_and_verify(source, target, pose, refine=self.refine, seed=self.seed)
 
         error, refined_error, *alternative_errors = (
             mean_displacement(candidate, truth, source) for candidate in (pose, result.transform, *result.alternatives)

@@ -8,24 +8,30 @@ from scipy.spatial import KDTree
 from alignlab.core.checks import whole
 from alignlab.core.errors import InputError, unknown_name
 from alignlab.core.poses import Points, Pose, apply_pose, procrustes, rms_radius
-from alignlab.solvers.registration.planes import outward_normals, plane_step
-from alignlab.solvers.registration.sampling import at_most
+from alignlab.solvers.registration.geometry.downsample import subsample
+from alignlab.solvers.registration.geometry.normals import outward_normals
+from alignlab.solvers.registration.geometry.point_to_plane import plane_step
 
 _METRICS = ("point", "plane")
-_MOST_SOURCE_POINTS = 5_000
-_MOST_TARGET_POINTS = 200_000
+_MAX_SOURCE_POINTS = 5_000
+_MAX_TARGET_POINTS = 200_000
 _NORMAL_NEIGHBOURS = 20
-_SETTLED_IN_RADII = 1e-6
+_CONVERGENCE_IN_RADII = 1e-6
 
 
 @dataclass(frozen=True)
 class Icp:
-    """Match each source point to its nearest target point, solve for the pose, and repeat.
+    """Iterative closest point: a local method, which needs the clouds to be roughly aligned.
+
+    From the identity, it alternates between matching each source point p to its nearest target point q, whose normal
+    is n, and minimising over the pose (R, t) either
+
+        point:  sum |R p + t - q|^2            Besl and McKay 1992, in closed form
+        plane:  sum ((R p + t - q) . n)^2      Chen and Medioni 1992, by one Gauss-Newton step
 
     Attributes:
-        metric: `point` minimises distances to the matched points (Besl and McKay 1992); `plane` minimises distances
-            to their tangent planes (Chen and Medioni 1992).
-        iterations: The most rounds of matching.
+        metric: `point` or `plane`.
+        iterations: The limit on iterations. It stops sooner once the points no longer move.
         max_distance: Drop matches that are longer, in RMS radii of the target; None keeps them all.
     """
 
@@ -41,16 +47,17 @@ class Icp:
             raise InputError(f"model.max_distance must be above 0, or null, not {self.max_distance!r}")
 
     def estimate(self, source: Points, target: Points, seed: int = 0) -> Pose:
+        """The pose (4, 4) that puts `source` (n, 3) onto `target` (m, 3). `seed` fixes how large clouds are sampled."""
         rng = np.random.default_rng(seed)
-        source, target = at_most(source, _MOST_SOURCE_POINTS, rng), at_most(target, _MOST_TARGET_POINTS, rng)
+        source, target = subsample(source, _MAX_SOURCE_POINTS, rng), subsample(target, _MAX_TARGET_POINTS, rng)
         radius = rms_radius(target)
-        reach = np.inf if self.max_distance is None else self.max_distance * radius
+        max_distance = np.inf if self.max_distance is None else self.max_distance * radius
         tree = KDTree(target)
         normals = outward_normals(tree, _NORMAL_NEIGHBOURS) if self.metric == "plane" else None
         pose = np.eye(4)
         for _ in range(self.iterations):
             moved = apply_pose(pose, source)
-            distances, rows = tree.query(moved, distance_upper_bound=reach)
+            distances, rows = tree.query(moved, distance_upper_bound=max_distance)
             matched = np.isfinite(distances)
             if matched.sum() < 3:
                 break
@@ -60,6 +67,6 @@ class Icp:
             else:
                 step = plane_step(moved, target[rows], normals[rows], radius)
             pose = step @ pose
-            if np.abs(apply_pose(step, moved) - moved).max() < _SETTLED_IN_RADII * radius:
+            if np.abs(apply_pose(step, moved) - moved).max() < _CONVERGENCE_IN_RADII * radius:
                 break
         return pose

@@ -1,25 +1,30 @@
-"""The control: line up the two clouds' centroids and principal axes."""
+"""Alignment of centroids and principal axes: the simplest global method, and the control in experiments."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from alignlab.core.poses import Points, Pose, apply_pose, make_pose
-from alignlab.solvers.registration.sampling import at_most
+from alignlab.solvers.registration.geometry.downsample import subsample
 
 _PROPER_SIGNS = ((1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1))
-_MOST_SOURCE_POINTS = 2_000
-_MOST_TARGET_POINTS = 50_000
+_MAX_SOURCE_POINTS = 2_000
+_MAX_TARGET_POINTS = 50_000
 
 
 class PrincipalAxes:
-    """Each axis is known only up to its sign, which leaves four rotations; the one that fits best wins."""
+    """Maps the source's centroid and covariance eigenvectors onto the target's (principal component analysis).
+
+    An eigenvector's sign is arbitrary, which leaves four rotations. The one with the least mean distance from a source
+    point to its nearest target point is chosen. Both clouds must cover the whole shape, with three distinct variances.
+    """
 
     def estimate(self, source: Points, target: Points, seed: int = 0) -> Pose:
+        """The pose (4, 4) that puts `source` (n, 3) onto `target` (m, 3). `seed` fixes how large clouds are sampled."""
         rng = np.random.default_rng(seed)
-        probes = at_most(source, _MOST_SOURCE_POINTS, rng)
-        tree = KDTree(at_most(target, _MOST_TARGET_POINTS, rng))
-        return min(axis_poses(source, target), key=lambda pose: tree.query(apply_pose(pose, probes))[0].mean())
+        samples = subsample(source, _MAX_SOURCE_POINTS, rng)
+        tree = KDTree(subsample(target, _MAX_TARGET_POINTS, rng))
+        return min(axis_poses(source, target), key=lambda pose: tree.query(apply_pose(pose, samples))[0].mean())
 
 
 def axis_poses(source: Points, target: Points) -> list[Pose]:

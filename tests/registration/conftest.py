@@ -19,11 +19,11 @@ class Shapes:
         radii = 0.8 + np.exp(14 * (directions @ peaks.T - 1)) @ heights
         return directions * radii[:, None] * [1.25, 1, 0.75]
 
-    def terrain(self, places):
+    def hills(self, places):
         """Hills over the square from -1 to 1, at places (n, 2) or at that many random ones."""
         places = self.rng.uniform(-1, 1, (places, 2)) if isinstance(places, int) else places
-        hills = np.random.default_rng(7)
-        centres, heights = hills.uniform(-1, 1, (30, 2)), hills.uniform(-0.25, 0.25, 30)
+        rng = np.random.default_rng(7)
+        centres, heights = rng.uniform(-1, 1, (30, 2)), rng.uniform(-0.25, 0.25, 30)
         return np.column_stack([places, np.exp(-20 * np.square(places[:, None] - centres).sum(axis=2)) @ heights])
 
     def box(self, count, half_sizes=(1, 0.7, 0.4)):
@@ -48,16 +48,16 @@ class Shapes:
     def noisy(self, points, deviation=0.005):
         return points + self.rng.normal(0, deviation, points.shape)
 
-    def pose(self, degrees=None, shift=1.0):
-        """A turn by that angle about a random axis, or any turn, and a shift of up to `shift` along each axis."""
-        turn = Rotation.random(rng=self.rng)
+    def pose(self, degrees=None, translation=1.0):
+        """A random pose: a rotation by that angle, or by any, and up to `translation` along each axis."""
+        rotation = Rotation.random(rng=self.rng)
         if degrees is not None:
-            turn = Rotation.from_rotvec(degrees * _unit(self.rng.normal(size=3)), degrees=True)
-        return make_pose(turn.as_matrix(), self.rng.uniform(-shift, shift, 3))
+            rotation = Rotation.from_rotvec(degrees * _unit(self.rng.normal(size=3)), degrees=True)
+        return make_pose(rotation.as_matrix(), self.rng.uniform(-translation, translation, 3))
 
-    def displaced(self, points, degrees=None, shift=1.0):
+    def displaced(self, points, degrees=None, translation=1.0):
         """The points moved away and shuffled, and the pose that brings them back."""
-        pose = self.pose(degrees, shift)
+        pose = self.pose(degrees, translation)
         return self.rng.permutation(apply_pose(invert_pose(pose), points)), pose
 
 

@@ -10,10 +10,10 @@ from alignlab.solvers.registration.auto import AutoRegistrar
 register = AutoRegistrar().register
 
 
-def assert_sure_and_right(source, target, pose, within, judged_on=None, **options):
+def assert_sure_and_right(source, target, pose, within, measured_on=None, **options):
     result = register(source, target, **options)
     assert (result.verdict, result.reason, result.alternatives) == ("sure", "", ())
-    assert mean_displacement(result.transform, pose, source if judged_on is None else judged_on) < within
+    assert mean_displacement(result.transform, pose, source if measured_on is None else measured_on) < within
     return result
 
 
@@ -36,7 +36,7 @@ def test_partial_views_sampled_apart(shapes, variety):
     assert result.overlap == pytest.approx(np.mean(apply_pose(pose, source)[:, 1] > -0.1), abs=0.06)
 
 
-def test_a_half_turn(shapes):
+def test_a_rotation_of_180_degrees(shapes):
     source, pose = shapes.displaced(shapes.rock(2_000), degrees=180)
     assert_sure_and_right(source, shapes.rock(2_000), pose, 0.005)
 
@@ -44,8 +44,8 @@ def test_a_half_turn(shapes):
 @pytest.mark.parametrize("same_points", [True, False])
 def test_map_coordinates_keep_their_millimetres(shapes, same_points):
     offset = make_pose(np.eye(3), np.array([386_000.0, 5_819_000.0, 30.0]))
-    target = 5 * shapes.terrain(60_000)
-    source, pose = shapes.displaced(target if same_points else 5 * shapes.terrain(60_000))
+    target = 5 * shapes.hills(60_000)
+    source, pose = shapes.displaced(target if same_points else 5 * shapes.hills(60_000))
     source, target = (apply_pose(offset, cloud).round(3) for cloud in (source, target))
     assert_sure_and_right(source, target, offset @ pose @ invert_pose(offset), 0.001)
 
@@ -75,7 +75,7 @@ def test_spoilt_clouds(shapes, spoiler, place):
     source, pose = shapes.displaced(shapes.rock(3_000))
     clean = [apply_pose(offset, cloud) for cloud in (source, shapes.rock(3_000))]
     spoilt = [SPOILERS[spoiler](cloud, shapes.rng) for cloud in clean]
-    assert_sure_and_right(*spoilt, offset @ pose @ invert_pose(offset), 0.005, judged_on=clean[0])
+    assert_sure_and_right(*spoilt, offset @ pose @ invert_pose(offset), 0.005, measured_on=clean[0])
 
 
 @pytest.mark.parametrize("side", [45, 150])
@@ -83,8 +83,8 @@ def test_spoilt_clouds(shapes, spoiler, place):
 def test_regular_grids_do_not_lock_onto_each_other(shapes, side, cells_apart):
     steps, cell = np.linspace(-1, 1, side, retstep=True)
     grid = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
-    source, pose = shapes.displaced(shapes.terrain(grid[grid[:, 0] < 0.6] + cells_apart * cell))
-    assert_sure_and_right(source, shapes.terrain(grid), pose, 0.1 * cell)
+    source, pose = shapes.displaced(shapes.hills(grid[grid[:, 0] < 0.6] + cells_apart * cell))
+    assert_sure_and_right(source, shapes.hills(grid), pose, 0.1 * cell)
 
 
 @pytest.mark.parametrize("counts", [(700, 50_000), (50_000, 700)])
@@ -130,7 +130,7 @@ def test_shared_points_fix_the_pose_of_a_round_shape(shapes):
 
 
 @pytest.mark.parametrize("count", [1_000, 6_000])
-@pytest.mark.parametrize("other", ["rock", "box", "terrain"])
+@pytest.mark.parametrize("other", ["rock", "box", "hills"])
 def test_unrelated_things_fail(shapes, count, other):
     target = shapes.rock(count, variety=1) if other == "rock" else getattr(shapes, other)(count)
     result = register(shapes.rock(count), target)
@@ -161,7 +161,7 @@ def test_other_units_fail_and_name_the_factor(shapes, factor):
 @pytest.mark.parametrize("by_init", [False, True])
 def test_a_nearly_aligned_pair_stays_so(shapes, name, by_init):
     first, second = (shapes.noisy(getattr(shapes, name)(4_000), 0.002) for _ in range(2))
-    source, pose = shapes.displaced(first[first[:, 0] < 0.4], degrees=2, shift=0.02)
+    source, pose = shapes.displaced(first[first[:, 0] < 0.4], degrees=2, translation=0.02)
     far = shapes.pose() if by_init else np.eye(4)
     before = mean_displacement(np.eye(4), pose, source)
     result = register(apply_pose(invert_pose(far), source), second[second[:, 0] > -0.3], init=far if by_init else None)
@@ -178,14 +178,14 @@ def test_a_wrong_init_is_overruled(shapes):
 def test_a_small_scan_stays_in_its_place_in_a_large_map(shapes, small_is_source):
     small = shapes.rock(3_000)
     large = np.vstack([shapes.rock(3_000), 30 * shapes.plane(30_000) - [0, 0, 2]])
-    moved, pose = shapes.displaced(small, degrees=3, shift=0.03)
+    moved, pose = shapes.displaced(small, degrees=3, translation=0.03)
     if small_is_source:
         assert_sure_and_right(moved, large, pose, 0.005)
     else:
-        assert_sure_and_right(large, moved, invert_pose(pose), 0.005, judged_on=small)
+        assert_sure_and_right(large, moved, invert_pose(pose), 0.005, measured_on=small)
 
 
-def test_an_extra_proposer_is_heard_and_judged(shapes):
+def test_an_extra_proposer_is_verified_with_the_rest(shapes):
     target = shapes.cylinder(3_000)
     source, pose = shapes.displaced(shapes.noisy(target[target[:, 2] > 0], 0.002))
 
@@ -196,7 +196,7 @@ def test_an_extra_proposer_is_heard_and_judged(shapes):
         def estimate(self, source, target, seed=0):
             return self.answer
 
-    # The surface leaves turn and slide open; only the shared points can confirm the one right offer.
+    # The surface constrains neither rotation nor sliding; only the shared points can confirm the right proposal.
     result = AutoRegistrar([Oracle(shapes.pose()), Oracle(np.full((4, 4), np.nan)), Oracle(pose)]).register(
         source, target
     )
@@ -212,7 +212,7 @@ def test_a_seed_fixes_the_result_and_inputs_stay_untouched(shapes):
 
 
 def test_refining_improves_on_the_search(shapes, caplog):
-    (source, pose), target = shapes.displaced(shapes.terrain(30_000)), shapes.terrain(30_000)
+    (source, pose), target = shapes.displaced(shapes.hills(30_000)), shapes.hills(30_000)
     with caplog.at_level(logging.INFO, "alignlab.solvers"):
         rough, fine = (register(source, target, refine=refine).transform for refine in (False, True))
     assert mean_displacement(fine, pose, source) < mean_displacement(rough, pose, source) < 0.01 * rms_radius(source)
@@ -232,5 +232,5 @@ def test_bad_input_is_refused(shapes):
 
 
 def test_dense_clouds_are_refined_below_the_voxel(shapes):
-    (source, pose), target = shapes.displaced(shapes.terrain(150_000)), shapes.terrain(150_000)
+    (source, pose), target = shapes.displaced(shapes.hills(150_000)), shapes.hills(150_000)
     assert_sure_and_right(source, target, pose, 1e-5)

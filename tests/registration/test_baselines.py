@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from alignlab.core.errors import InputError
 from alignlab.core.poses import apply_pose, mean_displacement
 from alignlab.solvers.registration.fgr import Fgr, compatible_triples, graduated_fit, reciprocal_matches
-from alignlab.solvers.registration.fpfh import fpfh
+from alignlab.solvers.registration.geometry.fpfh import fpfh
 from alignlab.solvers.registration.icp import Icp
 from alignlab.solvers.registration.principal_axes import PrincipalAxes
 
@@ -74,10 +74,10 @@ def test_only_mutual_matches_survive():
 
 
 def test_the_tuple_test_drops_false_matches_and_the_cost_ignores_the_rest(shapes):
-    starts, pose = shapes.rock(300), shapes.pose(120)
-    ends = apply_pose(pose, np.vstack([starts[:100], shapes.rock(200)]))
-    assert np.mean(compatible_triples(starts, ends, 0.9, shapes.rng) < 100) > 0.75
-    assert mean_displacement(graduated_fit(starts, ends, 3, 0.02, 64), pose, starts) < 0.002
+    sources, pose = shapes.rock(300), shapes.pose(120)
+    targets = apply_pose(pose, np.vstack([sources[:100], shapes.rock(200)]))
+    assert np.mean(compatible_triples(sources, targets, 0.9, shapes.rng) < 100) > 0.75
+    assert mean_displacement(graduated_fit(sources, targets, 3, 0.02, 64), pose, sources) < 0.002
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_bad_settings_are_named(method, settings):
 
 
 def test_solvers_load_no_framework():
-    modules = "auto, conclusion, fgr, icp, principal_axes"
-    code = f"import sys; from alignlab.solvers.registration import {modules}; print(*sys.modules)"
+    code = "import sys; from alignlab.solvers.registration import *; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "alignlab.solvers.registration.auto.ppf" in loaded
     assert not {"torch", "pytorch_lightning", "hydra"} & set(loaded)

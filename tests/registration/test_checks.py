@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from alignlab.core.errors import InputError
-from alignlab.solvers.registration.checks import checked_cloud
+from alignlab.solvers.registration.geometry.checks import checked_cloud
 
 TRIANGLE = [[0, 0, 0], [1, 0, 0], [0, 1, 0]]
 LINE = np.outer(np.linspace(0, 1, 5_000), [0.3, 0.5, 0.7])

@@ -1,4 +1,4 @@
-"""Turning what a user hands in into a cloud that can be registered, or into one clear line."""
+"""Checking that a user's array is a cloud that can be registered."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,9 +9,10 @@ from alignlab.core.poses import Points
 # Squares of coordinates, summed over a cloud, must stay within float64.
 _LARGEST_COORDINATE = 1e100
 _SMALLEST_EXTENT = 1e-100
-# A line stored in float32 is this thick, as a share of its length.
-_THINNEST_CLOUD = 1e-6
-_ROUNDING_STEPS = 4
+# Rounding to float32 gives a line about this width, as a fraction of its length.
+_MIN_RELATIVE_WIDTH = 1e-6
+# An extent within this many units in the last place of the coordinates is rounding error.
+_ROUNDING_ULPS = 4
 _ROWS_AT_ONCE = 2**18
 
 
@@ -49,15 +50,15 @@ def _check_spread(cloud: Points, name: str) -> None:
     magnitude = max(cloud.max(), -cloud.min())
     if magnitude > _LARGEST_COORDINATE:
         raise InputError(f"{name} has coordinates as large as {magnitude:.3g}; the limit is {_LARGEST_COORDINATE:g}")
-    rounding = _ROUNDING_STEPS * np.spacing(magnitude)
+    rounding = _ROUNDING_ULPS * np.spacing(magnitude)
     # Nearly every cloud shows its width in a small sample; only the rest pay for a pass over all rows.
     for rows in (cloud[:: max(1, len(cloud) // 1000)], cloud):
         length, width = _length_and_width(rows)
-        if length > _SMALLEST_EXTENT and width > max(rounding, _THINNEST_CLOUD * length):
+        if length > _SMALLEST_EXTENT and width > max(rounding, _MIN_RELATIVE_WIDTH * length):
             return
     if length <= max(rounding, _SMALLEST_EXTENT):
         raise InputError(f"{name} has all its points in one place, which fixes no rotation")
-    raise InputError(f"{name} has all its points on one line, which leaves the turn about that line open")
+    raise InputError(f"{name} has all its points on one line, which leaves the rotation about that line open")
 
 
 def _length_and_width(cloud: Points) -> tuple[float, float]:

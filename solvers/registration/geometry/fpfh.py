@@ -22,25 +22,25 @@ def fpfh(tree: KDTree, normals: Points, radius: float) -> NDArray[np.float64]:
         np.bincount((rows[:, None] * 3 * _BINS + columns).ravel(), minlength=tree.n * 3 * _BINS)
         for rows in (first, second)
     )
-    own = _as_shares(np.reshape(counts, (tree.n, 3 * _BINS)))
-    closeness = coo_array((1 / lengths, (first, second)), shape=(tree.n, tree.n))
-    # Rescaling the neighbours' part, instead of dividing by their number, makes the features free of units.
-    return own + _as_shares(closeness @ own + closeness.T @ own)
+    spfh = _normalised(np.reshape(counts, (tree.n, 3 * _BINS)))
+    inverse_distances = coo_array((1 / lengths, (first, second)), shape=(tree.n, tree.n))
+    # The paper divides the neighbours' sum by their number. Normalising it instead makes the features free of units.
+    return spfh + _normalised(inverse_distances @ spfh + inverse_distances.T @ spfh)
 
 
 def _pair_angles(directions: Points, first: Points, second: Points) -> NDArray[np.float64]:
-    """The second normal and the direction, in the Darboux frame of the first, each scaled to [0, 1]."""
-    first_slope, second_slope = np.vecdot(first, directions), np.vecdot(second, directions)
-    # The frame stands on whichever normal is closer to the line, so a pair reads the same from both ends.
-    swap = np.abs(first_slope) < np.abs(second_slope)
-    slope, other_slope = np.where(swap, -second_slope, first_slope), np.where(swap, -first_slope, second_slope)
-    across = np.sqrt((1 - slope**2).clip(min=_TINY))
+    """The three Darboux-frame features (alpha, phi, theta) of each pair of normals, scaled to [0, 1]."""
+    first_phi, second_phi = np.vecdot(first, directions), np.vecdot(second, directions)
+    # The frame is built on the normal that is closer to the connecting line, so the angles are the same from both ends.
+    swap = np.abs(first_phi) < np.abs(second_phi)
+    phi, other_phi = np.where(swap, -second_phi, first_phi), np.where(swap, -first_phi, second_phi)
+    sine = np.sqrt((1 - phi**2).clip(min=_TINY))
     cosine = np.vecdot(first, second)
-    twist = np.vecdot(np.cross(directions, first), second) / across
-    bend = np.arctan2((other_slope - slope * cosine) / across, cosine)
-    return (np.column_stack([twist, slope, bend / np.pi]) + 1) / 2
+    alpha = np.vecdot(np.cross(directions, first), second) / sine
+    theta = np.arctan2((other_phi - phi * cosine) / sine, cosine)
+    return (np.column_stack([alpha, phi, theta / np.pi]) + 1) / 2
 
 
-def _as_shares(histograms: NDArray[np.number]) -> NDArray[np.float64]:
+def _normalised(histograms: NDArray[np.number]) -> NDArray[np.float64]:
     totals = histograms[:, :_BINS].sum(axis=1, keepdims=True)
     return histograms / np.where(totals > 0, totals, 1)

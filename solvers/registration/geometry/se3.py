@@ -1,10 +1,10 @@
-"""Stacks of poses, shape (k, 4, 4), and the small motions between them."""
+"""Stacks of poses, shape (k, 4, 4), and twists: a rotation vector followed by a translation, shape (k, 6)."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from alignlab.core.poses import Pose
-from alignlab.solvers.registration.frames import Axes
+from alignlab.solvers.registration.geometry.axes import Axes
 
 Poses = NDArray[np.float64]
 
@@ -28,28 +28,28 @@ def cross_matrices(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def from_twists(twists: NDArray[np.float64]) -> Poses:
-    """The screw motions that follow each twist (turn, then shift; shape (k, 6)) for unit time."""
-    turn = cross_matrices(twists[:, :3])
-    square = turn @ turn
+    """The exponential map of SE(3)."""
+    cross = cross_matrices(twists[:, :3])
+    square = cross @ cross
     # Below this angle the three ratios have reached their limits, and rounding would spoil them.
     angle = np.sqrt(np.vecdot(twists[:, :3], twists[:, :3])).clip(min=1e-4)[:, None, None]
     first, second = np.sin(angle) / angle, 2 * (np.sin(angle / 2) / angle) ** 2
-    sweep = np.eye(3) + second * turn + (1 - first) / angle**2 * square
-    return stacked(np.eye(3) + first * turn + second * square, (sweep @ twists[:, 3:, None])[..., 0])
+    sweep = np.eye(3) + second * cross + (1 - first) / angle**2 * square
+    return stacked(np.eye(3) + first * cross + second * square, (sweep @ twists[:, 3:, None])[..., 0])
 
 
 def adjoints(poses: Poses) -> NDArray[np.float64]:
-    """The matrices (k, 6, 6) that carry a twist from the frame a pose starts in to the one it ends in."""
+    """The matrices (k, 6, 6) that express a twist of each pose's source frame in its target frame."""
     matrices = np.zeros((len(poses), 6, 6))
     matrices[:, :3, :3] = matrices[:, 3:, 3:] = poses[:, :3, :3]
-    # A reflection reverses the sense of a turn.
+    # A reflection reverses the sense of a rotation.
     matrices[:, :3, :3] *= np.linalg.det(poses)[:, None, None]
     matrices[:, 3:, :3] = cross_matrices(poses[:, :3, 3]) @ matrices[:, :3, :3]
     return matrices
 
 
-class PoseRuler:
-    """Measures how far apart two poses put a cloud: the RMS distance, in RMS radii of that cloud."""
+class PoseMetric:
+    """The distance between two poses: the RMS displacement of a cloud's points, in RMS radii of that cloud."""
 
     def __init__(self, axes: Axes) -> None:
         # The distance depends on the centroid and the covariance alone, so four columns stand for the whole cloud.
@@ -58,13 +58,14 @@ class PoseRuler:
     def distances(self, poses: Poses, pose: Pose) -> NDArray[np.float64]:
         return np.linalg.norm((poses - pose) @ self._columns, axis=(1, 2))
 
-    def distinct(self, poses: Poses, apart: float, most: int) -> list[int]:
-        """The numbers of the first `most` poses that are at least `apart` from all those chosen before them."""
-        places = (poses[:, :3] @ self._columns).reshape(-1, 12)
-        halves = np.vecdot(places, places) / 2
-        free = np.ones(len(poses), dtype=bool)
+    def distinct(self, poses: Poses, min_distance: float, max_count: int) -> list[int]:
+        """Non-maximum suppression: the indices of the first poses that are far from all those chosen before them."""
+        # The metric is Euclidean in these 12 coordinates.
+        embedded = (poses[:, :3] @ self._columns).reshape(-1, 12)
+        half_norms = np.vecdot(embedded, embedded) / 2
+        remaining = np.ones(len(poses), dtype=bool)
         chosen: list[int] = []
-        while len(chosen) < most and free.any():
-            chosen.append(number := int(free.argmax()))
-            free &= halves - places @ places[number] > apart**2 / 2 - halves[number]
+        while len(chosen) < max_count and remaining.any():
+            chosen.append(index := int(remaining.argmax()))
+            remaining &= half_norms - embedded @ embedded[index] > min_distance**2 / 2 - half_norms[index]
         return chosen

@@ -1,0 +1,1 @@
+"""Operations on point clouds that the registration methods share. Nothing here depends on a method."""
