@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 Matrix = NDArray[np.float64]
 Rows = NDArray[np.intp]
 
-# A match counts as near when its true partner is among this share of Y's samples that lie closest to it.
-NEAR_SHARE = 0.1
+# A match counts as near when its true partner is among this fraction of Y's samples that lie closest to it.
+NEAR_FRACTION = 0.1
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,29 +14,30 @@ _SHORTEST_EDGE = 1e-12
 
 
 def neighbour_graph(samples: NDArray[Any], k: int, scaled: bool = False, candidates: int = 0) -> csr_array:
-    """Edge lengths: two samples are linked if either is among the other's k nearest.
+    """Edge lengths: two samples are joined if either is among the other's k nearest.
 
-    Pieces are then joined by their shortest links, so the graph is connected.
+    Connected components are then joined by their shortest edges, so the graph is connected.
 
     Args:
-        scaled: Divide each length by sqrt(s_i s_j), where s is a sample's mean distance to its k nearest. Paths then
-            count samples passed rather than distance covered.
-        candidates: The k are the nearest by that scaled length among this many, which keeps dense stretches apart.
+        scaled: Divide each length by sqrt(s_i s_j), where s is a sample's mean distance to its k nearest. A path's length
+            then grows with the number of samples that it passes, whatever their density.
+        candidates: Choose the k among this many nearest, by that scaled length. It gives fewer shortcuts between
+            dense regions.
     """
     distances, rows = nearest_neighbours(samples, max(k, candidates))
     distances = np.maximum(distances, _SHORTEST_EDGE)
-    shrink = distances[:, :k].mean(axis=1) ** -0.5
-    kept = np.argsort(distances * shrink[rows], axis=1)[:, :k]
-    graph = _linked(np.take_along_axis(distances, kept, 1), np.take_along_axis(rows, kept, 1))
-    while (pieces := connected_components(graph, directed=False))[0] > 1:
-        graph = graph.maximum(_bridges(samples, pieces[1]))
-    return csr_array(graph * shrink * shrink[:, None]) if scaled else graph
+    inverse_roots = distances[:, :k].mean(axis=1) ** -0.5
+    kept = np.argsort(distances * inverse_roots[rows], axis=1)[:, :k]
+    graph = _undirected(np.take_along_axis(distances, kept, 1), np.take_along_axis(rows, kept, 1))
+    while (components := connected_components(graph, directed=False))[0] > 1:
+        graph = graph.maximum(_bridges(samples, components[1]))
+    return csr_array(graph * inverse_roots * inverse_roots[:, None]) if scaled else graph
 
 
-def count_pieces(samples: NDArray[Any], k: int) -> int:
-    """How many pieces `neighbour_graph` has to join."""
+def count_components(samples: NDArray[Any], k: int) -> int:
+    """How many connected components `neighbour_graph` has to join."""
     rows = nearest_neighbours(samples, k)[1]
-    return int(connected_components(_linked(np.ones(rows.shape), rows), directed=False)[0])
+    return int(connected_components(_undirected(np.ones(rows.shape), rows), directed=False)[0])
 
 
 def geodesics(graph: csr_array, sources: NDArray[np.intp] | None = None, hops: bool = False) -> NDArray[np.float64]:
@@ -53,19 +54,19 @@ def heat_weights(graph: csr_array) -> csr_array:
     return weights
 
 
-def _linked(lengths: NDArray[np.float64], rows: NDArray[np.intp]) -> csr_array:
+def _undirected(lengths: NDArray[np.float64], rows: NDArray[np.intp]) -> csr_array:
     return _symmetric(lengths.ravel(), np.repeat(np.arange(len(rows)), rows.shape[1]), rows.ravel(), len(rows))
 
 
-def _bridges(samples: NDArray[Any], piece_of: NDArray[np.int32]) -> csr_array:
-    """Each piece's shortest link to another, which at least halves the number of pieces."""
-    links = []
-    for piece in range(piece_of.max() + 1):
-        inside, outside = np.flatnonzero(piece_of == piece), np.flatnonzero(piece_of != piece)
+def _bridges(samples: NDArray[Any], component_of: NDArray[np.int32]) -> csr_array:
+    """Each component's shortest edge to another: a step of Boruvka's algorithm, which at least halves their number."""
+    edges = []
+    for component in range(component_of.max() + 1):
+        inside, outside = np.flatnonzero(component_of == component), np.flatnonzero(component_of != component)
         distances, rows = nearest_neighbours(samples[outside], 1, samples[inside])
         best = distances.argmin()
-        links.append((max(distances[best, 0], _SHORTEST_EDGE), inside[best], outside[rows[best, 0]]))
-    lengths, starts, ends = zip(*links, strict=True)
+        edges.append((max(distances[best, 0], _SHORTEST_EDGE), inside[best], outside[rows[best, 0]]))
+    lengths, starts, ends = zip(*edges, strict=True)
     return _symmetric(lengths, starts, ends, len(samples))
 
 

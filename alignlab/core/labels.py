@@ -18,7 +18,7 @@ def matched_classes(truth: ArrayLike, labels: ArrayLike) -> dict[Any, Any]:
 
 
 def matched_accuracy(truth: ArrayLike, labels: ArrayLike) -> float:
-    """The share of samples whose cluster is matched to their class."""
+    """The fraction of samples whose cluster is matched to their class."""
     matching = matched_classes(truth, labels)
     pairs = zip(np.asarray(labels).tolist(), np.asarray(truth).tolist(), strict=True)
     return float(np.mean([label in matching and matching[label] == answer for label, answer in pairs]))

@@ -7,20 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from alignlab.core.alignment import NEAR_SHARE, Alignment, Matrix, Rows
+from alignlab.core.alignment import NEAR_FRACTION, Alignment, Matrix, Rows
 from alignlab.core.errors import InputError
 from alignlab.core.neighbours import nearest_neighbours
-from alignlab.solvers.alignment.checks import checked_anchors, checked_rows
+from alignlab.solvers.alignment.common.checks import checked_anchors, checked_rows
 
-FEWEST_SAMPLES = 5
+MIN_SAMPLES = 5
 
 
 @dataclass(frozen=True, eq=False)
 class CommonSpace:
-    """A method's answer. The maps take rows, old or new, to the common coordinates.
+    """What `Aligner.solve` returns. The maps take rows, old or new, to the common coordinates.
 
     Attributes:
-        confidence: Takes X's rows to a column; by default, how clearly the nearest y stands out.
+        confidence: Takes X's rows to a column (m, 1). By default it is one minus the distance to the nearest y over the
+            distance to the furthest of the `near_count` nearest.
+        choice, notes: As in `Alignment`.
     """
 
     map_x: Callable[[Matrix], Matrix]
@@ -34,7 +36,7 @@ class Aligner(ABC):
     """A method of alignment. A subclass writes `solve`."""
 
     fewest_anchors = 0
-    # Most methods hold matrices of all pairs.
+    # Most methods hold a matrix over all pairs of samples.
     most_samples = 5000
 
     @abstractmethod
@@ -42,10 +44,16 @@ class Aligner(ABC):
         """Align distinct rows (m, p) and (n, q), given anchors (l, 2) that use no row twice."""
 
     def align(self, x: Any, y: Any, anchors: Any = None, seed: int = 0) -> Alignment:
-        """Align rows or images, given known pairs (l, 2) of row numbers from 0. The order of the rows has no effect."""
+        """Match each sample of X to one of Y, and place both in common coordinates. The rows' order has no effect.
+
+        Args:
+            x: Rows (m, p) or images (m, h, w).
+            y: Rows (n, q) or images; neither n nor the width need agree with X's.
+            anchors: Known pairs (l, 2) of a row of X and a row of Y, counted from 0.
+        """
         xs, ys = _DistinctRows(x, "X", self.most_samples), _DistinctRows(y, "Y", self.most_samples)
-        known = checked_anchors(anchors, len(xs.place), len(ys.place))
-        pairs = np.column_stack([xs.place[known[:, 0]], ys.place[known[:, 1]]])
+        known = checked_anchors(anchors, len(xs.inverse), len(ys.inverse))
+        pairs = np.column_stack([xs.inverse[known[:, 0]], ys.inverse[known[:, 1]]])
         for side in (1, 0):
             pairs = pairs[np.unique(pairs[:, side], return_index=True)[1]]
         if len(pairs) < self.fewest_anchors:
@@ -55,20 +63,20 @@ class Aligner(ABC):
         x_embedding, y_embedding = space.map_x(xs.rows), space.map_y(ys.rows)
         if not (np.isfinite(x_embedding).all() and np.isfinite(y_embedding).all() and np.ptp(y_embedding, 0).any()):
             raise InputError("this method finds no common coordinates for these samples; try more anchors, or auto")
-        rivals = 1 if space.confidence else max(2, round(NEAR_SHARE * len(y_embedding)))
-        distances, nearest = nearest_neighbours(y_embedding, rivals, x_embedding)
+        k = 1 if space.confidence else near_count(len(y_embedding))
+        distances, nearest = nearest_neighbours(y_embedding, k, x_embedding)
         if space.confidence:
             confidence = space.confidence(xs.rows)[:, 0].clip(0, 1)
         else:
             confidence = 1 - (distances[:, 0] + 1e-300) / (distances[:, -1] + 1e-300)
 
-        matches, confidence = ys.first[nearest[xs.place, 0]], confidence[xs.place]
+        matches, confidence = ys.first[nearest[xs.inverse, 0]], confidence[xs.inverse]
         matches[known[:, 0]], confidence[known[:, 0]] = known[:, 1], 1
         return Alignment(
             matches,
             confidence,
-            x_embedding[xs.place],
-            y_embedding[ys.place],
+            x_embedding[xs.inverse],
+            y_embedding[ys.inverse],
             _Embedder("X", xs.rows.shape[1], xs.scale, space.map_x),
             _Embedder("Y", ys.rows.shape[1], ys.scale, space.map_y),
             space.choice,
@@ -76,23 +84,30 @@ class Aligner(ABC):
         )
 
 
+def near_count(samples: int) -> int:
+    """How many of a set's samples count as near a match, for its confidence."""
+    return max(2, round(NEAR_FRACTION * samples))
+
+
 class _DistinctRows:
     """A set's distinct `rows`, in the order of their bytes, and at a `scale` where squares cannot overflow.
 
-    Sample i is `rows[place[i]]`, and `rows[j]` first occurs as sample `first[j]`.
+    Sample i is `rows[inverse[i]]`, and `rows[j]` first occurs as sample `first[j]`.
     """
 
-    def __init__(self, samples: Any, name: str, most: int) -> None:
+    def __init__(self, samples: Any, name: str, most_samples: int) -> None:
         rows = checked_rows(samples, name)
-        if len(rows) > most:
-            raise InputError(f"{name} has {len(rows):,} samples, and this method takes {most:,}; auto takes the most")
+        if len(rows) > most_samples:
+            raise InputError(
+                f"{name} has {len(rows):,} samples, and this method takes {most_samples:,}; auto takes the most"
+            )
         self.scale = float(np.abs(rows).max(initial=0)) or 1.0
         # Adding zero turns -0.0 into 0.0.
         rows = np.ascontiguousarray(rows / self.scale + 0.0)
         as_bytes = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
-        _, self.first, self.place = np.unique(as_bytes, return_index=True, return_inverse=True)
-        if len(self.first) < FEWEST_SAMPLES:
-            raise InputError(f"{name} needs {FEWEST_SAMPLES} or more distinct samples, and has {len(self.first)}")
+        _, self.first, self.inverse = np.unique(as_bytes, return_index=True, return_inverse=True)
+        if len(self.first) < MIN_SAMPLES:
+            raise InputError(f"{name} needs {MIN_SAMPLES} or more distinct samples, and has {len(self.first)}")
         self.rows = rows[self.first]
         repeats = len(rows) - len(self.rows)
         self.notes = [f"{repeats} of the samples of {name} repeat others; copies count as one"] if repeats else []
@@ -100,6 +115,8 @@ class _DistinctRows:
 
 @dataclass(frozen=True, eq=False)
 class _Embedder:
+    """Checks new samples, and scales them as their set was scaled, before it maps them."""
+
     name: str
     width: int
     scale: float

@@ -1,7 +1,7 @@
 """Manifold alignment via global and local structures (Xu and Wang): a reconstruction.
 
-The paper's equations were not available. That a local dissimilarity of two curves and their gradients corrects PGGMA's
-distance across the sets is the paper's; the curves, the rules and their weights are ours.
+The paper's equations were not available. Its text says that PGGMA's distances across the sets are corrected by a local
+dissimilarity, computed from two curves and their gradients. The curves, the rules and their weights are this project's.
 """
 
 import numpy as np
@@ -12,7 +12,8 @@ from alignlab.core.errors import unknown_name
 from alignlab.core.neighbours import nearest_neighbours
 from alignlab.solvers.alignment.pggma import Pggma
 
-# From the distances across, the local dissimilarities and the mean geodesic of X.
+# Each takes the distances across the sets, the local dissimilarities and X's mean geodesic. The weights 0.25 and 0.1
+# were picked on the paper's COIL-20 pairs.
 _RULES = {
     "bounded": lambda across, local, _: across * (1 + 0.25 * local / local.max()),
     "additive": lambda across, local, size: across + 0.1 * size * local / local.mean(),
@@ -22,7 +23,10 @@ _RULES = {
 
 
 class Glma(Pggma):
-    """PGGMA in which samples with unlike neighbourhoods lie further apart.
+    """PGGMA in which samples with dissimilar neighbourhoods lie further apart (Xu and Wang). A reconstruction.
+
+    The objective, shapes and result are those of `Pggma`, with each distance C_ij across the sets changed by the
+    `local_dissimilarity` L_ij. The default rule is C_ij (1 + L_ij / (4 max L)).
 
     Args:
         rule: How the dissimilarity changes the distance: bounded, additive, product or exp.

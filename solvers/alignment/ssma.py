@@ -5,12 +5,18 @@ from scipy.sparse import block_diag, csr_array
 
 from alignlab.core.alignment import Matrix, Rows
 from alignlab.solvers.alignment.base import CommonSpace
-from alignlab.solvers.alignment.eigenmaps import EigenmapAligner
-from alignlab.solvers.alignment.maps import NeighbourMap
+from alignlab.solvers.alignment.common.eigenmaps import EigenmapAligner
+from alignlab.solvers.alignment.common.maps import NeighbourMap
 
 
 class Ssma(EigenmapAligner):
-    """The eigenmap of both neighbour graphs, with each anchor's two samples merged into one node."""
+    """Semisupervised alignment (Ham, Lee and Saul 2005): one eigenmap, with each anchor's two samples merged.
+
+        min trace(F' Lx F) + trace(G' Ly G)   subject to F_a = G_b for each anchor (a, b), and orthonormal coordinates
+
+    `align` takes X (m, p), Y (n, q) and one or more anchors (l, 2), and returns an `Alignment` whose
+    coordinates are F and G.
+    """
 
     fewest_anchors = 1
 

@@ -8,8 +8,8 @@ def paired(count):
     return np.column_stack([np.arange(count)] * 2)
 
 
-def circle(turns):
-    return np.column_stack([np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)])
+def circle(phases):
+    return np.column_stack([np.cos(2 * np.pi * phases), np.sin(2 * np.pi * phases)])
 
 
 def bent(sheet):
@@ -24,19 +24,19 @@ def two_samples(seed, m, n, shared, dimensions=1):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_rings_of_pictures_at_different_angles(turning, seed):
+def test_rings_of_images_at_different_angles(turning, seed):
     u, v = (side[:, 0] for side in two_samples(seed, 70, 55, [0.1, 0.3, 0.55, 0.8]))
     result = AutoAligner().align(turning(2 * np.pi * u), turning(-2 * np.pi * v, side=12, arm=0.25), paired(4))
     assert np.abs((v[result.matches] - u + 0.5) % 1 - 0.5).mean() < 0.04
     assert result.notes == ()
 
 
-def test_a_ring_that_nearly_repeats_after_half_a_turn():
-    rng, turns = np.random.default_rng(0), np.arange(60) / 60
-    outline = np.hstack([circle(2 * turns), 0.5 * circle(4 * turns), 0.5 * circle(6 * turns)])
-    box = np.hstack([outline @ rng.normal(size=(6, 20)), 0.1 * circle(turns) @ rng.normal(size=(2, 20))])
+def test_a_ring_that_nearly_repeats_after_half_a_revolution():
+    rng, phases = np.random.default_rng(0), np.arange(60) / 60
+    outline = np.hstack([circle(2 * phases), 0.5 * circle(4 * phases), 0.5 * circle(6 * phases)])
+    box = np.hstack([outline @ rng.normal(size=(6, 20)), 0.1 * circle(phases) @ rng.normal(size=(2, 20))])
     assert np.linalg.norm(box[0] - box[30]) < np.linalg.norm(box[0] - box[1])
-    result = AutoAligner().align(circle(turns), box, [[2, 2], [15, 15], [41, 41]])
+    result = AutoAligner().align(circle(phases), box, [[2, 2], [15, 15], [41, 41]])
     assert result.matches.tolist() == list(range(60))
 
 
@@ -80,7 +80,7 @@ def test_an_exact_copy_needs_no_anchors():
 CORNERS = [[0.1, 0.1], [0.9, 0.2], [0.2, 0.8], [0.8, 0.9], [0.5, 0.4], [0.3, 0.5]]
 
 
-def test_large_sheets_are_fitted_on_a_part_and_new_samples_follow():
+def test_large_sheets_are_fitted_on_a_subsample_and_new_samples_follow():
     u, v = two_samples(0, 3000, 2000, CORNERS[:3], 2)
     result = AutoAligner(fitted_samples=250).align(bent(u), v, paired(3))
     assert np.linalg.norm(v[result.matches] - u, axis=1).mean() < 0.08
@@ -111,4 +111,4 @@ def test_separate_clusters_follow_their_anchors():
     x, y = (50 * np.eye(width)[kinds] + rng.normal(size=(120, width)) for width in (3, 4))
     result = AutoAligner().align(x, y, paired(3))
     assert (kinds[result.matches] == kinds).all()
-    assert any("3 pieces" in note for note in result.notes)
+    assert any("3 connected components" in note for note in result.notes)

@@ -15,7 +15,7 @@ def solver(request):
 
 
 @pytest.mark.parametrize("name", WITH_ANCHORS)
-def test_a_turned_and_scaled_copy_is_matched_closely(name, curves):
+def test_a_rotated_and_scaled_copy_is_matched_closely(name, curves):
     x, _, anchors = curves
     x = x - x.mean(axis=0)
     # SSMA's later eigenvectors tell the two sets apart instead of joining them.

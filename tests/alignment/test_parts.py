@@ -8,14 +8,16 @@ from scipy.spatial.distance import cdist
 from sklearn.manifold import Isomap, spectral_embedding
 
 from alignlab.core.errors import InputError
-from alignlab.core.graphs import count_pieces, geodesics, heat_weights, neighbour_graph
+from alignlab.core.graphs import count_components, geodesics, heat_weights, neighbour_graph
 from alignlab.lightning_modules.alignment import angle_errors, foscttm
-from alignlab.solvers.alignment import couplings, tours
+from alignlab.solvers.alignment.auto import tours
+from alignlab.solvers.alignment.auto.fine_transport import smooth_correction
+from alignlab.solvers.alignment.auto.settings import SETTINGS
+from alignlab.solvers.alignment.common import couplings
+from alignlab.solvers.alignment.common.maps import NeighbourMap
 from alignlab.solvers.alignment.glma import Glma, local_dissimilarity
-from alignlab.solvers.alignment.maps import NeighbourMap
 from alignlab.solvers.alignment.pama import Pama
 from alignlab.solvers.alignment.pggma import Pggma
-from alignlab.solvers.alignment.shapes import smooth_correction
 from alignlab.solvers.alignment.unma import patch_distances
 
 
@@ -29,12 +31,12 @@ def test_geodesics_and_their_coordinates_are_isomaps(rng):
     peer = Isomap(n_neighbors=6, n_components=10).fit(rows)
     paths = geodesics(neighbour_graph(rows, 6))
     np.testing.assert_allclose(paths, peer.dist_matrix_)
-    np.testing.assert_allclose(abs(couplings.coordinates_of(paths)), abs(peer.embedding_), atol=1e-8)
+    np.testing.assert_allclose(abs(couplings.classical_mds(paths)), abs(peer.embedding_), atol=1e-8)
 
 
-def test_pieces_are_joined_into_the_minimum_spanning_tree(rng):
+def test_components_are_joined_into_the_minimum_spanning_tree(rng):
     rows = rng.random((50, 2))
-    assert count_pieces(rows, 1) > 5
+    assert count_components(rows, 1) > 5
     tree = minimum_spanning_tree(cdist(rows, rows)).toarray()
     np.testing.assert_allclose(neighbour_graph(rows, 1).toarray(), tree + tree.T)
 
@@ -101,23 +103,27 @@ def test_distortion_is_the_sum_over_all_four_indices(rng):
     np.testing.assert_allclose(couplings.distortion(gx, gy, coupling), expected)
 
 
-def test_soft_transport_survives_a_cost_that_underflows(rng):
+def test_entropic_transport_survives_a_cost_that_underflows(rng):
     cost, masses = rng.random((6, 8)), (couplings.uniform(6), couplings.uniform(8))
-    np.testing.assert_allclose(couplings.soft_transport(cost + 1e4, 0.2), ot.sinkhorn(*masses, cost, 0.2), atol=1e-5)
+    np.testing.assert_allclose(
+        couplings.entropic_transport(cost + 1e4, 0.2), ot.sinkhorn(*masses, cost, 0.2), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("value", [0.0, np.nan])
 def test_a_failed_coupling_is_an_error(value):
     with pytest.raises(InputError, match="transport failed"):
-        couplings.checked(np.full((3, 3), value))
+        couplings.checked_coupling(np.full((3, 3), value))
 
 
 def test_annealing_finds_the_tour_of_least_energy(rng):
     rows = rng.random((8, 4))
-    terrain = tours.Terrain.of(cdist(rows, rows))
+    costs = tours.TourCosts.of(cdist(rows, rows))
     every = (np.array([0, *others]) for others in permutations(range(1, 8)))
-    least = min(terrain.steps[t, np.roll(t, 1)].sum() + tours._bends(terrain.distances, t) for t in every)
-    assert min(tours.lone_tour(terrain, rng)[0] for _ in range(5)) == pytest.approx(least)
+    least = min(
+        costs.steps[t, np.roll(t, 1)].sum() + tours._bends(costs.distances, t, SETTINGS.bend_weight) for t in every
+    )
+    assert min(tours.anneal_tour(costs, rng)[0] for _ in range(5)) == pytest.approx(least)
 
 
 def test_new_samples_follow_a_linear_map_and_old_ones_keep_their_values(rng):
@@ -127,10 +133,10 @@ def test_new_samples_follow_a_linear_map_and_old_ones_keep_their_values(rng):
     np.testing.assert_allclose(NeighbourMap(rows, noise)(rows[:9]), noise[:9], atol=1e-6)
 
 
-def test_smooth_misses_are_corrected_and_random_ones_are_not(rng):
-    places, rows = rng.uniform(-1, 1, (200, 2)), np.arange(40)
-    np.testing.assert_allclose(smooth_correction(places, rows, np.sin(places[rows])), np.sin(places), atol=0.1)
-    assert not smooth_correction(places, rows, rng.normal(size=(40, 2))).any()
+def test_smooth_residuals_are_corrected_and_random_ones_are_not(rng):
+    positions, rows = rng.uniform(-1, 1, (200, 2)), np.arange(40)
+    np.testing.assert_allclose(smooth_correction(positions, rows, np.sin(positions[rows])), np.sin(positions), atol=0.1)
+    assert not smooth_correction(positions, rows, rng.normal(size=(40, 2))).any()
 
 
 def test_foscttm_by_hand():

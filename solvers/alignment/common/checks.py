@@ -1,4 +1,4 @@
-"""Refusing samples, anchors and settings that would give a wrong alignment."""
+"""Refusing samples and anchors that would give a wrong alignment."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Maps from samples, old or new, to coordinates."""
+"""Out-of-sample maps, which take fitted or new samples to coordinates; and the two steps of classical scaling."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -30,39 +30,41 @@ class LinearMap:
 
 @dataclass(frozen=True, eq=False)
 class NeighbourMap:
-    """Gives a known sample its `values`, and another the blend of its neighbours' that best rebuilds it from them.
+    """Maps the fitted `samples` (n, p) to their `values` (n, d), and interpolates between them for new rows.
+
+    A new row gets a weighted mean of its nearest samples' values, with the weights of locally linear embedding.
 
     Attributes:
-        view: What is done to rows before they are compared.
+        preprocess: What is done to rows before they are compared.
     """
 
     samples: Matrix
     values: Matrix
-    view: Callable[[Matrix], Matrix] = np.asarray
+    preprocess: Callable[[Matrix], Matrix] = np.asarray
 
     def __call__(self, rows: Matrix) -> Matrix:
         if np.array_equal(rows, self.samples):
             return self.values
-        samples, rows = self.view(self.samples), self.view(rows)
+        samples, rows = self.preprocess(self.samples), self.preprocess(rows)
         nearest = nearest_neighbours(samples, _NEIGHBOURS, rows)[1]
         step = max(1, _BLOCK_VALUES // (_NEIGHBOURS * rows.shape[1]))
         blocks = (slice(start, start + step) for start in range(0, len(rows), step))
-        weights = np.vstack([_blend(samples[nearest[block]] - rows[block, None]) for block in blocks])
+        weights = np.vstack([_lle_weights(samples[nearest[block]] - rows[block, None]) for block in blocks])
         return np.einsum("ik,ikd->id", weights, self.values[nearest])
 
 
-def _blend(offsets: Matrix) -> Matrix:
-    """Weights (n, k) that sum to 1 and make the weighted offsets (n, k, d) shortest, as in locally linear embedding."""
+def _lle_weights(offsets: Matrix) -> Matrix:
+    """The weights (n, k), summing to 1, that best reconstruct each row from the offsets (n, k, d) to its neighbours."""
     gram = offsets @ offsets.mT
     squares = np.einsum("ikk->ik", gram)
-    # A ridge that grows with each neighbour's distance hands all weight to one that coincides with the sample.
+    # A ridge that grows with each neighbour's distance gives all the weight to one that coincides with the row.
     ridge = _RIDGE * squares + 1e-14 * squares.sum(axis=1, keepdims=True) + 1e-100
     weights = np.linalg.solve(gram + ridge[:, None] * np.eye(gram.shape[1]), np.ones(gram.shape[1]))
     return weights / weights.sum(axis=1, keepdims=True)
 
 
 def inner_products(distances: Matrix) -> Matrix:
-    """-H (D * D) H / 2: the inner products of centred points with these distances."""
+    """Double centring, -H (D * D) H / 2: the inner products of centred points with these distances."""
     squares = distances**2
     squares -= squares.mean(axis=0)
     return (squares.mean(axis=1, keepdims=True) - squares) / 2

@@ -1,0 +1,191 @@
+"""Aligning two curves: order each by a tour, and interpolate between the anchors.
+
+A position is a fraction of the way round a tour, from 0 to 1.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy.special import ndtr, softmax
+
+from alignlab.core.alignment import NEAR_FRACTION, Matrix, Rows
+from alignlab.solvers.alignment.auto.detect_curves import Curves
+from alignlab.solvers.alignment.auto.settings import SETTINGS
+from alignlab.solvers.alignment.auto.tours import TourCosts, anneal_tour_pair
+from alignlab.solvers.alignment.base import CommonSpace
+from alignlab.solvers.alignment.common.maps import NeighbourMap
+
+
+@dataclass(frozen=True, eq=False)
+class _CandidateMap:
+    """One way to map X's tour onto Y's.
+
+    Attributes:
+        targets: The position on Y's tour of each x, and `deviations` their standard deviations.
+        y_positions: The position of each y.
+        direction: 1 if both tours run the same way, and -1 otherwise.
+        log_evidence: Its log weight among the candidates for the same two tours.
+    """
+
+    targets: Matrix
+    deviations: Matrix
+    y_positions: Matrix
+    is_open: bool
+    direction: int
+    log_evidence: float
+
+    def offsets(self) -> Matrix:
+        """Shape (m, n): from each x's target to each y, on a closed curve by the shorter way round."""
+        offsets = self.y_positions - self.targets[:, None]
+        return offsets if self.is_open else _wrapped(offsets)
+
+
+def match_curves(x: Matrix, y: Matrix, curves: Curves, anchors: Rows, rng: np.random.Generator) -> CommonSpace | None:
+    """Each x gets the y of least expected distance, over the candidate maps of several annealed pairs of tours.
+
+    The common coordinates lie on a circle, or on half of one for an open curve. None if the anchors refute the tours.
+    """
+    # Annealing can fit a tour to any anchors. Unambiguous curves are ordered without them, so that they can test it.
+    used = rng.permutation(anchors)[: 0 if curves.are_unambiguous else SETTINGS.max_annealing_anchors]
+    runs = [anneal_tour_pair(curves.costs, used, rng) for _ in range(SETTINGS.annealing_runs)]
+    runs.sort(key=lambda run: run[0])
+    # Without anchors each run has its own arbitrary rotation, so runs cannot be averaged.
+    runs = runs if len(anchors) else runs[:1]
+    candidates = [list(_candidate_maps(curves.costs, tours, anchors)) for _, tours in runs]
+    posteriors = [softmax([candidate.log_evidence for candidate in of_run]) for of_run in candidates]
+    run_weights = softmax([-energy for energy, _ in runs])
+    weighted = [
+        (run_weight * probability, candidate)
+        for run_weight, posterior, of_run in zip(run_weights, posteriors, candidates, strict=True)
+        for probability, candidate in zip(posterior, of_run, strict=True)
+    ]
+    best = candidates[0][posteriors[0].argmax()]
+    notes = _ambiguity_notes(best, candidates[0], posteriors[0], has_anchors=len(anchors) > 0)
+    # An average of a map and its reflection would fit neither.
+    averaged = [(1.0, best)] if notes else weighted
+    matches = np.argmin(sum(weight * np.abs(candidate.offsets()) for weight, candidate in averaged), axis=1)
+    matches[anchors[:, 0]] = anchors[:, 1]
+
+    confidence = _confidence(weighted, matches)
+    can_refute = curves.are_unambiguous and len(anchors) >= SETTINGS.min_anchors_to_refute
+    if can_refute and confidence.mean() < SETTINGS.min_curve_confidence:
+        return None
+    angles = (np.pi if best.is_open else 2 * np.pi) * best.y_positions
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    maps = NeighbourMap(x, circle[matches]), NeighbourMap(y, circle), NeighbourMap(x, confidence[:, None])
+    return CommonSpace(*maps, f"the order along {'an open' if best.is_open else 'a closed'} curve", notes)
+
+
+def _ambiguity_notes(
+    best: _CandidateMap, candidates: list[_CandidateMap], posterior: Matrix, has_anchors: bool
+) -> tuple[str, ...]:
+    if not has_anchors and not best.is_open and posterior.max() < 1 - SETTINGS.ambiguity_probability:
+        return ("both sets are closed loops, so with no anchors the rotation and the reflection are open",)
+    is_reflected = [candidate.direction != best.direction for candidate in candidates]
+    if posterior[is_reflected].sum() > SETTINGS.ambiguity_probability:
+        cause = "the anchors leave" if has_anchors else "with no anchors, the shapes leave"
+        return (f"{cause} a reflection open: the curves fit nearly as well in the opposite direction",)
+    return ()
+
+
+def _confidence(weighted: list[tuple[float, _CandidateMap]], matches: Rows) -> Matrix:
+    """For each x, the probability that its true position is within the `NEAR_FRACTION` of the tour around its match."""
+    confidence, radius = np.zeros(len(matches)), NEAR_FRACTION / 2
+    for weight, candidate in weighted:
+        offsets, deviations = candidate.offsets()[np.arange(len(matches)), matches], candidate.deviations
+        confidence += weight * (ndtr((radius - offsets) / deviations) - ndtr((-radius - offsets) / deviations))
+    return confidence
+
+
+def _candidate_maps(costs: list[TourCosts], tours: list[Rows], anchors: Rows) -> Iterator[_CandidateMap]:
+    """Both directions, with positions by sample count and by arc length; without anchors, also each rotation.
+
+    The evidence for a map is how well it fits the anchors, and how well it preserves the distances within the sets.
+    """
+    cuts = [_cut_at_longest_step(side, tour) for side, tour in zip(costs, tours, strict=True)]
+    tours = [tour for tour, _ in cuts]
+    is_open = all(is_jump for _, is_jump in cuts) and _anchor_orders_agree(tours, anchors)
+    sampling_variance = sum(1 / len(tour) for tour in tours)
+    for by_length, direction in product((False, True), (1, -1)):
+        x_positions, y_positions = (_positions(*side, by_length, is_open) for side in zip(costs, tours, strict=True))
+        known = np.column_stack([x_positions[anchors[:, 0]], y_positions[anchors[:, 1]]])
+        if is_open:
+            # The ends of open curves correspond.
+            knot_sets = [np.vstack([known, [0, 0]])]
+        elif len(anchors):
+            knot_sets = [known]
+        else:
+            stride = -(-len(y_positions) // SETTINGS.max_rotations)
+            knot_sets = [np.array([[x_positions[0], position]]) for position in y_positions[::stride]]
+        for knots in knot_sets:
+            targets, bridge_variances, residual = _interpolate(x_positions, knots, direction)
+            degrees_of_freedom = len(knots) - 1
+            # The Gaussian likelihood of the anchor residual, with its unknown variance integrated out.
+            log_evidence = -degrees_of_freedom / 2 * np.log(residual + 1e-3 * sampling_variance)
+            nearest = np.abs(_wrapped(y_positions - targets[:, None])).argmin(axis=1)
+            mapped_distances = costs[1].distances[np.ix_(nearest, nearest)]
+            log_evidence -= np.log(_residual_variance(costs[0].distances, mapped_distances))
+            # The anchors' estimate of that variance, shrunk towards what sampling alone would give.
+            variance = (residual + 0.5 * sampling_variance) / (degrees_of_freedom + 0.5)
+            deviations = np.sqrt(variance * bridge_variances) + 1e-9
+            yield _CandidateMap(targets, deviations, y_positions, is_open, direction, log_evidence)
+
+
+def _cut_at_longest_step(costs: TourCosts, tour: Rows) -> tuple[Rows, bool]:
+    """The tour, starting after its longest step, and whether that step is the jump between an open curve's ends.
+
+    A step's length is the fraction of the set that is nearer to one of its ends than the other end is.
+    """
+    previous = np.roll(tour, 1)
+    lengths = costs.distances[tour, previous][:, None]
+    fractions = np.minimum(*((costs.distances[ends] < lengths).mean(axis=1) for ends in (tour, previous)))
+    return np.roll(tour, -fractions.argmax()), bool(fractions.max() >= SETTINGS.jump_fraction)
+
+
+def _anchor_orders_agree(tours: list[Rows], anchors: Rows) -> bool:
+    """Whether the anchors come in about the same order, or its reverse, from the start of each tour."""
+    if len(anchors) < 3:
+        return True
+    positions = [np.argsort(tour)[rows] for tour, rows in zip(tours, anchors.T, strict=True)]
+    return bool(abs(np.corrcoef(*positions)[0, 1]) > SETTINGS.min_order_correlation)
+
+
+def _positions(costs: TourCosts, tour: Rows, by_length: bool, is_open: bool) -> Matrix:
+    """Each row's position. An open curve's jump counts as one average step."""
+    steps = costs.distances[tour, np.roll(tour, 1)] if by_length else np.ones(len(tour))
+    if is_open:
+        steps[0] = steps[1:].mean()
+    return ((steps.cumsum() - steps[0] / 2) / steps.sum())[np.argsort(tour)]
+
+
+def _interpolate(positions: Matrix, knots: Matrix, direction: int) -> tuple[Matrix, Matrix, float]:
+    """Maps positions on X to Y, piecewise linearly through the knots, which are rows of (position on X, on Y).
+
+    The drift between the two positions is modelled as Brownian motion, so between two knots it is a Brownian bridge.
+
+    Returns:
+        The positions on Y; the bridge's variance at each, for a diffusion rate of 1; and the anchor residual, which is
+        the sum of the squared drifts between successive knots, each divided by their gap.
+    """
+    on_x, on_y = knots[np.argsort(knots[:, 0])].T
+    on_y = direction * on_y
+    edges = np.append(on_x - on_x[0], 1)
+    gaps = np.diff(edges)
+    drifts = _wrapped(np.roll(on_y, -1) - on_y - gaps)
+    along = (positions - on_x[0]) % 1
+    targets = direction * (on_y[0] + along + np.interp(along, edges, np.append(0, drifts.cumsum()))) % 1
+    interval = np.searchsorted(edges[1:-1], along, side="right")
+    bridge_variances = (along - edges[interval]) * (edges[interval + 1] - along) / gaps[interval]
+    return targets, bridge_variances, float((drifts**2 / (gaps + SETTINGS.anchor_gap_slack)).sum())
+
+
+def _residual_variance(first: Matrix, second: Matrix) -> float:
+    """1 - r^2 between two distance matrices, as in Isomap. A negative correlation counts as none."""
+    return float(1 - max(0, np.corrcoef(first.ravel(), second.ravel())[0, 1]) ** 2 + 1e-6)
+
+
+def _wrapped(offsets: Matrix) -> Matrix:
+    """Into the range from -0.5 to 0.5."""
+    return (offsets + 0.5) % 1 - 0.5
