@@ -7,8 +7,9 @@ settings), `state_dict` the weights, and Lightning's own keys the training state
 import io
 import pickle
 import zipfile
+import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import torch
@@ -21,6 +22,10 @@ HEADER = "alignlab"
 # Where torch keeps what a module holds besides weights: here, what a solver learned.
 SOLVER_STATE = "_extra_state"
 _ARRAY = "__array__"
+# What `zipfile` raises for damage to a member, and to the fields that describe one.
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, OverflowError, RuntimeError, ValueError)
+_FOLDER_FLAG = 0x10
+_BYTES_AT_ONCE = 2**20
 
 
 def save_checkpoint(path: Path, checkpoint: dict[str, Any]) -> None:
@@ -33,14 +38,13 @@ def save_checkpoint(path: Path, checkpoint: dict[str, Any]) -> None:
 
 def load_checkpoint(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
-        if not zipfile.is_zipfile(file):
-            raise InputError(f"{path} is cut short, or is not a checkpoint")
+        _verify(file, path)
         file.seek(0)
         try:
             checkpoint = torch.load(file, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError as error:
             raise InputError(f"{path} holds more than tensors and plain values, so it was not loaded") from error
-        except RuntimeError as error:
+        except (RuntimeError, ValueError) as error:
             raise InputError(f"{path} is damaged, or is not a checkpoint") from error
     header = checkpoint.get(HEADER) if isinstance(checkpoint, dict) else None
     if not isinstance(header, dict) or not isinstance(checkpoint.get("state_dict"), dict):
@@ -50,6 +54,28 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
             f"{path} has format {header.get('format')}, and this release reads up to {FORMAT}; upgrade alignlab"
         )
     return checkpoint
+
+
+def _verify(file: BinaryIO, path: Path) -> None:
+    """A checkpoint is a zip archive. torch writes the CRC-32 of each member, but does not check it on loading."""
+    try:
+        archive = zipfile.ZipFile(file)
+    except _ZIP_FAULTS as error:
+        raise InputError(f"{path} is cut short or damaged, or is not a checkpoint") from error
+    members = archive.infolist()
+    # `torch.serialization.set_crc32_options(False)` leaves every checksum 0.
+    if not any(member.CRC for member in members):
+        return
+    try:
+        for member in members:
+            # torch would skip a member marked as a folder, and leave its tensor uninitialised.
+            if member.external_attr & _FOLDER_FLAG and not member.is_dir():
+                raise zipfile.BadZipFile(member.filename)
+            with archive.open(member) as content:
+                while content.read(_BYTES_AT_ONCE):
+                    pass
+    except _ZIP_FAULTS as error:
+        raise InputError(f"{path} is damaged: its contents do not match their checksums; use another copy") from error
 
 
 def restore_weights(module: torch.nn.Module, weights: dict[str, Any], origin: Path) -> None:
