@@ -1,7 +1,7 @@
 """Finding a dataset where the user put it, or else fetching it."""
 
-import errno
 import hashlib
+import logging
 import os
 import shutil
 import tarfile
@@ -15,12 +15,12 @@ from typing import TypeVar
 from filelock import FileLock
 
 from alignlab.core.errors import InputError, MissingDataError
+from alignlab.core.files import NO_ROOM, back_up, writing
 
 Copy = TypeVar("Copy")
 
 _ARCHIVE_ENDINGS = (".zip", ".tar.gz", ".tgz", ".tar")
 _MOST_UNPACKED_BYTES = 100 * 2**30
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass(frozen=True)
@@ -88,11 +88,12 @@ class DataPlaces:
                 return found
         failures = []
         for download in downloads if self.download else ():
+            folder = home if _can_write_in(home) else spare
             try:
-                archive = _fetch(download, home if _can_write_in(home) else spare)
+                archive = _fetch(download, folder)
             except (OSError, ValueError) as error:
-                if isinstance(error, OSError) and error.errno in _NO_ROOM:
-                    raise OSError(f"{name} was not downloaded: {error.strerror}") from error
+                if isinstance(error, OSError) and error.errno in NO_ROOM:
+                    raise OSError(f"{name} was not downloaded to {folder}: {error.strerror}") from error
                 cause = "its checksum is wrong" if isinstance(error, ValueError) else type(error).__name__
                 failures.append(f"{download.url}: {cause}")
                 continue
@@ -126,7 +127,8 @@ class DataPlaces:
                 scratch = folder.with_name(f".{folder.name}")
                 shutil.rmtree(scratch, ignore_errors=True)
                 try:
-                    _unpack(archive, scratch)
+                    with writing(folder):
+                        _unpack(archive, scratch)
                     scratch.rename(folder)
                 finally:
                     shutil.rmtree(scratch, ignore_errors=True)
@@ -149,6 +151,10 @@ def _fetch(download: Download, folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     # Jobs of one sweep would otherwise each fetch a copy.
     with FileLock(folder / ".download.lock"):
+        file = folder / download.file_name
+        # pooch would replace a file of this name that has other contents.
+        if file.is_file() and not pooch.hashes.hash_matches(file, download.checksum):
+            logging.getLogger(__name__).warning("%s is not the download, and is kept as %s", file, back_up(file))
         downloader = pooch.HTTPDownloader(progressbar=True, timeout=30)
         return Path(pooch.retrieve(download.url, download.checksum, download.file_name, folder, downloader=downloader))
 

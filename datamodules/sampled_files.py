@@ -12,6 +12,7 @@ from alignlab.core.errors import InputError
 from alignlab.core.files import atomic_path
 from alignlab.datamodules.downloads import fingerprint
 from alignlab.datamodules.shape_pairs import into_unit_sphere
+from alignlab.io.arrays import save_array
 from alignlab.io.clouds import read_cloud
 
 
@@ -23,7 +24,7 @@ def sample_files(files: Sequence[Path], count: int, cache_dir: Path) -> NDArray[
         if not cached.exists():
             shapes = [_sample(file, count) for file in tqdm(files, "Reading shapes", delay=2, leave=False)]
             with atomic_path(cached) as scratch:
-                np.save(scratch, np.array(shapes, dtype=np.float32).reshape(-1, count, 3))
+                save_array(scratch, np.array(shapes, dtype=np.float32).reshape(-1, count, 3))
     return np.load(cached)
 
 

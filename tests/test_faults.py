@@ -34,10 +34,23 @@ def contents(folder):
     return {file: file.read_bytes() for file in Path(folder).rglob("[!.]*") if file.is_file()}
 
 
+def plain(value):
+    """With tensors as lists, which compare in full."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value.tolist() if isinstance(value, torch.Tensor) else value
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_write_that_is_cut_short_leaves_the_earlier_results(command, cut_short):
     assert main(COMMANDS[command]) == 0
-    before = contents("out")
+    # Or a second run that wrote the same bytes again would pass too.
+    before = dict.fromkeys(contents("out"), b"earlier")
+    assert before
+    for file, content in before.items():
+        file.write_bytes(content)
     cut_short(100, COMMANDS[command])
     assert contents("out") == before
 
@@ -45,6 +58,7 @@ def test_a_write_that_is_cut_short_leaves_the_earlier_results(command, cut_short
 def test_a_checkpoint_that_is_cut_short_leaves_a_folder_that_can_be_run_again(cut_short):
     run = ["model=pn", "budget=smoke", "data.pairs.points=64", "data.test_pairs=1", "output_dir=run"]
     cut_short(100_000, ["run", *run])
+    assert Path("run/run.json").exists()
     assert not list(Path("run").glob("[!.]*.ckpt"))
     assert "test/rmse" in alignlab.run(run)
 
@@ -58,14 +72,14 @@ def test_a_cache_entry_that_is_cut_short_changes_no_result(cut_short):
         .predict_proba(sorted(Path("photos").glob("*/*")))
         for cache in (True, False)
     )
-    np.testing.assert_allclose(cached, fresh)
+    np.testing.assert_allclose(cached, fresh, equal_nan=False)
 
 
 def test_two_jobs_that_share_a_cache_agree(fork):
     jobs = [fork(["run", *PHOTO_RUN, f"output_dir={name}"]) for name in "ab"]
     assert [finish()[0] for finish in jobs] == [0, 0]
     first, second = (torch.load(f"{name}/model.ckpt")["state_dict"] for name in "ab")
-    assert repr(first) == repr(second)
+    assert plain(first) == plain(second)
     assert json.loads(Path("a/metrics.json").read_text())["test/accuracy"] == 1
 
 
@@ -85,7 +99,8 @@ def test_names_of_classes_and_files_stay_text(command):
         cell for file in Path("out").rglob("*.csv") for row in csv.reader(file.read_text().splitlines()) for cell in row
     ]
     pages = "".join(file.read_text() for file in Path("out").rglob("*.html"))
-    assert "=1+1" in "".join(cells) + pages
+    assert "=1+1" in "".join(cells)
+    assert command in ("align", "scenes") or "&lt;script&gt;alert" in pages
     assert not [cell for cell in cells if cell.startswith("=")]
     assert "<script>alert" not in pages
 
@@ -150,5 +165,7 @@ def test_a_scene_model_that_is_cut_or_carries_code_is_refused(capsys):
         checkpoint["alignlab"]["settings"].update(setting)
         torch.save(checkpoint, name)
     assert [main(["scenes", "predict", name, "photos"]) for name in ("cut", "pickle", "target")] == [1, 1, 1]
-    assert capsys.readouterr().err.count("was not loaded") == 2
+    cut, *with_code = capsys.readouterr().err.splitlines()[-3:]
+    assert "cut short" in cut
+    assert all("was not loaded" in line for line in with_code)
     assert not Path("ran").exists()

@@ -22,11 +22,15 @@ def checked_stdout() -> Iterator[None]:
             yield
         finally:
             named.flush()
+            # argparse, for one, swallows it.
+            if named.failure:
+                raise named.failure
 
 
 class _NamedStream:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
+        self.failure: OSError | None = None
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
@@ -44,7 +48,8 @@ class _NamedStream:
         try:
             with writing("standard output"):
                 yield
-        except OSError:
+        except OSError as error:
+            self.failure = error
             # Python flushes once more as it exits, and would report the same failure again.
             with Path(os.devnull).open("wb") as nowhere:
                 os.dup2(nowhere.fileno(), self._stream.fileno())

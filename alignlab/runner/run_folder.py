@@ -65,7 +65,10 @@ class RunFolder:
         """Whether a new run here would overwrite anything but the notes of one that failed at its start."""
         results = [self.metrics_file, self.model, self.last_checkpoint]
         others = [self.config_file, self.samples_file, self.curves_file, self.report]
-        return any(file.exists() for file in results + ([] if self.record_file.exists() else others))
+        with suppress(OSError, InputError):
+            self.record()
+            return any(file.exists() for file in results)
+        return any(file.exists() for file in [*results, *others, self.record_file])
 
     def config(self) -> dict[str, Any]:
         import yaml

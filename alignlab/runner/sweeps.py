@@ -14,7 +14,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from alignlab.core.errors import one_line
-from alignlab.core.files import sha256_of
+from alignlab.core.files import back_up, sha256_of
 from alignlab.reports.comparison import compare_runs
 from alignlab.runner.configs import Configs, plain_errors, quoted, readable_overrides
 from alignlab.runner.gpus import own_gpu
@@ -41,6 +41,10 @@ def run_sweep(overrides: Sequence[str], configs: Configs) -> pd.DataFrame:
 
 
 def _sweep_in(folder: Path, overrides: list[str], configs: Configs) -> pd.DataFrame:
+    # Hydra saves the sweep's config under this name, over whatever is there.
+    saved = folder / "multirun.yaml"
+    if saved.is_file() and b"name: alignlab" not in saved.read_bytes():
+        print(f"{saved} is not from alignlab, and is kept as {back_up(saved)}", file=sys.stderr)
     launch = _JobLauncher(folder, configs.config_dir)
     overrides = [*overrides, f"hydra.sweep.dir={quoted(str(folder))}"]
     try:

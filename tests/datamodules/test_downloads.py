@@ -53,6 +53,16 @@ def test_a_wrong_checksum_keeps_nothing_and_says_what_to_put_where(dataset, mirr
     assert not [file for file in (tmp_path / "data").rglob("*") if file.is_file() and file.stat().st_size]
 
 
+def test_a_users_file_with_the_name_of_the_download_is_kept(dataset, mirrors, tmp_path, caplog):
+    mirrors("shapes.zip")
+    (home := tmp_path / "data/modelnet40").mkdir(parents=True)
+    with zipfile.ZipFile(home / "shapes.zip", "w") as own:
+        own.writestr("notes.txt", "mine")
+    assert dataset(NOISY, download=True).test_size() == 40
+    assert zipfile.Path(home / "shapes.1.zip", "notes.txt").read_text() == "mine"
+    assert "shapes.1.zip" in caplog.text
+
+
 def test_a_read_only_data_folder_sends_the_download_to_the_cache(dataset, mirrors, tmp_path, monkeypatch):
     mirrors("shapes.zip")
     # File modes do not bind root, as whom tests may run.

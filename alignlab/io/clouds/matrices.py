@@ -9,7 +9,7 @@ import numpy as np
 from alignlab.core.errors import InputError
 from alignlab.core.files import atomic_path, write_text
 from alignlab.core.poses import Pose
-from alignlab.io.arrays import map_array
+from alignlab.io.arrays import map_array, save_array
 from alignlab.io.tables import parse_table
 from alignlab.io.text import check_file, naming, read_text
 
@@ -51,8 +51,8 @@ def write_matrix(path: Path, matrix: Pose) -> None:
     """With every digit: at map coordinates, a rotation rounded to six places moves points by metres."""
     suffix = path.suffix.lower()
     if suffix == ".npy":
-        with atomic_path(path) as scratch, scratch.open("wb") as file:
-            np.save(file, matrix)
+        with atomic_path(path) as scratch:
+            save_array(scratch, matrix)
     elif suffix == ".json":
         write_text(path, json.dumps(matrix.tolist()) + "\n")
     else:

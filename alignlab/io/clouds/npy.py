@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from alignlab.core.errors import InputError
-from alignlab.io.arrays import map_array
+from alignlab.io.arrays import map_array, save_array
 from alignlab.io.clouds.cloud import Cloud
 from alignlab.io.clouds.fields import AXES, named_fields, numeric_fields, split_points
 from alignlab.io.clouds.limits import MAX_FIELDS, checked_count
@@ -50,7 +50,5 @@ def write(cloud: Cloud, path: Path) -> list[str]:
     else:
         fields = fields if layout is cloud.native else in_guessable_order(fields)
         array = np.column_stack([cloud.points, *fields.values()]).reshape(*layout.shape, -1)
-    # Given a path, NumPy would add .npy to an upper-case extension.
-    with path.open("wb") as file:
-        np.save(file, array, allow_pickle=False)
+    save_array(path, array)
     return left_out
