@@ -4,16 +4,13 @@ A Swiss roll is aligned to an S-curve, each made from its own points of the unit
 POT's fused Gromov-Wasserstein solver on all pairs, as `method="fgw"` runs it, on a smaller pair of sets.
 """
 
-import multiprocessing
-import resource
-import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.spatial import KDTree
 
 import alignlab
+from benchmarks.harness import Benchmark, Row, Settings, Table, in_fresh_process
 
 CASES = (("auto", 50_000), ("auto", 1000), ("fgw", 1000))
 ANCHORS = 10
@@ -29,36 +26,30 @@ def s_curve(square: np.ndarray) -> np.ndarray:
     return np.column_stack([np.sin(t), 2 * square[:, 1], np.sign(t) * (np.cos(t) - 1)])
 
 
-def measure(method: str, size: int) -> dict[str, str]:
-    """In a fresh process, imports included. As many new samples as fitted ones are then placed and matched."""
+def align_and_place(method: str, size: int) -> tuple[float, float]:
+    """The mean error of the matches, and that of as many new samples, which are placed and matched afterwards."""
     u, v, new = np.random.default_rng(0).random((3, size, 2))
     v[:ANCHORS] = u[:ANCHORS]
-    started = time.perf_counter()
     result = alignlab.align(swiss_roll(u), s_curve(v), [(row, row) for row in range(ANCHORS)], method)
     new_matches = KDTree(result.y_embedding).query(result.embed_x(swiss_roll(new)))[1]
-    seconds = time.perf_counter() - started
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return {
-        "Method": method,
-        "Samples a side": f"{size:,}",
-        "Seconds": f"{seconds:.1f}",
-        "Peak MB": f"{peak:.0f}",
-        "Error": f"{np.linalg.norm(v[result.matches] - u, axis=1)[ANCHORS:].mean():.3f}",
-        "Error of new samples": f"{np.linalg.norm(v[new_matches] - new, axis=1).mean():.3f}",
-    }
+    errors = np.linalg.norm(v[result.matches] - u, axis=1)[ANCHORS:]
+    return errors.mean(), np.linalg.norm(v[new_matches] - new, axis=1).mean()
 
 
-def main() -> None:
-    rows = []
-    for case in CASES:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            rows.append(pool.submit(measure, *case).result())
-            print(rows[-1], flush=True)
-    # Only now, because it loads Lightning, and a child starts with its parent's peak of memory.
-    from benchmarks.papers.alignment import publish
+def large_sets(settings: Settings) -> Iterator[Row]:
+    for method, size in settings.pick(CASES, smoke=[("auto", 100)]):
+        cost = in_fresh_process(align_and_place, method, size)
+        yield {
+            "Method": method,
+            "Samples a side": f"{size:,}",
+            "Seconds": f"{cost.seconds:.1f}",
+            "Peak MB": f"{cost.peak_megabytes:.0f}",
+            "Error": f"{cost.value[0]:.3f}",
+            "Error of new samples": f"{cost.value[1]:.3f}",
+        }
 
-    publish("speed", rows)
 
+BENCHMARK = Benchmark("alignment_speed", __doc__, [Table(large_sets)])
 
 if __name__ == "__main__":
-    main()
+    BENCHMARK.main()

@@ -1,7 +1,5 @@
-"""`auto` on whole image sets, and on tables beside scikit-learn: `python -m benchmarks.clustering_auto TABLE`."""
+"""`auto` on whole image sets, and on tables beside scikit-learn: `python -m benchmarks.clustering_auto`."""
 
-import argparse
-import time
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -14,9 +12,9 @@ from sklearn.preprocessing import scale
 
 from alignlab.core.labels import matched_accuracy
 from alignlab.lightning_modules.clustering import agreement
-from alignlab.reports.tables import fill_section, markdown_table, write_csv
 from alignlab.solvers.clustering.auto import AutoClustering
-from benchmarks.papers.clustering import DOC, RESULTS, dataset
+from benchmarks.experiments import build_data
+from benchmarks.harness import Benchmark, Row, Settings, Table, timed
 
 # The experiment, its overrides, and how many seeds.
 _IMAGE_SETS = {
@@ -41,23 +39,21 @@ def subspaces(count: int, rank: int, width: int, size: int, noise: float, seed: 
     return rows, labels
 
 
-def publish(name: str, rows: list[dict[str, Any]]) -> None:
-    table = pd.DataFrame(rows)
-    write_csv(table, RESULTS / f"clustering_{name}.csv")
-    fill_section(DOC, name, markdown_table(list(table), table.to_numpy().tolist()))
-    print(table.to_string(index=False))
+def whole_set(settings: Settings, experiment: str, *overrides: str) -> dict[str, Any]:
+    """The clustering problem of all of an image set's classes."""
+    real = (f"experiment={experiment}", "budget=paper", *overrides)
+    data = build_data(*settings.pick(real, smoke=("experiment=demo_clustering", "budget=smoke")))
+    return dict(data.test_problem(data.test_size() - 1))
 
 
-def images() -> Iterator[dict[str, Any]]:
+def images(settings: Settings) -> Iterator[Row]:
     """A seed sets the order of the samples as well as the method's random choices."""
-    for title, (name, overrides, seeds) in _IMAGE_SETS.items():
+    for title, (name, overrides, seeds) in settings.few(_IMAGE_SETS.items()):
         runs = []
         for seed in range(seeds):
-            data = dataset(name, "paper", *overrides, f"seed={seed}")
-            whole = data.test_problem(data.test_size() - 1)
-            started = time.process_time()
-            labels = AutoClustering(whole["classes"], random_state=seed).fit_predict(whole["samples"])
-            runs.append({"seconds": time.process_time() - started, **agreement(whole["labels"], labels)})
+            whole = whole_set(settings, f"{name}_clustering", *overrides, f"seed={seed}")
+            fit = timed(AutoClustering(whole["classes"], random_state=seed).fit_predict, whole["samples"])
+            runs.append({"seconds": fit.cpu_seconds, **agreement(whole["labels"], fit.value)})
         unaided, scores = AutoClustering().fit(whole["samples"]), pd.DataFrame(runs)
         yield {
             "Set": title,
@@ -89,9 +85,9 @@ def _tables() -> Iterator[tuple[str, Any, Any]]:
     yield "Lines in 3-D, noise 0.02", *subspaces(3, 1, 3, 300, 0.02, _TABLE_SEED)
 
 
-def tables() -> Iterator[dict[str, Any]]:
+def tables(settings: Settings) -> Iterator[Row]:
     warnings.filterwarnings("ignore", "Graph is not fully connected")
-    for title, rows, truth in _tables():
+    for title, rows, truth in settings.few(_tables()):
         count = len(set(truth))
         methods = {
             "KMeans": KMeans(count, n_init=10, random_state=0),
@@ -102,8 +98,7 @@ def tables() -> Iterator[dict[str, Any]]:
         yield {"Table": title, "Classes": count, **scores, "Estimated count": AutoClustering().fit(rows).n_clusters_}
 
 
+BENCHMARK = Benchmark("clustering_auto", __doc__, [Table(images), Table(tables)])
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.clustering_auto", description=__doc__)
-    parser.add_argument("table", choices=["images", "tables"])
-    chosen = parser.parse_args().table
-    publish(chosen, list({"images": images, "tables": tables}[chosen]()))
+    BENCHMARK.main()

@@ -11,7 +11,6 @@ from alignlab.runner.configs import Configs, readable_overrides
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 
 
 def blocks(page, language):
@@ -24,6 +23,18 @@ def commands(page):
     return [shlex.split(line, comments=True) for line in re.findall(r"(?:^|=\S+ )alignlab (.*)", lines, flags=re.M)]
 
 
+def examples(page):
+    """The Python blocks, but for the files of a user's own folder, which a test of their own runs."""
+    return [block for block in blocks(page, "python") if not block.startswith("# mine/")]
+
+
+def each_page(holding=Path.read_text):
+    pages = list(filter(holding, PAGES))
+    assert pages
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.relative_to(ROOT).as_posix())
+
+
+@pytest.mark.slow
 def test_a_solver_a_network_and_a_dataset_from_outside_run_in_a_sweep(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page = ROOT / "docs/extending.md"
@@ -41,17 +52,22 @@ def test_a_solver_a_network_and_a_dataset_from_outside_run_in_a_sweep(tmp_path, 
     assert table.loc["shift_net", "test/rmse"] < 0.2
 
 
-@each_page
+@each_page()
+def test_no_example_is_fenced_in_a_way_that_these_tests_miss(page):
+    fences = re.findall(r"^[ >]*(?:```|~~~) ?(py\w*|sh|bash|shell|console)\b", page.read_text(), flags=re.MULTILINE)
+    assert len(fences) == len(blocks(page, "python")) + len(blocks(page, "sh"))
+
+
+@each_page(examples)
 def test_python_examples_run(page, users_files, monkeypatch):
-    examples = [block for block in blocks(page, "python") if not block.startswith("# mine/")]
     monkeypatch.chdir(users_files)
     names = {}
-    for example in examples:
+    for example in examples(page):
         exec(compile(example, page.name, "exec"), names)
-    assert bool(names) == bool(examples)
+    assert names.keys() - {"__builtins__"}
 
 
-@each_page
+@each_page(commands)
 def test_commands_name_only_options_and_settings_that_exist(page):
     """Most need a dataset or hours, so they are parsed and composed, not run."""
     for words in commands(page):
@@ -68,7 +84,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@each_page
+@each_page()
 def test_links_lead_somewhere_and_generated_sections_are_filled(page):
     text = page.read_text()
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):

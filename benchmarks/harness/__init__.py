@@ -18,7 +18,7 @@ of the docs holds the marks `<!-- sorting_speed/sorting -->` and `<!-- /sorting_
 from benchmarks.harness.benchmark import Benchmark
 from benchmarks.harness.costs import in_fresh_process, peak_megabytes, run_alignlab, run_command, timed
 from benchmarks.harness.settings import Settings
-from benchmarks.harness.tables import Chart, Row, Table, markdown_table
+from benchmarks.harness.tables import Chart, Row, Table, markdown_table, read_rows
 
 __all__ = [
     "Benchmark",
@@ -29,6 +29,7 @@ __all__ = [
     "in_fresh_process",
     "markdown_table",
     "peak_megabytes",
+    "read_rows",
     "run_alignlab",
     "run_command",
     "timed",

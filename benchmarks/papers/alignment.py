@@ -1,23 +1,16 @@
-"""Xu and Wang's results, and `auto` beside them: `python -m benchmarks.papers.alignment --budget hour [PART...]`."""
+"""Xu and Wang's results, and `auto` beside them: `python -m benchmarks.papers.alignment --budget hour`."""
 
-import argparse
 import json
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from alignlab.core.errors import MissingDataError
-from alignlab.reports.tables import fill_section, markdown_table, write_csv
-from alignlab.runner.configs import Configs
-from alignlab.runner.job import plan_job
-from benchmarks.trials import trial
+from benchmarks.experiments import OPTIONS, build_data, overrides_for, run
+from benchmarks.harness import Benchmark, Chart, Row, Settings, Table
 
-ROOT = Path(__file__).parents[2]
-DOC = ROOT / "docs/results/alignment.md"
+ScoresByAnchors = dict[int, pd.DataFrame]
 
 PAPERS_METHODS = {name.upper(): f"model={name}" for name in ("unma", "pama", "ssma", "pggma", "glma")}
 AUTO = {"auto": "model=auto_align"}
@@ -32,114 +25,127 @@ EVERY_METHOD = {**PAPERS_METHODS, **CONTROLS, "Signature OT": "model=signature_o
 
 DUCK_TO_PIG = "data.pairs=[[1,13]]"
 TEN_PAIRS = "data.pairs=[[5,6],[8,10],[11,12],[14,15],[16,17],[18,19],[20,5],[6,19],[10,11],[8,14]]"
+FACE_ANCHORS = (2, 3, 4, 6, 8, 10)
 
 
-class Study:
-    def __init__(self, budget: str) -> None:
-        self.budget = budget
-        config = plan_job(["experiment=coil20_alignment", f"budget={budget}"], Configs()).config
-        self.draws = config["data"]["draws"]
-
-    def rows(self, dataset: str, *settings: str) -> pd.DataFrame:
-        return trial([f"experiment={dataset}_alignment", f"budget={self.budget}", *" ".join(settings).split()])
-
-    def fewer_draws(self, divisor: int) -> str:
-        """For problems that cost more, or that come in many pairs."""
-        return f"data.draws={-(-self.draws // divisor)}"
-
-    def protocols(self) -> None:
-        """Every method on COIL-20: the paper's claim, few anchors, other objects, and other poses."""
-        shares = {
-            "Within 20°, even": f"{DUCK_TO_PIG} data.anchors=7 data.spacing=even",
-            "Within 20°, random": f"{DUCK_TO_PIG} data.anchors=7",
-        }
-        errors = {"Six pairs, 3 anchors": "data.anchors=3", "Ten pairs": TEN_PAIRS, "Thinned": "data.keep=48"}
-        table = []
-        for label, model in EVERY_METHOD.items():
-            cells = {"Method": label}
-            for column, setting in shares.items():
-                rows = self.rows("coil20", model, setting)
-                cells[column] = f"{rows['accuracy'].mean():.1%} ({rows['accuracy_with_anchors'].mean():.1%})"
-            for column, setting in errors.items():
-                rows = self.rows("coil20", model, setting)
-                cells[column] = f"{rows['angle_error'].mean():.1f}"
-            table.append(cells | {"CPU s": f"{rows['cpu_seconds'].median():.2f}"})
-        publish("protocols", table)
-        publish(
-            "thinned",
-            [
-                {"Method": name} | _by_pair(self.rows("coil20", CHARTED[name], "data.keep=48"))
-                for name in ("GLMA", "FGW", "auto")
-            ],
-        )
-
-    def objects(self) -> None:
-        """The paper's Table 1."""
-        table = []
-        for label, model in {**PAPERS_METHODS, **AUTO}.items():
-            for count in (5, 8, 11):
-                rows = self.rows("coil20", model, f"data.anchors={count} data.spacing=even", self.fewer_draws(2))
-                table.append({"Method": label, "Anchors": count} | _by_pair(rows))
-        publish("objects", table)
-
-    def curves(self) -> None:
-        """Accuracy against the tolerance, the anchors and the dimension, from obj1 to obj13."""
-        even = f"{DUCK_TO_PIG} data.spacing=even"
-        points = []
-        for label, model in CHARTED.items():
-            seven = self.rows("coil20", model, even, "data.anchors=7")
-            points += [("tolerance (degrees), 7 anchors", label, t, _within(seven, t)) for t in range(0, 26, 5)]
-            for count in (2, 3, 5, 7, 9, 11):
-                share = _within(self.rows("coil20", model, even, f"data.anchors={count}"), 20)
-                points.append(("anchors, within 20 degrees", label, count, share))
-            for size in range(5, 46, 5) if label in PAPERS_METHODS else ():
-                share = _within(self.rows("coil20", model, even, f"data.anchors=7 model.dimensions={size}"), 15)
-                points.append(("dimensions, within 15 degrees", label, size, share))
-        chart("coil20", points)
-
-    def faces(self) -> None:
-        """The paper's FacePix sweeps: on Pointing'04, and on FacePix too where there is a copy."""
-        table = self._face_sweeps("pointing04", range(0, 61, 15), 15, 6, self.fewer_draws(10))
-        publish("pointing04", table)
-        try:
-            self._face_sweeps("facepix", range(11), 5, 10, self.fewer_draws(1))
-        except MissingDataError as error:
-            print(error)
-
-    def _face_sweeps(self, dataset: str, tolerances: range, tolerance: int, k: int, draws: str) -> list[dict[str, Any]]:
-        points, table = [], []
-        for label, model in CHARTED.items():
-            neighbours = f"model.neighbours={k}" if label in PAPERS_METHODS else ""
-            runs = {n: self.rows(dataset, model, neighbours, draws, f"data.anchors={n}") for n in (2, 3, 4, 6, 8, 10)}
-            points += [("tolerance (degrees), 6 anchors", label, t, _within(runs[6], t)) for t in tolerances]
-            points += [(f"anchors, within {tolerance} degrees", label, n, _within(runs[n], tolerance)) for n in runs]
-            table.append(
-                {"Method": label} | {f"{n} anchors": f"{runs[n]['angle_error'].mean():.1f}" for n in (3, 6, 10)}
-            )
-        chart(dataset, points)
-        return table
-
-    def cells(self) -> None:
-        table = []
-        for label, model in {"Entropic GW": "model=entropic_gw", **AUTO}.items():
-            # With no anchors to draw, only a method that has random starts differs between draws.
-            rows = self.rows("cells", model, self.fewer_draws(3) if label in AUTO else "data.draws=1")
-            for assay, draws in rows.groupby("name"):
-                scores = draws["foscttm"]
-                spread = f" ({scores.min():.3f} to {scores.max():.3f})" if len(scores) > 1 else ""
-                cells = {"FOSCTTM": f"{scores.mean():.3f}{spread}", "Right type": f"{draws['accuracy'].mean():.0%}"}
-                table.append(
-                    {"Method": label, "Cells": assay, **cells, "CPU s": f"{draws['cpu_seconds'].median():.1f}"}
-                )
-        publish("cells", table)
-
-    def demo(self) -> None:
-        errors = {label: f"{self.rows('demo', model)['angle_error'].mean():.1f}" for label, model in CHARTED.items()}
-        publish("demo", [errors])
+def scores(settings: Settings, dataset: str, *overrides: str) -> pd.DataFrame:
+    """A row for each draw of the anchors. An override may hold several, with spaces between them."""
+    return run(settings, f"{dataset}_alignment", *" ".join(overrides).split()).samples
 
 
-def _within(rows: pd.DataFrame, tolerance: float) -> float:
-    return float(np.mean([np.mean(np.array(json.loads(errors)) <= tolerance) for errors in rows["errors"]]))
+def fewer_draws(settings: Settings, divisor: int) -> str:
+    """For problems that cost more, or that come in many pairs."""
+    draws = build_data(*overrides_for(settings, "coil20_alignment")).draws
+    return f"data.draws={-(-draws // divisor)}"
+
+
+def protocols(settings: Settings) -> Iterator[Row]:
+    """Every method on COIL-20: the paper's claim, few anchors, other objects, and other poses."""
+    shares = {
+        "Within 20°, even": f"{DUCK_TO_PIG} data.anchors=7 data.spacing=even",
+        "Within 20°, random": f"{DUCK_TO_PIG} data.anchors=7",
+    }
+    errors = {"Six pairs, 3 anchors": "data.anchors=3", "Ten pairs": TEN_PAIRS, "Thinned": "data.keep=48"}
+    for label, model in settings.few(EVERY_METHOD.items()):
+        cells = {"Method": label}
+        for column, setting in settings.few(shares.items()):
+            rows = scores(settings, "coil20", model, setting)
+            cells[column] = f"{rows['accuracy'].mean():.1%} ({rows['accuracy_with_anchors'].mean():.1%})"
+        for column, setting in settings.few(errors.items()):
+            rows = scores(settings, "coil20", model, setting)
+            cells[column] = _mean_error(rows)
+        yield cells | {"CPU s": f"{rows['cpu_seconds'].median():.2f}"}
+
+
+def thinned(settings: Settings) -> Iterator[Row]:
+    for label in settings.few(["GLMA", "FGW", "auto"]):
+        yield {"Method": label} | _by_pair(scores(settings, "coil20", CHARTED[label], "data.keep=48"))
+
+
+def objects(settings: Settings) -> Iterator[Row]:
+    """The paper's Table 1."""
+    draws = fewer_draws(settings, 2)
+    for label, model in settings.few({**PAPERS_METHODS, **AUTO}.items()):
+        for count in settings.few([5, 8, 11]):
+            rows = scores(settings, "coil20", model, f"data.anchors={count} data.spacing=even", draws)
+            yield {"Method": label, "Anchors": count} | _by_pair(rows)
+
+
+def curves(settings: Settings) -> Iterator[Row]:
+    """Accuracy against the tolerance, the anchors and the dimension, from obj1 to obj13."""
+    even = f"{DUCK_TO_PIG} data.spacing=even"
+    for label, model in settings.few(CHARTED.items()):
+        seven = scores(settings, "coil20", model, even, "data.anchors=7")
+        for tolerance in range(0, 26, 5):
+            yield _point("tolerance (degrees), 7 anchors", label, tolerance, seven, tolerance)
+        for count in settings.pick([2, 3, 5, 7, 9, 11], smoke=[7]):
+            rows = scores(settings, "coil20", model, even, f"data.anchors={count}")
+            yield _point("anchors, within 20 degrees", label, count, rows, 20)
+        for size in settings.few(range(5, 46, 5)) if label in PAPERS_METHODS else ():
+            rows = scores(settings, "coil20", model, even, f"data.anchors=7 model.dimensions={size}")
+            yield _point("dimensions, within 15 degrees", label, size, rows, 15)
+
+
+def faces(settings: Settings) -> Iterator[Row]:
+    """The paper's FacePix experiment, on Pointing'04."""
+    for label, runs in _pointing04_scores(settings, [3, 6, 10]):
+        yield {"Method": label} | {f"{count} anchors": _mean_error(rows) for count, rows in runs.items()}
+
+
+def face_curves(settings: Settings) -> Iterator[Row]:
+    return _face_points(_pointing04_scores(settings, FACE_ANCHORS), range(0, 61, 15), within=15)
+
+
+def facepix_curves(settings: Settings) -> Iterator[Row]:
+    return _face_points(_face_scores(settings, "facepix", FACE_ANCHORS, neighbours=10), range(11), within=5)
+
+
+def cells(settings: Settings) -> Iterator[Row]:
+    for label, model in settings.few({"Entropic GW": "model=entropic_gw", **AUTO}.items()):
+        # With no anchors to draw, only a method that has random starts differs between draws.
+        rows = scores(settings, "cells", model, fewer_draws(settings, 3) if label in AUTO else "data.draws=1")
+        for assay, draws in rows.groupby("name"):
+            foscttm = draws["foscttm"]
+            spread = f" ({foscttm.min():.3f} to {foscttm.max():.3f})" if len(foscttm) > 1 else ""
+            yield {
+                "Method": label,
+                "Cells": assay,
+                "FOSCTTM": f"{foscttm.mean():.3f}{spread}",
+                "Right type": f"{draws['accuracy'].mean():.0%}",
+                "CPU s": f"{draws['cpu_seconds'].median():.1f}",
+            }
+
+
+def demo(settings: Settings) -> Iterator[Row]:
+    yield {label: _mean_error(scores(settings, "demo", model)) for label, model in settings.few(CHARTED.items())}
+
+
+def _pointing04_scores(settings: Settings, anchors: Iterable[int]) -> Iterator[tuple[str, ScoresByAnchors]]:
+    return _face_scores(settings, "pointing04", anchors, fewer_draws(settings, 10), neighbours=6)
+
+
+def _face_scores(
+    settings: Settings, dataset: str, anchors: Iterable[int], *overrides: str, neighbours: int
+) -> Iterator[tuple[str, ScoresByAnchors]]:
+    counts = settings.pick(anchors, smoke=[6])
+    for label, model in settings.few(CHARTED.items()):
+        method = f"{model} model.neighbours={neighbours}" if label in PAPERS_METHODS else model
+        yield label, {n: scores(settings, dataset, method, *overrides, f"data.anchors={n}") for n in counts}
+
+
+def _face_points(methods: Iterable[tuple[str, ScoresByAnchors]], tolerances: range, within: int) -> Iterator[Row]:
+    for label, runs in methods:
+        yield from (_point("tolerance (degrees), 6 anchors", label, t, runs[6], t) for t in tolerances)
+        yield from (_point(f"anchors, within {within} degrees", label, n, rows, within) for n, rows in runs.items())
+
+
+def _point(sweep: str, method: str, value: int, rows: pd.DataFrame, tolerance: float) -> Row:
+    share = np.mean([np.mean(np.array(json.loads(errors)) <= tolerance) for errors in rows["errors"]])
+    return {"sweep": sweep, "method": method, "value": value, "accuracy": round(share, 3)}
+
+
+def _mean_error(rows: pd.DataFrame) -> str:
+    return f"{rows['angle_error'].mean():.1f}"
 
 
 def _by_pair(rows: pd.DataFrame) -> dict[str, str]:
@@ -147,16 +153,8 @@ def _by_pair(rows: pd.DataFrame) -> dict[str, str]:
     return {name.split()[-1]: f"{mean:.1f}" for name, mean in means.items()} | {"Mean": f"{means.mean():.1f}"}
 
 
-def publish(name: str, table: list[Any]) -> None:
-    """Rows of cells by column, into the results and the page."""
-    write_csv(pd.DataFrame(table), ROOT / f"benchmarks/results/alignment_{name}.csv")
-    fill_section(DOC, name, markdown_table(list(table[0]), [list(row.values()) for row in table]))
-
-
-def chart(name: str, points: Iterable[tuple[str, str, int, float]]) -> None:
-    table = pd.DataFrame(points, columns=["sweep", "method", "value", "accuracy"]).round(3)
-    write_csv(table, ROOT / f"benchmarks/results/alignment_{name}_curves.csv")
-    sweeps = table.groupby("sweep", sort=False)
+def accuracy_chart(points: pd.DataFrame) -> Figure:
+    sweeps = points.groupby("sweep", sort=False)
     figure = Figure(figsize=(3.2 * len(sweeps) + 1, 3), layout="constrained")
     for axes, (sweep, lines) in zip(figure.subplots(1, len(sweeps), sharey=True), sweeps, strict=True):
         for method, line in lines.groupby("method", sort=False):
@@ -165,21 +163,25 @@ def chart(name: str, points: Iterable[tuple[str, str, int, float]]) -> None:
         axes.grid(alpha=0.25)
     figure.axes[0].set_ylabel("share of right matches")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), frameon=False, loc="outside right center")
-    figure.savefig(ROOT / f"docs/images/alignment_{name}.png", dpi=100)
+    return figure
 
 
-def main() -> None:
-    parts = ("protocols", "objects", "curves", "faces", "cells", "demo")
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.papers.alignment", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(parts)}; all by default")
-    parser.add_argument("--budget", default="quick")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(parts):
-        parser.error(f"unknown part {min(unknown)}")
-    study = Study(arguments.budget)
-    for part in arguments.parts or parts:
-        getattr(study, part)()
-
+BENCHMARK = Benchmark(
+    "papers.alignment",
+    __doc__,
+    [
+        Table(protocols),
+        Table(thinned),
+        Table(objects),
+        Chart(curves, accuracy_chart, "alignment_coil20.png"),
+        Table(faces),
+        Chart(face_curves, accuracy_chart, "alignment_pointing04.png"),
+        Chart(facepix_curves, accuracy_chart, "alignment_facepix.png"),
+        Table(cells),
+        Table(demo),
+    ],
+    OPTIONS,
+)
 
 if __name__ == "__main__":
-    main()
+    BENCHMARK.main()

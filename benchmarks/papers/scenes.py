@@ -1,20 +1,14 @@
-"""The tables of the codebook paper: `python -m benchmarks.papers.scenes [TABLE ...] --budget B`."""
+"""The tables of the codebook paper: `python -m benchmarks.papers.scenes --budget paper`."""
 
-import argparse
-from collections import defaultdict
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
 
 import pandas as pd
+from matplotlib.figure import Figure
 
-from alignlab.reports.scenes import confusion, confusion_chart
-from alignlab.reports.tables import fill_section, markdown_table, write_csv
-from alignlab.runner.configs import Configs, build, build_model
-from alignlab.runner.job import plan_job
-from benchmarks.trials import trial
+from alignlab.reports import scenes as reports
+from benchmarks.experiments import RESUMABLE_OPTIONS, Run, build_data, build_solver, overrides_for, resumable_run, run
+from benchmarks.harness import Benchmark, Chart, Row, Settings, Table, markdown_table
 
-ROOT = Path(__file__).parents[2]
-PAGE = ROOT / "docs/results/scenes.md"
 PRESETS = {"paper": "codebook", "dense": "dense", "dinov2": "dinov2"}
 PUBLISHED = {
     "Published: Yang, Li and Zhao": "73.46",
@@ -40,7 +34,6 @@ ABLATION = {
         "plsa.per_class=true",
     ],
 }
-_DESCRIBED: set[tuple[str, int]] = set()
 EMBEDDINGS = {
     "None: the pixels": ["model=alle", "model.embedding=null"],
     "PCA": ["model=alle", "model.embedding.method=pca"],
@@ -52,47 +45,49 @@ EMBEDDINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Budget:
-    """A named budget, and changes to its `scenes` block as KEY=VALUE."""
-
-    name: str
-    changes: list[str]
-
-    @property
-    def overrides(self) -> list[str]:
-        return [f"budget={self.name}", *(f"budget.scenes.{change}" for change in self.changes)]
-
-    def __str__(self) -> str:
-        return " --set ".join([self.name, *self.changes])
+def _changes(settings: Settings) -> list[str]:
+    return [f"budget.scenes.{change}" for change in settings.options.set]
 
 
-def _scene13(model: str, budget: Budget) -> list[str]:
-    return ["experiment=scene13", f"model={model}", *budget.overrides]
+def _scene13(settings: Settings, model: str) -> list[str]:
+    """The experiment, and its overrides."""
+    if settings.smoke:
+        return ["demo_scenes", f"model={model}", "model.features.side=96"]
+    return ["scene13", f"model={model}", *_changes(settings)]
 
 
-def presets(budget: Budget) -> None:
-    runs = {preset: trial(_scene13(model, budget)) for preset, model in PRESETS.items()}
-    rows = [
+def presets(settings: Settings) -> Iterator[Row]:
+    for preset, model in settings.few(PRESETS.items()):
+        yield from _splits(preset, resumable_run(settings, *_scene13(settings, model)))
+
+
+def presets_table(rows: pd.DataFrame) -> str:
+    lines = [
         [
             f"`{preset}`",
-            _spread(run["accuracy"]),
-            *(f"{100 * run[name].mean():.1f}" for name in ("estimate", "confidence")),
+            _spread(own["accuracy"]),
+            *(f"{100 * own[name].mean():.1f}" for name in ("estimate", "confidence")),
         ]
-        for preset, run in runs.items()
+        for preset, own in rows.groupby("row", sort=False)
     ]
-    rows += [[source, accuracy, "", ""] for source, accuracy in PUBLISHED.items()]
+    lines += [[source, accuracy, "", ""] for source, accuracy in PUBLISHED.items()]
     header = ["", "Accuracy, %", "Its estimate at fitting", "Mean probability of the label given"]
-    _publish("presets", budget, header, rows, _by_split(runs), f"Mean and deviation over {len(runs['paper'])} splits")
-    classes, shares = confusion(runs["paper"])
-    confusion_chart(classes, shares).savefig(ROOT / "docs/images/scenes_confusion.png", dpi=80)
-    table = pd.DataFrame(shares.round(4), pd.Index(classes, name="true"), classes).reset_index()
-    write_csv(table, ROOT / "benchmarks/results/scenes_confusion.csv")
+    return f"{markdown_table(header, lines)}\n\nMean and deviation over {rows['id'].nunique()} splits."
 
 
-def keypoints(budget: Budget) -> None:
-    config = plan_job(_scene13("codebook", budget), Configs()).config
-    data, solver = build(config["data"]), build_model(config["model"])
+def confusion(settings: Settings) -> Iterator[Row]:
+    classes, shares = reports.confusion(resumable_run(settings, *_scene13(settings, PRESETS["paper"])).samples)
+    for name, row in zip(classes, shares.round(4), strict=True):
+        yield {"true": name, **dict(zip(classes, row, strict=True))}
+
+
+def confusion_chart(rows: pd.DataFrame) -> Figure:
+    return reports.confusion_chart(rows["true"].tolist(), rows.drop(columns="true").to_numpy())
+
+
+def keypoints(settings: Settings) -> Iterator[Row]:
+    overrides = overrides_for(settings, *_scene13(settings, "codebook"))
+    data, solver = build_data(*overrides), build_solver(*overrides)
     solver.fit(**data.training_set())
     problem = data.test_problem(0)
     passed = problem["images"].map(
@@ -100,85 +95,80 @@ def keypoints(budget: Budget) -> None:
     )
     counts = pd.DataFrame([(len(each), each.sum()) for each in passed], columns=["before", "after"])
     table = pd.concat([counts.groupby(problem["labels"]).mean(), counts.mean().to_frame("all").T]).round().astype(int)
-    rows = [
-        [name, f"{row.before:,}", f"{row.after:,}", f"{row.after / row.before:.0%}"] for name, row in table.iterrows()
-    ]
+    yield from table.reset_index(names="class").to_dict("records")
+
+
+def keypoints_table(rows: pd.DataFrame) -> str:
+    lines = [[name, f"{before:,}", f"{after:,}", f"{after / before:.0%}"] for name, before, after in rows.to_numpy()]
     header = ["Class", "Keypoints an image", "After the filter", "Share"]
-    rows.append(["Published, all", "1,277", "539", "42%"])
-    _publish("keypoints", budget, header, rows, table.reset_index(names="class"), "The first split's test images")
+    table = markdown_table(header, [*lines, ["Published, all", "1,277", "539", "42%"]])
+    return f"{table}\n\nThe first split's test images."
 
 
-def ablation(budget: Budget) -> None:
+def ablation(settings: Settings) -> Iterator[Row]:
     """One split for each seed, and all rows on a split before the next, so that a small budget's work is reused."""
-    base, parts = _scene13("codebook", budget), defaultdict(list)
-    for seed in range(plan_job(base, Configs()).config["data"]["splits"]):
-        for label, settings in ABLATION.items():
-            overrides = [*base, "data.splits=1", f"seed={seed}", *(f"model.{setting}" for setting in settings)]
-            _describe_once(overrides)
-            parts[label].append(trial(overrides).assign(id=seed))
-    runs = {label: pd.concat(splits) for label, splits in parts.items()}
-    rows = []
-    for label, run in runs.items():
-        times = [run.get(f"{stage}_cpu_seconds") for stage in ("affinity", "embedding", "quantiser", "fit", "test")]
-        seconds = ["" if column is None else f"{column.mean():.1f}" for column in times]
-        rows.append([label, _spread(run["accuracy"]), f"{run['silhouette'].mean():.3f}", *seconds])
+    base = _scene13(settings, "codebook")
+    for seed in range(build_data(*overrides_for(settings, *base)).test_size()):
+        for label, changes in settings.few(ABLATION.items()):
+            chosen = [*base, "data.splits=1", f"seed={seed}", *(f"model.{change}" for change in changes)]
+            _fill_cache(overrides_for(settings, *chosen))
+            yield from (row | {"id": seed} for row in _splits(label, resumable_run(settings, *chosen)))
+
+
+def _fill_cache(overrides: tuple[str, ...]) -> None:
+    """Otherwise the first row to need some descriptors would be timed with their extraction."""
+    features, problem = build_solver(*overrides).features, build_data(*overrides).test_problem(0)
+    for images in (problem["training_set"]["images"], problem["images"]):
+        list(images.map(features, len, "Describing"))
+
+
+def ablation_table(rows: pd.DataFrame) -> str:
+    stages = [f"{stage}_cpu_seconds" for stage in ("affinity", "embedding", "quantiser", "fit", "test")]
+    lines = []
+    for label, own in rows.groupby("row", sort=False):
+        seconds = ["" if pd.isna(mean) else f"{mean:.1f}" for mean in own.reindex(columns=stages).mean()]
+        lines.append([label, _spread(own["accuracy"]), f"{own['silhouette'].mean():.3f}", *seconds])
     header = ["", "Accuracy, %", "Silhouette", "Affinity, s", "Embedding, s", "Words, s", "Whole fit, s", "Test, s"]
-    note = f"{len(run)} split(s) of {run['test_images'].max():,} test images; CPU seconds, from cached descriptors"
-    _publish("ablation", budget, header, rows, _by_split(runs), note)
+    splits = f"{rows['id'].nunique()} split(s) of {rows['test_images'].max():,} test images"
+    return f"{markdown_table(header, lines)}\n\n{splits}; CPU seconds, from cached descriptors."
 
 
-def _describe_once(overrides: list[str]) -> None:
-    """Fill the cache, or the first row to need some descriptors would be timed with their extraction."""
-    config = plan_job(overrides, Configs()).config
-    features = build(config["model"]["features"])
-    if (mark := (features.key, config["seed"])) not in _DESCRIBED:
-        problem = build(config["data"]).test_problem(0)
-        for images in (problem["training_set"]["images"], problem["images"]):
-            list(images.map(features, len, "Describing"))
-        _DESCRIBED.add(mark)
+def orl(settings: Settings) -> Iterator[Row]:
+    for label, chosen in settings.few(EMBEDDINGS.items()):
+        yield from _splits(label, run(settings, "orl_embedding", *_changes(settings), *chosen))
 
 
-def orl(budget: Budget) -> None:
-    runs = {
-        name: trial(["experiment=orl_embedding", *budget.overrides, *chosen]) for name, chosen in EMBEDDINGS.items()
-    }
-    rows = [
-        [label, f"{run['silhouette'].mean():.3f}", f"{run['clusters'].mean():.1f}", _spread(run["accuracy"])]
-        for label, run in runs.items()
+def orl_table(rows: pd.DataFrame) -> str:
+    lines = [
+        [label, f"{own['silhouette'].mean():.3f}", f"{own['clusters'].mean():.1f}", _spread(own["accuracy"])]
+        for label, own in rows.groupby("row", sort=False)
     ]
-    rows.append(["Published: ALLE", "0.980", "10", "80.83"])
     header = ["Embedding", "Silhouette", "Clusters", "Accuracy, %"]
-    _publish("orl", budget, header, rows, _by_split(runs), f"Mean and deviation over {len(runs['PCA'])} draws")
+    table = markdown_table(header, [*lines, ["Published: ALLE", "0.980", "10", "80.83"]])
+    return f"{table}\n\nMean and deviation over {rows['id'].nunique()} draws."
+
+
+def _splits(label: str, finished: Run) -> list[dict[str, object]]:
+    samples = finished.samples.drop(columns=["name", "confusion"], errors="ignore").round(6)
+    return [{"row": label, **row} for row in samples.to_dict("records")]
 
 
 def _spread(shares: pd.Series) -> str:
     return f"{100 * shares.mean():.1f}" + (f" ± {100 * shares.std():.1f}" if len(shares) > 1 else "")
 
 
-def _by_split(runs: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    table = pd.concat(runs, names=["row", None]).reset_index(level="row")
-    return table.drop(columns=["name", "confusion"], errors="ignore").round(4)
-
-
-def _publish(name: str, budget: Budget, header: list[str], rows: list[list[str]], raw: pd.DataFrame, note: str) -> None:
-    write_csv(raw, ROOT / f"benchmarks/results/scenes_{name}.csv")
-    table = markdown_table(header, rows)
-    fill_section(PAGE, name, f"{table}\n\n{note}: `python -m benchmarks.papers.scenes {name} --budget {budget}`.")
-    print(table)
-
-
-def main() -> None:
-    tables = {table.__name__: table for table in (presets, keypoints, ablation, orl)}
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.papers.scenes", description="Fill the scene results.")
-    parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(tables)}; all by default")
-    parser.add_argument("--budget", default="quick")
-    parser.add_argument("--set", action="append", default=[], help="change the budget, as in test_images=100")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.tables) - set(tables):
-        parser.error(f"no such table: {', '.join(unknown)}")
-    for name in arguments.tables or tables:
-        tables[name](Budget(arguments.budget, arguments.set))
-
+BENCHMARK = Benchmark(
+    "papers.scenes",
+    __doc__,
+    [
+        Table(presets, presets_table),
+        Chart(confusion, confusion_chart, "scenes_confusion.png", dpi=80),
+        Table(keypoints, keypoints_table),
+        Table(ablation, ablation_table),
+        Table(orl, orl_table),
+    ],
+    RESUMABLE_OPTIONS | {"--set": {"action": "append", "default": [], "help": "change the budget: test_images=100"}},
+)
 
 if __name__ == "__main__":
-    main()
+    BENCHMARK.main()

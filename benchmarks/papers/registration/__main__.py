@@ -1,18 +1,30 @@
-import argparse
-from pathlib import Path
+"""The registration paper's tables and figures: `python -m benchmarks.papers.registration --budget quick`.
 
-from benchmarks.papers.registration.runs import Study
-from benchmarks.papers.registration.tables import TABLES
+`quick` also shortens the test sets. Jobs that have finished under `--runs` are skipped, as in any sweep.
+"""
 
-parser = argparse.ArgumentParser(
-    prog="python -m benchmarks.papers.registration",
-    description="Make the runs that a table lacks, and write it into the docs.",
+from benchmarks.experiments import RESUMABLE_OPTIONS
+from benchmarks.harness import Benchmark, Chart, Table
+from benchmarks.papers.registration import charts, partial, tables
+
+BENCHMARK = Benchmark(
+    "papers.registration",
+    __doc__,
+    [
+        Table(tables.shipped, tables.shipped_table),
+        Table(tables.errors, tables.errors_table),
+        Table(tables.small_angles, tables.small_angles_table),
+        Table(tables.ablation, tables.ablation_table),
+        Table(tables.limits, tables.limits_table),
+        Table(tables.curves, tables.curves_table),
+        Chart(charts.losses, charts.losses_chart, "curves.png", dpi=110),
+        Chart(charts.pairs, charts.pairs_chart, "pairs.png", dpi=110),
+        Table(partial.partial, partial.partial_table),
+        Table(partial.partial_ablation, partial.partial_ablation_table),
+        Table(partial.partial_proposer, partial.partial_proposer_table),
+    ],
+    RESUMABLE_OPTIONS,
 )
-parser.add_argument("table", nargs="?", default="all", choices=[*TABLES, "all"])
-parser.add_argument("--budget", default="quick", help="quick by default, which also shortens the test sets")
-parser.add_argument("--runs", type=Path, help="where the run folders are kept; outputs/study-BUDGET by default")
-arguments = parser.parse_args()
-study = Study((arguments.runs or Path(f"outputs/study-{arguments.budget}")).absolute(), arguments.budget)
-for name, make in TABLES.items():
-    if arguments.table in (name, "all"):
-        make(study)
+
+if __name__ == "__main__":
+    BENCHMARK.main()

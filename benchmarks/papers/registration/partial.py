@@ -1,23 +1,26 @@
 """The tables of `ma_ce_partial`: the shipped weights, and what each change to the paper's network is worth."""
 
-from alignlab.runner.run_folder import RunFolder
-from benchmarks.papers.registration.publishing import publish
-from benchmarks.papers.registration.runs import Study
+from collections.abc import Iterator
+
+import pandas as pd
+
+from benchmarks.harness import Row, Settings, markdown_table
+from benchmarks.papers.registration.study import Study, result, with_pair_counts
 
 _PROTOCOLS = ("modelnet_resampled", "modelnet_partial")
 _QUICK_SHIPPED_PAIRS = 1000
 _QUICK_AUTO_PAIRS = 300
 _QUICK_PAIRS = 150
-_PROPOSERS = {
+_PROPOSERS: dict[str, tuple[str, ...]] = {
     "auto": (),
     "proposer": (
         "model.proposers=[{_target_:alignlab.api.models.load_solver,method:ma_ce_partial,task:registration}]",
     ),
 }
 _QUICK_TRAINING = ("budget.registration.epochs=1", "data.steps_per_epoch=500", "data.validation_pairs=4")
-_UNTRAINED = "Control: no training, with the robust fit"
+# This one changes inference alone, so it scores the weights that were trained with all changes on.
 _MEAN_FIT = "model.network.robust=false"
-_CHANGES = {
+CHANGES = {
     "All changes on": (),
     "DeepGMR's centred features": ("model.network.local=false",),
     "The paper's attention, blind to positions": ("model.network.geometric=false",),
@@ -25,62 +28,56 @@ _CHANGES = {
     "No overlap weights": ("model.network.overlap=false",),
     "Only the pose supervised": ("model.supervise_shares=false",),
     "Trained on the paper's pairs": ("data.training_pairs=[{resample:false,keep:1.0}]",),
-    _UNTRAINED: ("model.learning_rate=0", "data.steps_per_epoch=30"),
+    "One fit to all means, as in the paper": (_MEAN_FIT,),
+    "Control: no training, with the robust fit": ("model.learning_rate=0", "data.steps_per_epoch=30"),
 }
 
 
-def partial(study: Study) -> None:
+def partial(settings: Settings) -> Iterator[Row]:
     weights = ("model=ma_ce_partial", "ckpt=pretrained", "train=false")
-    pairs = study.if_quick(f"data.test_pairs={_QUICK_SHIPPED_PAIRS}")
-    runs = [
-        study.run(f"partial/shipped/{name}", f"experiment={name}", *weights, *pairs) for name in (*_PROTOCOLS, "scans")
-    ]
+    for name in settings.few([*_PROTOCOLS, "scans"]):
+        yield result(Study(settings).run(name, *weights, quick=(f"data.test_pairs={_QUICK_SHIPPED_PAIRS}",)), set=name)
+
+
+def partial_table(rows: pd.DataFrame) -> str:
     keys = ("recall", "refined_recall", "sure", "sure_but_wrong")
-    rows = [
-        [f"`{run.config()['names']['experiment']}`", *(f"{run.metrics()[f'test/{key}']:.3f}" for key in keys)]
-        for run in runs
-    ]
-    publish("partial", ["Test set", "Recall, network alone", "Refined", "`sure`", "`sure` but wrong"], rows, runs)
+    lines = [[f"`{run['set']}`", *(f"{run[f'test/{key}']:.3f}" for key in keys)] for _, run in rows.iterrows()]
+    header = ["Test set", "Recall, network alone", "Refined", "`sure`", "`sure` but wrong"]
+    return with_pair_counts(markdown_table(header, lines), rows)
 
 
-def partial_proposer(study: Study) -> None:
-    rows, runs = [], []
-    for name in (*_PROTOCOLS, "scans"):
-        settings = (
-            f"experiment={name}",
-            "model=auto_register",
-            *study.if_quick(f"data.test_pairs={_QUICK_AUTO_PAIRS}"),
+def partial_proposer(settings: Settings) -> Iterator[Row]:
+    quick = (f"data.test_pairs={_QUICK_AUTO_PAIRS}",)
+    for name in settings.few([*_PROTOCOLS, "scans"]):
+        for method, overrides in _PROPOSERS.items():
+            run = Study(settings).run(name, "model=auto_register", *overrides, quick=quick)
+            yield result(run, method=method, set=name)
+
+
+def partial_proposer_table(rows: pd.DataFrame) -> str:
+    sets = rows.groupby("set", sort=False)["test/recall"]
+    lines = [[f"`{name}`", *(f"{recall:.3f}" for recall in recalls)] for name, recalls in sets]
+    return with_pair_counts(markdown_table(["Recall", "`auto`", "With the network as a proposer"], lines), rows)
+
+
+def partial_ablation(settings: Settings) -> Iterator[Row]:
+    study = Study(settings)
+    for label, change in settings.few(CHANGES.items()):
+        in_training, in_scoring = ((), change) if _MEAN_FIT in change else (change, ())
+        training = ("model=ma_ce_partial", "data.test_pairs=3", *in_training)
+        trained = study.run("modelnet_mixed", *training, quick=_QUICK_TRAINING)
+        scoring = (f"ckpt={trained.checkpoint}", "train=false", *in_scoring)
+        for name in settings.few(_PROTOCOLS):
+            run = study.run(name, *scoring, quick=(f"data.test_pairs={_QUICK_PAIRS}",))
+            yield result(run, method=label, override=change[0] if change else "", set=name)
+
+
+def partial_ablation_table(rows: pd.DataFrame) -> str:
+    lines = []
+    for (label, override), own in rows.fillna({"override": ""}).groupby(["method", "override"], sort=False):
+        recalls = own[["test/recall", "test/refined_recall"]].to_numpy()
+        lines.append(
+            [label, override and f"`{override}`", *(f"{alone:.2f} / {refined:.2f}" for alone, refined in recalls)]
         )
-        both = [study.run(f"partial/{how}/{name}", *settings, *more) for how, more in _PROPOSERS.items()]
-        rows.append([f"`{name}`", *(f"{run.metrics()['test/recall']:.3f}" for run in both)])
-        runs += both
-    publish("partial_proposer", ["Recall", "`auto`", "With the network as a proposer"], rows, runs)
-
-
-def partial_ablation(study: Study) -> None:
-    scored = {
-        label: _scores(study, f"{number}", _trained(study, number, change))
-        for number, (label, change) in enumerate(_CHANGES.items())
-    }
-    scored["One fit to all means, as in the paper"] = _scores(study, "mean_fit", _trained(study, 0, ()), _MEAN_FIT)
-    rows = [
-        [label, f"`{_CHANGES.get(label, [_MEAN_FIT])[0]}`" if _CHANGES.get(label, True) else "", *map(_recalls, runs)]
-        for label, runs in scored.items()
-    ]
-    rows.sort(key=lambda row: row[0] == _UNTRAINED)
-    header = ["Recall, alone / refined", "Override", *(f"`{name}`" for name in _PROTOCOLS)]
-    publish("partial_ablation", header, rows, [run for runs in scored.values() for run in runs])
-
-
-def _trained(study: Study, number: int, change: tuple[str, ...]) -> RunFolder:
-    settings = ("experiment=modelnet_mixed", "data.test_pairs=3", *study.if_quick(*_QUICK_TRAINING), *change)
-    return study.run(f"partial/{number}/training", *settings)
-
-
-def _scores(study: Study, name: str, trained: RunFolder, *settings: str) -> list[RunFolder]:
-    scoring = (f"ckpt={trained.model}", "train=false", *settings, *study.if_quick(f"data.test_pairs={_QUICK_PAIRS}"))
-    return [study.run(f"partial/{name}/{protocol}", f"experiment={protocol}", *scoring) for protocol in _PROTOCOLS]
-
-
-def _recalls(run: RunFolder) -> str:
-    return f"{run.metrics()['test/recall']:.2f} / {run.metrics()['test/refined_recall']:.2f}"
+    header = ["Recall, alone / refined", "Override", *(f"`{name}`" for name in rows["set"].unique())]
+    return with_pair_counts(markdown_table(header, lines), rows)

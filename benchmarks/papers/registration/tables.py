@@ -1,44 +1,32 @@
-"""Each table and figure, written into the docs from its runs."""
+"""The paper's tables: the runs behind each, and its Markdown from their stored results."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from alignlab.core.poses import apply_pose
-from alignlab.reports.charts import curve_chart
 from alignlab.reports.comparison import mean_and_spread
-from alignlab.reports.registration import SOURCE_COLOUR, TARGET_COLOUR, examples
-from alignlab.reports.tables import figure_text, fill_section, markdown_table
-from alignlab.runner.configs import build
-from alignlab.runner.run_folder import RunFolder
-from benchmarks.papers.registration.partial import partial, partial_ablation, partial_proposer
-from benchmarks.papers.registration.publishing import ROOT, keep, pair_count, publish, save_figure
-from benchmarks.papers.registration.runs import LEARNED_BASELINES, MIXTURES, SHIPPED, Study, model_and_seed
+from alignlab.reports.tables import figure_text
+from benchmarks.harness import Row, Settings, markdown_table
+from benchmarks.papers.registration.study import (
+    LABELS,
+    LEARNED_BASELINES,
+    MIXTURES,
+    NETWORKS,
+    SHIPPED,
+    Study,
+    result,
+    with_pair_counts,
+)
 
-LABELS = {
-    "icp": "ICP, point to point",
-    "icp_plane": "ICP, point to plane",
-    "fgr": "FGR",
-    "pointnetlk": "PointNetLK",
-    "dcp": "DCP",
-    "prnet": "PRNet",
-    "pn": "PN (DeepGMR)",
-    "ce": "CE",
-    "ma_pn": "MA+PN",
-    "ma_ce": "MA+CE",
-    SHIPPED: "MA+CE, shipped",
-    "principal_axes": "Principal axes",
-    "auto_register": "`auto`",
-}
+SEEDS = (0, 1, 2)
+CURVE_MODELS = ("pn", "ma_ce")
 _PAPER_SETS = {
     "clean": "modelnet_clean",
     "noisy": "modelnet_noisy",
     "unseen": "modelnet_unseen",
     "ICL-NUIM": "icl_nuim",
 }
-_HARDER = {
+HARDER = {
     "Noise 0.03": ("modelnet_noisy", "data.pairs.noise=0.03"),
     "5% outliers": ("modelnet_noisy", "data.pairs.outliers=0.05"),
     "`modelnet_partial`": ("modelnet_partial",),
@@ -48,112 +36,104 @@ _CURVE_STRETCHES = ((1, 500), (501, 1000), (1001, 2000), (2001, None))
 _SPIKE_FACTOR = 10
 
 
-def shipped(study: Study) -> None:
-    run = study.shipped()
-    metrics = run.metrics()
-    rows = [
-        [label, figure_text(metrics[f"test/{prefix}rmse"]), f"{metrics[f'test/{prefix}recall']:.3f}"]
+def shipped(settings: Settings) -> Iterator[Row]:
+    yield result(Study(settings).shipped())
+
+
+def shipped_table(rows: pd.DataFrame) -> str:
+    run = rows.iloc[0]
+    lines = [
+        [label, figure_text(run[f"test/{prefix}rmse"]), f"{run[f'test/{prefix}recall']:.3f}"]
         for label, prefix in (("Network alone", ""), ("Refined", "refined_"))
     ]
-    sure, wrong = (f"{metrics[name]:.1%}" for name in ("test/sure", "test/sure_but_wrong"))
-    summary = f"The verdict is `sure` on {sure} of the pairs, and `sure` but wrong on {wrong}."
-    table = markdown_table([f"All {pair_count(run):,} test pairs", "RMSE", "Recall"], rows)
-    fill_section(ROOT / "docs/results/registration-paper.md", "shipped", f"{table}\n\n{summary}")
-    keep("shipped", [run])
+    sure, wrong = (f"{run[name]:.1%}" for name in ("test/sure", "test/sure_but_wrong"))
+    table = markdown_table([f"All {run['pairs']:,} test pairs", "RMSE", "Recall"], lines)
+    return f"{table}\n\nThe verdict is `sure` on {sure} of the pairs, and `sure` but wrong on {wrong}."
 
 
-def errors(study: Study) -> None:
-    models = [model for model in LABELS if model not in ("ce", "ma_pn")]
-    runs = {model: [study.scored(model, name) for name in _PAPER_SETS.values()] for model in models}
-    rows = [[LABELS[model], _training(study, model), *map(_error_and_recall, runs[model])] for model in models]
-    publish("errors", ["RMSE / recall", "Steps", *_PAPER_SETS], rows, [run for row in runs.values() for run in row])
+def errors(settings: Settings) -> Iterator[Row]:
+    study = Study(settings)
+    for model in settings.pick([model for model in LABELS if model not in ("ce", "ma_pn")], smoke=["icp", "pn"]):
+        steps = study.trained(model).record["steps"] if model in NETWORKS else 0
+        for name, experiment in settings.few(_PAPER_SETS.items()):
+            yield result(study.scored(model, experiment), method=model, set=name, training_steps=steps)
 
 
-def small_angles(study: Study) -> None:
-    runs = {model: study.small_angles(model) for model in ("icp", "icp_plane", *LEARNED_BASELINES)}
-    rows = [[LABELS[model], run.record()["steps"] or "", _error_and_recall(run)] for model, run in runs.items()]
-    publish("small_angles", ["Method", "Steps", "RMSE / recall"], rows, list(runs.values()))
+def errors_table(rows: pd.DataFrame) -> str:
+    lines = [
+        [LABELS[model], "`hour`" if model == SHIPPED else _steps(own["training_steps"]), *_errors_and_recalls(own)]
+        for model, own in rows.groupby("method", sort=False)
+    ]
+    return with_pair_counts(markdown_table(["RMSE / recall", "Steps", *rows["set"].unique()], lines), rows)
 
 
-def ablation(study: Study) -> None:
-    runs = study.ablation()
-    metrics = pd.DataFrame([run.metrics() for run in runs], [model_and_seed(run) for run in runs])
-    metrics.index = pd.MultiIndex.from_tuples(metrics.index)
-    rows = []
-    for model in MIXTURES:
-        own = metrics.loc[model]
+def small_angles(settings: Settings) -> Iterator[Row]:
+    for model in settings.pick(["icp", "icp_plane", *LEARNED_BASELINES], smoke=["icp_plane"]):
+        yield result(Study(settings).small_angles(model), method=model)
+
+
+def small_angles_table(rows: pd.DataFrame) -> str:
+    methods = rows.groupby("method", sort=False)
+    lines = [[LABELS[model], _steps(own["steps"]), *_errors_and_recalls(own)] for model, own in methods]
+    return with_pair_counts(markdown_table(["Method", "Steps", "RMSE / recall"], lines), rows)
+
+
+def ablation(settings: Settings) -> Iterator[Row]:
+    for model in settings.few(MIXTURES, 2):
+        for seed in settings.few(SEEDS):
+            yield result(Study(settings).trained(model, seed), seed=seed)
+
+
+def ablation_table(rows: pd.DataFrame) -> str:
+    networks = {model: own.set_index("seed") for model, own in rows.groupby("model", sort=False)}
+    lines = []
+    for model, own in networks.items():
         # A seed fixes the test pairs as well as the training, so differences are taken seed by seed.
-        gain = own["test/rmse"] - metrics.loc["pn"]["test/rmse"]
+        gain = own["test/rmse"] - networks["pn"]["test/rmse"]
         cells = [mean_and_spread(own[name].mean(), own[name].std()) for name in ("test/rmse", "test/median_rmse")]
         difference = "" if model == "pn" else ", ".join(f"{value:+.4f}" for value in gain)
-        rows.append([LABELS[model], *cells, f"{own['test/recall'].mean():.3f}", difference])
-    publish("ablation", ["Network", "RMSE", "Median", "Recall", "RMSE minus PN's, by seed"], rows, runs)
+        lines.append([LABELS[model], *cells, f"{own['test/recall'].mean():.3f}", difference])
+    header = ["Network", "RMSE", "Median", "Recall", "RMSE minus PN's, by seed"]
+    return with_pair_counts(markdown_table(header, lines), rows)
 
 
-def limits(study: Study) -> None:
-    models = (SHIPPED, "fgr", "principal_axes", "auto_register")
-    runs = {label: [study.scored(model, *protocol) for model in models] for label, protocol in _HARDER.items()}
-    rows = []
-    for label, row in runs.items():
-        network = row[0].metrics()
-        recalls = [f"{run.metrics()['test/recall']:.2f}" for run in row]
-        rows.append([label, recalls[0], f"{network['test/refined_recall']:.2f}", *recalls[1:]])
-    header = ["Recall", LABELS[SHIPPED], "and refined", *(LABELS[model] for model in models[1:])]
-    publish("limits", header, rows, [run for row in runs.values() for run in row])
+def limits(settings: Settings) -> Iterator[Row]:
+    for name, protocol in settings.few(HARDER.items()):
+        for model in settings.few([SHIPPED, "fgr", "principal_axes", "auto_register"]):
+            yield result(Study(settings).scored(model, *protocol), method=model, set=name)
 
 
-def curves(study: Study) -> None:
-    runs = {LABELS[model]: study.curves(model) for model in ("pn", "ma_ce")}
-    tables = {label: pd.read_csv(run.curves_file) for label, run in runs.items()}
-    save_figure(curve_chart(tables, "train/loss"), "curves")
-    rows = []
-    for label, table in tables.items():
-        losses = [table.set_index("step")["train/loss"].loc[first:last] for first, last in _CURVE_STRETCHES]
-        rows.append(
-            [label, *(f"{loss.median():.1e}, {(loss > _SPIKE_FACTOR * loss.median()).mean():.0%}" for loss in losses)]
-        )
-    stretches = [f"{first} to {last or 'the end'}" for first, last in _CURVE_STRETCHES]
-    publish("curves", ["Median loss, spikes", *stretches], rows, list(runs.values()))
+def limits_table(rows: pd.DataFrame) -> str:
+    lines = []
+    for name, own in rows.groupby("set", sort=False):
+        network, *others = (f"{recall:.2f}" for recall in own["test/recall"])
+        lines.append([name, network, f"{own['test/refined_recall'].iloc[0]:.2f}", *others])
+    network, *others = (LABELS[model] for model in rows["method"].unique())
+    return with_pair_counts(markdown_table(["Recall", network, "and refined", *others], lines), rows)
 
 
-def pairs(study: Study) -> None:
-    run = study.shipped()
-    figure = Figure(figsize=(9, 5.4), layout="constrained")
-    panels = figure.subplots(2, 3, subplot_kw={"projection": "3d"})
-    chosen = examples(pd.read_csv(run.samples_file), build(run.config()["data"]))
-    for column, (label, row, source, target, pose) in enumerate(chosen):
-        titles = (f"{label}: {row['name']}", f"error {figure_text(row['rmse'])}")
-        for axes, moved, title in zip(panels[:, column], (source, apply_pose(pose, source)), titles, strict=True):
-            for cloud, colour in ((target, TARGET_COLOUR), (moved, SOURCE_COLOUR)):
-                axes.plot(*cloud.T, ".", markersize=1.5, color=np.divide(colour, 255))
-            axes.set(title=title, xlim=(-0.7, 0.7), ylim=(-0.7, 0.7), zlim=(-0.7, 0.7), box_aspect=(1, 1, 1))
-            axes.set_axis_off()
-    save_figure(figure, "pairs")
+def curves(settings: Settings) -> Iterator[Row]:
+    for model in settings.few(CURVE_MODELS):
+        run = Study(settings).curves(model)
+        for first, last in _CURVE_STRETCHES:
+            losses = run.curves.set_index("step")["train/loss"].loc[first:last]
+            if len(losses):
+                figures = {"median_loss": losses.median(), "spikes": (losses > _SPIKE_FACTOR * losses.median()).mean()}
+                yield result(run, stretch=f"{first} to {last or 'the end'}", **figures)
 
 
-TABLES: Mapping[str, Callable[[Study], None]] = {
-    make.__name__: make
-    for make in (
-        shipped,
-        errors,
-        small_angles,
-        ablation,
-        limits,
-        curves,
-        pairs,
-        partial,
-        partial_ablation,
-        partial_proposer,
-    )
-}
+def curves_table(rows: pd.DataFrame) -> str:
+    lines = [
+        [LABELS[model], *(f"{row.median_loss:.1e}, {row.spikes:.0%}" for row in own.itertuples())]
+        for model, own in rows.groupby("model", sort=False)
+    ]
+    return with_pair_counts(markdown_table(["Median loss, spikes", *rows["stretch"].unique()], lines), rows)
 
 
-def _training(study: Study, model: str) -> str:
-    if model == SHIPPED:
-        return "`hour`"
-    return f"{study.trained(model).record()['steps']:,}" if model in MIXTURES + LEARNED_BASELINES else ""
+def _steps(steps: pd.Series) -> str:
+    return f"{steps.iloc[0]:,}" if steps.iloc[0] else ""
 
 
-def _error_and_recall(run: RunFolder) -> str:
-    error, recall = (run.metrics()[name] for name in ("test/rmse", "test/recall"))
-    return f"{'< 0.0001' if error < 1e-4 else f'{error:.4f}' if error < 0.1 else f'{error:.2f}'} / {recall:.2f}"
+def _errors_and_recalls(rows: pd.DataFrame) -> Iterator[str]:
+    for error, recall in rows[["test/rmse", "test/recall"]].to_numpy():
+        yield f"{'< 0.0001' if error < 1e-4 else f'{error:.4f}' if error < 0.1 else f'{error:.2f}'} / {recall:.2f}"

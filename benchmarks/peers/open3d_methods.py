@@ -1,0 +1,86 @@
+"""Open3D's RANSAC, FGR and ICP."""
+
+import numpy as np
+import open3d
+from open3d.pipelines import registration
+
+from alignlab.core.poses import Points
+from benchmarks.peers import Answer, length_of
+
+open3d.utility.set_verbosity_level(open3d.utility.VerbosityLevel.Error)
+
+
+def ransac(source: Points, target: Points, size: float, widen: float) -> Answer:
+    """FPFH, RANSAC and point-to-plane ICP; at `widen` 1, in the proportions of Open3D's tutorial."""
+    voxel = length_of(source, target, size)
+    open3d.utility.random.seed(0)
+    moving, moving_features = _described(source, voxel, widen)
+    fixed, fixed_features = _described(target, voxel, widen)
+    coarse = registration.registration_ransac_based_on_feature_matching(
+        *(moving, fixed, moving_features, fixed_features),
+        mutual_filter=True,
+        max_correspondence_distance=1.5 * voxel,
+        checkers=[
+            registration.CorrespondenceCheckerBasedOnEdgeLength(0.9),
+            registration.CorrespondenceCheckerBasedOnDistance(1.5 * voxel),
+        ],
+        criteria=registration.RANSACConvergenceCriteria(100_000, 0.999),
+    )
+    # The tutorial refines on every point, which would make the peer slow on depth frames for no gain.
+    moving, fixed = _thinned(source, 0.4 * voxel), _thinned(target, 0.4 * voxel)
+    fixed.estimate_normals(open3d.geometry.KDTreeSearchParamHybrid(2 * voxel, 30))
+    to_planes = registration.TransformationEstimationPointToPlane()
+    fine = registration.registration_icp(moving, fixed, 0.8 * voxel, coarse.transformation, to_planes)
+    return Answer(np.array(fine.transformation))
+
+
+def fgr(source: Points, target: Points, size: float, widen: float) -> Answer:
+    voxel = length_of(source, target, size)
+    open3d.utility.random.seed(0)
+    moving, moving_features = _described(source, voxel, widen)
+    fixed, fixed_features = _described(target, voxel, widen)
+    option = registration.FastGlobalRegistrationOption(maximum_correspondence_distance=0.5 * voxel)
+    found = registration.registration_fgr_based_on_feature_matching(
+        moving, fixed, moving_features, fixed_features, option
+    )
+    return Answer(np.array(found.transformation))
+
+
+def point_icp(source: Points, target: Points, size: float) -> Answer:
+    method = registration.TransformationEstimationPointToPoint()
+    return _icp(_cloud(source), _cloud(target), length_of(source, target, size), method)
+
+
+def plane_icp(source: Points, target: Points, size: float) -> Answer:
+    fixed = _cloud(target)
+    fixed.estimate_normals(open3d.geometry.KDTreeSearchParamKNN(20))
+    method = registration.TransformationEstimationPointToPlane()
+    return _icp(_cloud(source), fixed, length_of(source, target, size), method)
+
+
+def _cloud(points: Points) -> open3d.geometry.PointCloud:
+    return open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
+
+
+def _thinned(points: Points, voxel: float) -> open3d.geometry.PointCloud:
+    return _cloud(points).voxel_down_sample(voxel)
+
+
+def _described(points: Points, voxel: float, widen: float) -> tuple[open3d.geometry.PointCloud, registration.Feature]:
+    cloud = _thinned(points, voxel)
+    cloud.estimate_normals(open3d.geometry.KDTreeSearchParamHybrid(2 * widen * voxel, 30))
+    # FPFH depends on the normals' signs. The tutorial's files bring their own; these clouds have none.
+    cloud.orient_normals_towards_camera_location(cloud.get_center())
+    neighbourhood = open3d.geometry.KDTreeSearchParamHybrid(5 * widen * voxel, round(100 * widen))
+    return cloud, registration.compute_fpfh_feature(cloud, neighbourhood)
+
+
+def _icp(
+    moving: open3d.geometry.PointCloud,
+    fixed: open3d.geometry.PointCloud,
+    distance: float,
+    method: registration.TransformationEstimation,
+) -> Answer:
+    criteria = registration.ICPConvergenceCriteria(max_iteration=100)
+    found = registration.registration_icp(moving, fixed, distance, np.eye(4), method, criteria)
+    return Answer(np.array(found.transformation))
