@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PYTEST := $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
-.PHONY: run demo test lint setup
+.PHONY: run demo test test-slow test-all lint setup
 
 run: setup
 	$(BIN)/python run.py $(ARGS)
@@ -11,7 +12,13 @@ demo: setup
 	$(BIN)/python run.py -m experiment=demo_registration,demo_clustering,demo_alignment,demo_scenes $(ARGS)
 
 test: setup
-	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: setup
+	$(PYTEST) -m slow $(ARGS)
+
+test-all: setup
+	$(PYTEST) $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
