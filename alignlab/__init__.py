@@ -6,23 +6,40 @@ from alignlab.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from alignlab.api.alignment import align
+    from alignlab.api.clouds import transform, write_cloud
     from alignlab.api.clustering import cluster
     from alignlab.api.experiments import run, sweep
     from alignlab.api.registration import register
     from alignlab.api.scenes import SceneClassifier
-    from alignlab.io.clouds import read_points
+    from alignlab.io.clouds import Cloud, read_cloud, read_points
 
-__all__ = ["SceneClassifier", "align", "cluster", "read_points", "register", "run", "sweep"]
+__all__ = [
+    "Cloud",
+    "SceneClassifier",
+    "align",
+    "cluster",
+    "read_cloud",
+    "read_points",
+    "register",
+    "run",
+    "sweep",
+    "transform",
+    "write_cloud",
+]
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
+        "Cloud": "alignlab.io.clouds",
         "SceneClassifier": "alignlab.api.scenes",
         "align": "alignlab.api.alignment",
         "cluster": "alignlab.api.clustering",
+        "read_cloud": "alignlab.io.clouds",
         "read_points": "alignlab.io.clouds",
         "register": "alignlab.api.registration",
         "run": "alignlab.api.experiments",
         "sweep": "alignlab.api.experiments",
+        "transform": "alignlab.api.clouds",
+        "write_cloud": "alignlab.api.clouds",
     },
 )

@@ -3,92 +3,81 @@
 import logging
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
+from alignlab.api.clouds import CloudLike, FilePath, MatrixLike, checked_matrix, opened
 from alignlab.api.models import load_solver
 from alignlab.core.checks import positive, whole
 from alignlab.core.errors import InputError
 from alignlab.core.poses import Points, Pose, apply_pose, make_pose, nearest_rotation
 from alignlab.core.registration import Registrar, Registration
-from alignlab.io.clouds import Cloud, read_cloud
-from alignlab.io.clouds.matrices import read_matrix
-from alignlab.io.text import naming
+from alignlab.io.clouds import Cloud
+from alignlab.io.clouds.rotations import LARGEST_DISTORTION
+from alignlab.io.clouds.units import CommonUnit
 from alignlab.solvers.registration.geometry.checks import checked_cloud
 
-FilePath = str | PathLike[str]
-
 MESH_SAMPLES = 100_000
-# Lets through a rotation that was typed with two decimals.
-_LARGEST_DISTORTION = 0.02
 
 logger = logging.getLogger(__name__)
 
 
 def register(
-    source: ArrayLike | FilePath,
-    target: ArrayLike | FilePath,
+    source: CloudLike,
+    target: CloudLike,
     method: FilePath = "auto",
     refine: bool = True,
-    init: ArrayLike | FilePath | None = None,
+    init: MatrixLike | None = None,
     seed: int = 0,
-    scale: float = 1.0,
+    scale: float | None = None,
 ) -> Registration:
     """Find the pose that puts `source` onto `target`, and say how far to trust it.
 
     Args:
-        source, target: Points, shape (n, 3), or files. Rows that are not finite are ignored; a mesh is sampled by area.
+        source, target: Files; arrays or tensors of shape (n, 3 or more) or (h, w, 3 or more); data frames with columns
+            x, y and z; or objects of Open3D or trimesh. Rows that are not finite and no-returns at (0, 0, 0) are
+            ignored; a mesh is sampled by area.
         method: A model's name, or a checkpoint.
         refine: Whether to finish with fine registration.
         init: A first guess at `transform`, shape (4, 4), or a file that holds one.
         seed: Fixes every random choice.
-        scale: Multiplies the source, for clouds in different units. The result's matrices include it, so they apply to
-            the source as it was given. `init` may include it, or else applies after it.
+        scale: Multiplies the source, for clouds in different units. By default it is the ratio of the units that both
+            files state, or else 1. The result's matrices include it, so they apply to the source as it was given.
+            `init` may include it, or else applies after it.
     """
     job = RegistrationJob(method, refine, init, seed, scale)
-    return job.solve(job.points(source, "the source"), job.points(target, "the target"))
+    return job.solve(job.prepare(source, "the source"), job.prepare(target, "the target"))
 
 
 class RegistrationJob:
     """The steps of `register`, apart, for a caller that also needs the clouds. Settings are checked first."""
 
-    def __init__(
-        self, method: FilePath, refine: bool, init: ArrayLike | FilePath | None, seed: int, scale: float
-    ) -> None:
-        whole("the seed", seed, least=0, most=2**63 - 1)
-        positive("the scale", scale)
-        self.refine, self.seed, self.scale = refine, int(seed), float(scale)
-        self._guess = None if init is None else _checked_guess(init, self.scale)
+    def __init__(self, method: FilePath, refine: bool, init: MatrixLike | None, seed: int, scale: float | None) -> None:
+        self.refine, self.seed = refine, whole("the seed", seed, least=0, most=2**63 - 1)
+        self.scale = None if scale is None else positive("the scale", scale)
+        self._guess = None if init is None else checked_matrix(init, "init")
+        self._guess_name = _name_of(init, "init")
         self._solver = load_solver(method, "registration")
 
-    def read(self, path: FilePath) -> Cloud:
-        logger.info("reading %s", path)
-        return read_cloud(path)
+    def prepare(self, given: CloudLike, name: str) -> Cloud:
+        """The points to register, without their fields. `name` stands for anything but a file in messages."""
+        with opened(given, name) as cloud:
+            points = cloud.surface_points(MESH_SAMPLES, self.seed)
+        return Cloud(checked_cloud(points, _name_of(given, name)), crs=cloud.crs, scanner_poses=cloud.scanner_poses)
 
-    def points(self, given: Cloud | ArrayLike | FilePath, name: str) -> Points:
-        """The points to register. `name` stands for a cloud or an array in messages."""
-        if isinstance(given, str | PathLike):
-            return self.points(self.read(given), str(given))
-        if isinstance(given, Cloud):
-            with naming(name):
-                given = given.surface_points(MESH_SAMPLES, self.seed)
-        return checked_cloud(given, name)
-
-    def solve(self, source: Points, target: Points) -> Registration:
-        logger.info("registering %s points onto %s", f"{len(source):,}", f"{len(target):,}")
-        if self.scale != 1:
-            with np.errstate(over="ignore"):
-                source = checked_cloud(source * self.scale, "the scaled source")
-        guess = None if self._guess is None else _made_rigid(self._guess, source)
+    def solve(self, source: Cloud, target: Cloud) -> Registration:
+        """The solver sees prepared clouds in one unit; the result is in their own."""
+        logger.info("registering %s points onto %s", f"{len(source.points):,}", f"{len(target.points):,}")
+        unit = CommonUnit.of(source, target, self.scale)
+        moving, fixed = _scaled(source.points, unit.source, "source"), _scaled(target.points, unit.target, "target")
+        guess = None if self._guess is None else _made_rigid(_in_one_unit(self._guess, unit, self._guess_name), moving)
         if isinstance(self._solver, Registrar):
-            result = self._solver.register(source, target, refine=self.refine, init=guess, seed=self.seed)
+            result = self._solver.register(moving, fixed, refine=self.refine, init=guess, seed=self.seed)
         else:
-            result = self._estimate(source, target, guess)
-        scaling = np.diag([self.scale, self.scale, self.scale, 1.0])
-        alternatives = tuple(pose @ scaling for pose in result.alternatives)
-        return replace(result, transform=result.transform @ scaling, alternatives=alternatives)
+            result = self._estimate(moving, fixed, guess)
+        alternatives = tuple(map(unit.to_files, result.alternatives))
+        return replace(result, transform=unit.to_files(result.transform), alternatives=alternatives)
 
     def _estimate(self, source: Points, target: Points, guess: Pose | None) -> Registration:
         from alignlab.solvers.registration import refine_and_verify
@@ -100,30 +89,30 @@ class RegistrationJob:
         return refine_and_verify(source, target, pose, refine=self.refine, seed=self.seed)
 
 
-def _checked_guess(init: ArrayLike | FilePath, scale: float) -> Pose:
-    """The first guess as a pose of the scaled source, rigid but for rounding."""
-    name = "init"
-    if isinstance(init, str | PathLike):
-        name, init = str(init), read_matrix(Path(init))
-    try:
-        guess = np.array(init, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be a 4 x 4 matrix of numbers") from error
-    if guess.shape != (4, 4) or not np.isfinite(guess).all():
-        raise InputError(f"{name} must be a 4 x 4 matrix of finite numbers")
-    if not np.allclose(guess[3], [0, 0, 0, 1], atol=1e-6):
-        raise InputError(f"{name} must end with the row 0 0 0 1; is it transposed?")
-    stretches = np.linalg.svd(guess[:3, :3], compute_uv=False)
-    included = min((1, scale), key=lambda factor: np.abs(stretches / factor - 1).max())
-    if np.abs(stretches / included - 1).max() > _LARGEST_DISTORTION:
+def _name_of(given: object, otherwise: str) -> str:
+    return str(given) if isinstance(given, str | PathLike) else otherwise
+
+
+def _scaled(points: Points, factors: NDArray[np.float64], role: str) -> Points:
+    with np.errstate(over="ignore"):
+        return points if (factors == 1).all() else checked_cloud(points * factors, f"the scaled {role}")
+
+
+def _in_one_unit(guess: Pose, unit: CommonUnit, name: str) -> Pose:
+    """The first guess in the common unit, rigid but for rounding. It may include the change of units, or follow it."""
+
+    def stretches(pose: Pose) -> NDArray[np.float64]:
+        return np.linalg.svd(pose[:3, :3], compute_uv=False)
+
+    readings = (unit.from_files(guess), make_pose(guess[:3, :3], guess[:3, 3] * unit.target))
+    pose = min(readings, key=lambda reading: np.abs(stretches(reading) - 1).max())
+    if np.abs(stretches(pose) - 1).max() > LARGEST_DISTORTION:
+        most, _, least = stretches(guess)
         raise InputError(
-            f"{name} is not a rigid pose: it stretches by {stretches[-1]:.4g} to {stretches[0]:.4g}, "
-            f"and the scale is {scale:g}"
+            f"{name} is not a rigid pose: it stretches by {least:.4g} to {most:.4g}, "
+            f"and the scale is {unit.source[0]:g}"
         )
-    guess[:3, :3] /= included
-    if np.linalg.det(guess[:3, :3]) < 0:
-        raise InputError(f"{name} is a mirror image, not a rotation")
-    return guess
+    return pose
 
 
 def _made_rigid(guess: Pose, source: Points) -> Pose:

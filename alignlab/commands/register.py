@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from alignlab.core.registration import Registration
 
 HELP = "find the pose that puts one point cloud or mesh onto another"
+FORMATS = (
+    "Formats: PLY, PCD, LAS, LAZ, XYZ, XYZN, XYZRGB, ASC, PTS, TXT, CSV, NPY, OFF, OBJ, STL; "
+    "and, as input only, E57, PTX, GLB, KITTI's BIN and COLMAP's points3D.txt."
+)
 EXIT_CODES = {"sure": 0, "ambiguous": 3, "failed": 4}
 # A job shows its progress from the start if its files are this large, and otherwise once it has run this long.
 LARGE_BYTES = 20_000_000
@@ -24,8 +28,8 @@ logger = logging.getLogger(__name__)
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.epilog = (
-        "Formats: PLY, PCD, LAS, LAZ, XYZ, PTS, TXT, CSV, NPY, OFF, OBJ, STL. Exit code: 0 sure, 3 ambiguous (the best "
-        "pose is written), 4 failed (nothing is written), 1 bad input."
+        f"{FORMATS} Exit code: 0 sure, 3 ambiguous (the best pose is written), 4 failed (nothing is written), "
+        "1 bad input."
     )
     add = parser.add_argument
     add("source", type=Path, metavar="SOURCE", help="the cloud or mesh to move")
@@ -35,8 +39,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--matrix", type=Path, metavar="FILE", help="write the 4 x 4 matrix: as text, or as .csv, .json or .npy")
     add("--report", type=Path, metavar="FILE.html", help="write a page with the clouds before and after, in 3-D")
     add("--method", default="auto", metavar="M", help="a model's name or a checkpoint (default: auto)")
-    add("--init", type=Path, metavar="FILE", help="a first guess, as --matrix or --json writes it")
-    add("--scale", type=float, default=1.0, metavar="S", help="multiply the source by S; the matrix then includes S")
+    add("--init", type=Path, metavar="FILE", help="a first guess, as this command saves or prints it")
+    add("--scale", type=float, metavar="S", help="multiply the source by S (default: by the files' units, else 1)")
     add("--seed", type=int, default=0, metavar="N", help="fixes every random choice (default: 0)")
     add("--no-refine", dest="refine", action="store_false", help="skip fine registration")
 
@@ -59,21 +63,22 @@ def execute(arguments: Namespace) -> int:
 
 def _register_and_write(arguments: Namespace) -> "Registration":
     from alignlab.api.registration import RegistrationJob
-    from alignlab.io.clouds import check_writable, write_cloud
+    from alignlab.io.clouds import check_writable, read_cloud, write_cloud
     from alignlab.io.clouds.matrices import write_matrix
 
     job = RegistrationJob(arguments.method, arguments.refine, arguments.init, arguments.seed, arguments.scale)
-    cloud = job.read(arguments.source)
+    logger.info("reading %s", arguments.source)
+    cloud = read_cloud(arguments.source)
     if arguments.output:
         check_writable(arguments.output, cloud)
-    source, target = job.points(cloud, str(arguments.source)), job.points(arguments.target, str(arguments.target))
+    source, target = job.prepare(cloud, str(arguments.source)), job.prepare(arguments.target, "the target")
     result = job.solve(source, target)
     if result.verdict == "failed":
         return result
     # The cloud goes first: its format may still refuse it, and then nothing else should be left behind.
     if arguments.output:
         logger.info("writing %s", arguments.output)
-        write_cloud(arguments.output, cloud.moved(result.transform))
+        write_cloud(arguments.output, cloud.moved(result.transform, target.crs))
     if arguments.matrix:
         write_matrix(arguments.matrix, result.transform)
     if arguments.report:
@@ -82,7 +87,7 @@ def _register_and_write(arguments: Namespace) -> "Registration":
         logger.info("writing %s", arguments.report)
         title = f"{arguments.source.name} onto {arguments.target.name}"
         facts = _facts(result) | {"method": arguments.method, "transform": _matrix_text(result.transform.tolist())}
-        pair_page(arguments.report, title, facts, source, target, result.transform)
+        pair_page(arguments.report, title, facts, source.points, target.points, result.transform)
     return result
 
 

@@ -182,3 +182,31 @@ def test_concave_polygons_are_covered_exactly(seed):
 def test_a_mesh_without_area_is_refused():
     with pytest.raises(InputError, match="no area"):
         Cloud(np.zeros((3, 3)), faces=Faces(Ragged(np.array([3]), np.arange(3)))).surface_points(10)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("comment TextureFile", "Created by Blender3D 247, source file:"),
+        ("uchar material", "bool material"),
+        ("float z\n", "float z\ncomment\n"),
+    ],
+)
+def test_slightly_off_standard_ply_headers(saved, old, new):
+    assert read_points(saved("a.ply", TEXT_PLY.replace(old, new))).tolist() == CORNERS
+
+
+def test_meshlab_lists_corner_colours_where_it_declared_one_colour(saved):
+    text = TEXT_PLY.replace("uchar material", "uchar red\nproperty uchar green\nproperty uchar blue")
+    text = text.replace(" 7\n", " 9" + " 0.75" * 9 + "\n").replace("3 9\n", "3 12" + " 1" * 12 + "\n")
+    faces = read_cloud(saved("a.ply", text)).faces
+    assert (list(faces.corners.rows()), faces.fields["color"].sizes.tolist()) == (POLYGONS, [9, 12])
+    with pytest.raises(InputError, match="face row 2 has more values"):
+        read_points(saved("a.ply", TEXT_PLY.replace("3 9\n", "3 9 0\n")))
+
+
+@pytest.mark.parametrize("normal", ["-1.#IND00 1.#QNAN0 0", "-nan(ind) nan 0", "-1 0 0"])
+@pytest.mark.filterwarnings("error")
+def test_obj_normals_that_are_undefined_or_cancel_are_zero(saved, normal):
+    cloud = read_cloud(saved("a.obj", f"{OBJ}vn {normal}\nf 1//2 2//2 3//2\n"))
+    assert not np.any([cloud.fields[name] for name in ("nx", "ny", "nz")])

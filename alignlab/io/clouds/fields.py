@@ -17,10 +17,18 @@ NORMAL = ("nx", "ny", "nz")
 RGB = ("red", "green", "blue")
 RGBA = (*RGB, "alpha")
 UV = ("s", "t")
+SCAN_INDEX = "scan_index"
 
 _COMMON_NAMES = {
     **{name: name for name in (*AXES, *NORMAL, *RGBA, "intensity")},
     **{f"normal{axis}": f"n{axis}" for axis in AXES},
+    # One field of three values, as the readers split it and as LAS 1.4 recommends naming it.
+    **{
+        f"{stem}{index}": name
+        for place, name in enumerate(NORMAL)
+        for stem in ("normal", "normals")
+        for index in (f"{place:04d}", f"[{place}]")
+    },
     **{f"diffuse{channel}": channel for channel in RGB},
 }
 
@@ -62,13 +70,11 @@ def without(fields: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
     return {name: values for name, values in fields.items() if name not in unwanted}
 
 
-def with_normals_turned(fields: Mapping[str, Any], rotation: NDArray[np.float64]) -> dict[str, Any]:
-    normals = stacked(fields, NORMAL)
-    if normals is None:
-        return dict(fields)
-    with np.errstate(invalid="ignore"):
-        turned = (normals @ rotation.T).astype(np.result_type(normals, np.float32), copy=False)
-    return {**fields, **dict(zip(NORMAL, turned.T, strict=True))}
+def fits_double(values: NDArray[Any]) -> bool:
+    """False for integers that a double would round, such as timestamps in nanoseconds."""
+    return (
+        values.dtype.kind not in "iu" or -(2**53) <= int(values.min(initial=0)) <= int(values.max(initial=0)) <= 2**53
+    )
 
 
 def colours(fields: Mapping[str, Any], dtype: type[np.uint8 | np.uint16] = np.uint8) -> NDArray[Any] | None:

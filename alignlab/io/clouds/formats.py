@@ -1,7 +1,7 @@
 """Reading and writing a cloud in the format that its extension names.
 
-Each format is a module with `read(path) -> Cloud` and `write(cloud, path)`, which returns the names of what it left
-out. It is imported on first use, because its library may be slow to load.
+Each format is a module with `read(path) -> Cloud` and, unless it is only read, `write(cloud, path)`, which returns the
+names of what it left out. It is imported on first use, because its library may be slow to load.
 """
 
 import logging
@@ -14,6 +14,8 @@ from alignlab.core.errors import InputError
 from alignlab.core.files import atomic_path
 from alignlab.core.poses import Points
 from alignlab.io.clouds.cloud import Cloud
+from alignlab.io.clouds.colmap import is_colmap
+from alignlab.io.clouds.crs import CoordinateSystem
 from alignlab.io.clouds.limits import MAX_FILE_BYTES
 from alignlab.io.text import check_file, naming
 
@@ -31,7 +33,9 @@ _MODULES = {
     ".obj": "obj",
     ".stl": "stl",
 }
+_READ_ONLY_MODULES = {".e57": "e57", ".ptx": "ptx", ".glb": "glb", ".bin": "kitti"}
 CLOUD_SUFFIXES = tuple(_MODULES)
+READABLE_SUFFIXES = (*_MODULES, *_READ_ONLY_MODULES)
 _MESH_SUFFIXES = (".ply", ".off", ".obj", ".stl")
 
 logger = logging.getLogger(__name__)
@@ -43,7 +47,7 @@ def read_cloud(path: str | PathLike[str]) -> Cloud:
     with naming(path):
         check_file(path, MAX_FILE_BYTES)
         try:
-            cloud: Cloud = _format_of(path).read(path)
+            cloud: Cloud = _reader_of(path).read(path)
         except MemoryError as error:
             raise InputError("it does not fit in the memory that is free") from error
         if not cloud.finite.any():
@@ -56,10 +60,21 @@ def read_points(path: str | PathLike[str]) -> Points:
     return read_cloud(path).finite_points()
 
 
+def read_crs(path: Path) -> CoordinateSystem | None:
+    """The coordinate system that a file states, without reading its points."""
+    with naming(path):
+        check_file(path, MAX_FILE_BYTES)
+        _check_suffix(path, READABLE_SUFFIXES)
+        crs: CoordinateSystem | None = (
+            _module("las").read_crs(path) if _MODULES.get(path.suffix.lower()) == "las" else None
+        )
+    return crs
+
+
 def check_writable(path: Path, cloud: Cloud) -> None:
     """Refuse a format that could not hold the cloud wherever it is moved to."""
     with naming(path):
-        _format_of(path)
+        _writer_of(path)
         if path.suffix.lower() == ".stl" and cloud.faces is None:
             raise InputError("STL holds only triangles, and the cloud has no faces; write .ply instead")
 
@@ -68,14 +83,29 @@ def write_cloud(path: Path, cloud: Cloud) -> None:
     """Write atomically all of the cloud that the format can hold, and warn of the rest."""
     check_writable(path, cloud)
     with naming(path), atomic_path(path) as scratch:
-        left_out = _format_of(path).write(cloud, scratch)
+        left_out = _writer_of(path).write(cloud, scratch)
     if cloud.faces is not None and path.suffix.lower() not in _MESH_SUFFIXES:
         left_out.insert(0, "faces")
     if left_out:
         logger.warning("%s is written without what its format cannot hold: %s", path, ", ".join(left_out))
 
 
-def _format_of(path: Path) -> ModuleType:
-    if path.suffix.lower() not in _MODULES:
-        raise InputError(f"the extension must be one of {' '.join(CLOUD_SUFFIXES)}")
-    return import_module(f"{__package__}.{_MODULES[path.suffix.lower()]}")
+def _reader_of(path: Path) -> ModuleType:
+    suffix = _check_suffix(path, READABLE_SUFFIXES)
+    return _module("colmap" if suffix == ".txt" and is_colmap(path) else (_MODULES | _READ_ONLY_MODULES)[suffix])
+
+
+def _writer_of(path: Path) -> ModuleType:
+    return _module(_MODULES[_check_suffix(path, CLOUD_SUFFIXES)])
+
+
+def _check_suffix(path: Path, known: tuple[str, ...]) -> str:
+    suffix = path.suffix.lower()
+    if suffix not in known:
+        cause = f"{suffix} is read but not written; " if suffix in _READ_ONLY_MODULES else ""
+        raise InputError(f"{cause}the extension must be one of {' '.join(known)}")
+    return suffix
+
+
+def _module(name: str) -> ModuleType:
+    return import_module(f"{__package__}.{name}")

@@ -20,3 +20,7 @@ def checked_count(claimed: int | str, things: str, limit: int = MAX_POINTS) -> i
 
 def cut_short(found: int, promised: int, things: str) -> InputError:
     return InputError(f"the file is cut short: it holds {found:,} of the {promised:,} {things} that it promises")
+
+
+def damaged() -> InputError:
+    return InputError("the file is cut short or damaged")

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alignlab.core.errors import InputError
-from alignlab.core.poses import Points, nearest_rotation
+from alignlab.core.poses import Points
 from alignlab.io.clouds.cloud import Cloud
+from alignlab.io.clouds.directions import turned_normals
 from alignlab.io.clouds.faces import TEXTURE, Faces
 from alignlab.io.clouds.fields import NORMAL, RGB, UV, Fields, colours, stacked, without
 from alignlab.io.clouds.precision import text_rows
@@ -101,18 +102,19 @@ def _vertex_normals(normals: Points, corners: Indices, count: int) -> Points | N
     if not len(vertices):
         return normals if len(normals) == count else None
     sums = np.column_stack([np.bincount(vertices, part[chosen], count) for part in normals.T])
-    with np.errstate(invalid="ignore", over="ignore"):
+    with np.errstate(all="ignore"):
         lengths = np.bincount(vertices, np.linalg.norm(normals, axis=1)[chosen], count)
-        return np.nan_to_num(
-            sums * (lengths / np.bincount(vertices, minlength=count) / np.linalg.norm(sums, axis=1))[:, None]
-        )
+        lengths /= np.bincount(vertices, minlength=count)
+        sizes = np.linalg.norm(sums, axis=1)
+        # Where the corners' normals cancel, what is left of their sum is rounding.
+        return np.nan_to_num(sums * np.where(sizes > 1e-4 * lengths, lengths / sizes, 0)[:, None])
 
 
 def write(cloud: Cloud, path: Path) -> list[str]:
     with path.open("w", encoding="utf-8", newline="\n") as file:
         if isinstance(cloud.native, _Original):
             file.writelines(_rewritten(cloud, cloud.native))
-            return []
+            return list(without(cloud.fields, (*RGB, *NORMAL)))
         file.writelines(_composed(cloud))
     face_fields = {} if cloud.faces is None else cloud.faces.fields
     groups = (RGB, NORMAL) if cloud.faces is None else (RGB, NORMAL, UV)
@@ -121,8 +123,7 @@ def write(cloud: Cloud, path: Path) -> list[str]:
 
 
 def _rewritten(cloud: Cloud, original: _Original) -> Iterator[str]:
-    with np.errstate(invalid="ignore"):
-        normals = original.normals @ nearest_rotation(cloud.motion[:3, :3]).T
+    normals = turned_normals(original.normals, cloud.motion)
     moved = {"v": text_rows(list(cloud.points.T)), "vn": text_rows(list(normals.T))}
     for _, lines in line_blocks(original.text.removesuffix("\n")):
         for line in lines:

@@ -5,7 +5,7 @@ import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +31,13 @@ from alignlab.io.clouds.fields import (
 from alignlab.io.clouds.limits import MAX_FIELDS, MAX_HEADER_BYTES, checked_count, cut_short
 from alignlab.io.clouds.precision import fits_single_precision
 from alignlab.io.clouds.ragged import Line, as_type, expect_end, take_rows, worded_lines
+from alignlab.io.clouds.rotations import pose_from, quaternion_of, stated_pose
 from alignlab.io.text import decode, read_text
 
 _KEYWORDS = ("VERSION", "FIELDS", "SIZE", "TYPE", "COUNT", "WIDTH", "HEIGHT", "VIEWPOINT", "POINTS", "DATA")
 _PADDING = "#$%&~~"  # How pypcd4's names for the fields called _ begin.
+_PACKED_COLOURS = ("rgb", "rgba")
+_ROWS_INSPECTED = 1000
 _COLOUR_SHIFTS = (16, 8, 0, 24)
 # LZF spends at least 3 bytes on every 264.
 _GREATEST_COMPRESSION = 88
@@ -45,7 +48,6 @@ _PCL_NAMES = {name: f"normal_{axis}" for name, axis in zip(NORMAL, AXES, strict=
 class _Layout:
     width: int
     height: int
-    viewpoint: tuple[float, ...] = (0, 0, 0, 1, 0, 0, 0)
 
 
 def read(path: Path) -> Cloud:
@@ -58,13 +60,15 @@ def read(path: Path) -> Cloud:
         lines = worded_lines(read_text(path))
         header = _read_header(lines)
         columns = _text_columns(header, lines)
-    for name in ("rgb", "rgba"):
+    for name in _PACKED_COLOURS:
         if name in columns and columns[name].itemsize == 4:
             packed = columns.pop(name).view(np.uint32)
             channels = zip(RGBA[: len(name)], _COLOUR_SHIFTS, strict=False)
             columns |= {channel: (packed >> shift).astype(np.uint8) for channel, shift in channels}
     points, fields = split_points(named_fields(item for item in columns.items() if not item[0].startswith(_PADDING)))
-    return Cloud(points, fields, native=_Layout(header.width, header.height, header.viewpoint))
+    is_finite = np.isfinite(header.viewpoint).all()
+    pose = stated_pose(pose_from(header.viewpoint[:3], header.viewpoint[3:])) if is_finite else None
+    return Cloud(points, fields, native=_Layout(header.width, header.height), scanner_poses=(pose,))
 
 
 def _read_header(lines: Iterator[Line]) -> MetaData:
@@ -93,21 +97,31 @@ def _read_header(lines: Iterator[Line]) -> MetaData:
 
 def _text_columns(header: MetaData, lines: Iterator[Line]) -> Fields:
     record = header.build_dtype()
-    rows = take_rows(lines, header.points, "points").as_matrix("point")
-    expect_end(lines)
     names = record.names or ()
-    if header.points and rows.shape[1] != len(names):
-        raise InputError(f"its points have {rows.shape[1]} values, and its header lists {len(names)}")
-    columns = zip(names, rows.reshape(-1, len(names)).T, strict=True)
-    return {name: _as_declared(name, values, record[name]) for name, values in columns}
+    first_lines = list(islice(lines, min(header.points, _ROWS_INSPECTED)))
+    rows = take_rows(chain(first_lines, lines), header.points, "points", (record[name] for name in names))
+    table = rows.as_matrix("point")
+    expect_end(lines)
+    if header.points and table.shape[1] != len(names):
+        raise InputError(f"its points have {table.shape[1]} values, and its header lists {len(names)}")
+    columns = {}
+    for place, (name, values) in enumerate(zip(names, table.reshape(-1, len(names)).T, strict=True)):
+        dtype = record[name]
+        # A colour is the bits of a float, as in 4.2108e+06. Some writers print those bits as an integer.
+        if name in _PACKED_COLOURS and all(words[place].isdecimal() for _, words in first_lines):
+            dtype = np.dtype(np.uint32) if _are_whole(values) and dtype.itemsize == 4 else dtype
+        columns[name] = _as_declared(name, values, dtype)
+    return columns
+
+
+def _are_whole(values: NDArray[Any]) -> bool:
+    doubles = values.astype(np.float64)
+    return bool((doubles == doubles.round()).all())
 
 
 def _as_declared(name: str, values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     if common_name(name) in AXES:
-        return values
-    # Some writers declare a packed colour as a float and print it as an integer.
-    if name in ("rgb", "rgba") and ((values >= 0) & (values < 2**32) & (values == values.round())).all():
-        return values.astype(np.uint32)
+        return values.astype(np.float64, copy=False)
     with np.errstate(over="ignore"):
         return as_type(values, dtype, f"the field {name}").astype(dtype)
 
@@ -158,7 +172,6 @@ def write(cloud: Cloud, path: Path) -> list[str]:
     for name, values in fields.items():
         columns[_PCL_NAMES.get(name, name)] = values.astype(np.float32) if name in _PCL_NAMES else values
     groups = [(name, [columns[part] for part in parts]) for name, parts in groupby(columns, _stem)]
-    layout = cloud.native if isinstance(cloud.native, _Layout) else _Layout(len(cloud.points), 1)
     header = MetaData.model_validate(
         {
             "fields": [name for name, _ in groups],
@@ -166,8 +179,17 @@ def write(cloud: Cloud, path: Path) -> list[str]:
             "type": [parts[0].dtype.kind.upper() for _, parts in groups],
             "count": [len(parts) for _, parts in groups],
             "points": len(cloud.points),
-            **vars(layout),
+            **_layout(cloud),
         }
     )
     PointCloud(header, np.rec.fromarrays(list(columns.values()), header.build_dtype())).save(path, Encoding.BINARY)
     return left_out
+
+
+def _layout(cloud: Cloud) -> dict[str, Any]:
+    """Only a PCD source hands on its viewpoint: some viewers move the points by it, which no other file expects."""
+    layout, pose = cloud.native, cloud.scanner_poses[0]
+    if not isinstance(layout, _Layout) or layout.width * layout.height != len(cloud.points):
+        return vars(_Layout(len(cloud.points), 1))
+    viewpoint = {} if pose is None else {"viewpoint": [*pose[:3, 3].tolist(), *quaternion_of(pose[:3, :3]).tolist()]}
+    return vars(layout) | viewpoint

@@ -13,9 +13,21 @@ from typing import Any
 import numpy as np
 
 from alignlab.core.errors import InputError
+from alignlab.core.poses import Pose
 from alignlab.io.clouds.cloud import Cloud
+from alignlab.io.clouds.directions import CAMERA_AXES, CAMERA_PLACE, moved_fields
 from alignlab.io.clouds.faces import Faces
-from alignlab.io.clouds.fields import AXES, RGBA, colours, named_fields, numeric_fields, split_points, without
+from alignlab.io.clouds.fields import (
+    AXES,
+    RGBA,
+    colours,
+    fits_double,
+    named_fields,
+    numeric_fields,
+    split_points,
+    stacked,
+    without,
+)
 from alignlab.io.clouds.limits import MAX_FIELDS, MAX_HEADER_BYTES, checked_count
 from alignlab.io.clouds.ply_elements import (
     Columns,
@@ -25,14 +37,21 @@ from alignlab.io.clouds.ply_elements import (
     read_binary_element,
     read_text_element,
 )
+from alignlab.io.clouds.precision import fits_single_precision
 from alignlab.io.clouds.ragged import Line, Ragged, as_type, expect_end, worded_lines
+from alignlab.io.clouds.rotations import stated_pose
+from alignlab.io.clouds.splats import are_splats
 from alignlab.io.text import decode, read_text
 
 _NAMES = {"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint"}
 _NAMES |= {"f4": "float", "f8": "double"}
 _CODES = {name: code for code, name in _NAMES.items()} | {np.dtype(code).name: code for code in (*_NAMES, "i8", "u8")}
+_CODES["bool"] = "u1"
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _CORNER_LISTS = ("vertex_indices", "vertex_index")
+_KEYWORDS = ("format", "element", "property")
+# PLY has no 64-bit integers. A double holds the upper 53 bits of one, and a second property the other 11.
+_LOW_BITS, _LOW_MASK = "__low_bits", 2**11 - 1
 
 
 @dataclass(frozen=True)
@@ -57,12 +76,14 @@ def read(path: Path) -> Cloud:
         tables = {element.name: read_text_element(element, lines) for element in _read_header(lines)}
         expect_end(lines)
 
+    tables = {name: _with_integers_joined(columns) for name, columns in tables.items()}
     vertices = tables.pop("vertex", {})
     points, fields = split_points(named_fields((n, v) for n, v in vertices.items() if not isinstance(v, Ragged)))
     lists: Columns = {name: values for name, values in vertices.items() if isinstance(values, Ragged)}
     faces = _faces(tables.pop("face", {}))
     comments = re.findall(r"^(?:comment|obj_info)\b.*", text[: text.find("\nend_header")], re.MULTILINE)
-    return Cloud(points, fields, faces, _Extras(comments, lists, tables))
+    camera = stated_pose(_camera_pose(tables.get("camera", {})))
+    return Cloud(points, fields, faces, _Extras(comments, lists, tables), scanner_poses=(camera,))
 
 
 def _read_header(lines: Iterator[Line]) -> list[Element]:
@@ -86,6 +107,8 @@ def _read_header(lines: Iterator[Line]) -> list[Element]:
                     raise InputError(f"line {number}: two properties are named {name}")
                 element.properties.append(item)
                 checked_count(len(element.properties), "properties", MAX_FIELDS)
+            case [keyword, *_] if not elements and keyword not in _KEYWORDS:
+                pass  # Early versions of Blender write a comment without its keyword.
             case _:
                 raise InputError(f"line {number}: {' '.join(words)[:60]!r} does not belong in a PLY header")
     raise InputError("the file is cut short: its header has no end_header")
@@ -118,16 +141,51 @@ def _faces(columns: Columns) -> Faces | None:
     return Faces(Ragged(corners.sizes, as_type(corners.values, np.int64, "a face")), without(columns, _CORNER_LISTS))
 
 
+def _camera_pose(camera: Columns) -> Pose | None:
+    parts = [stacked(camera, names) for names in (*CAMERA_AXES, CAMERA_PLACE)]
+    if any(part is None or len(part) != 1 for part in parts):
+        return None
+    return np.vstack([np.vstack(parts).T, [0, 0, 0, 1]])  # type: ignore[arg-type]
+
+
+def _with_integers_split(columns: Columns) -> Columns:
+    split: Columns = {}
+    for name, values in columns.items():
+        if isinstance(values, Ragged) or fits_double(values):
+            split[name] = values
+        else:
+            low = values & _LOW_MASK
+            split |= {name: (values - low).astype(np.float64), name + _LOW_BITS: low.astype(np.uint16)}
+    return split
+
+
+def _with_integers_joined(columns: Columns) -> Columns:
+    columns = dict(columns)
+    for name in list(columns):
+        if (parts := stacked(columns, (name, name + _LOW_BITS))) is not None:
+            with np.errstate(invalid="ignore"):
+                high, low = parts.astype(np.uint64 if parts.max(initial=0) >= 2**63 else np.int64).T
+            columns[name] = high + low
+            del columns[name + _LOW_BITS]
+    return columns
+
+
 def write(cloud: Cloud, path: Path) -> list[str]:
     extras = cloud.native if isinstance(cloud.native, _Extras) else _Extras([], {}, {})
     fields, left_out = numeric_fields(cloud.fields)
     # Other programs take a PLY's colours to be bytes, unless it came that way.
     if extras is not cloud.native and (colour := colours(fields)) is not None:
         fields |= dict(zip(RGBA, colour.T, strict=False))
-    tables = {"vertex": {**dict(zip(AXES, cloud.points.T, strict=True)), **fields, **extras.vertex_lists}}
+    # Viewers of splats expect single precision.
+    is_single = are_splats(fields) and fits_single_precision(cloud.finite_points())
+    places = cloud.points.T.astype(np.float32) if is_single else cloud.points.T
+    tables = {"vertex": {**dict(zip(AXES, places, strict=True)), **fields, **extras.vertex_lists}}
     if cloud.faces is not None:
         tables["face"] = {_CORNER_LISTS[0]: cloud.faces.corners, **cloud.faces.fields}
-    tables |= extras.elements
+    for name, columns in extras.elements.items():
+        is_placeholder = (camera := _camera_pose(columns)) is not None and stated_pose(camera) is None
+        tables[name] = columns if is_placeholder else moved_fields(columns, cloud.motion)
+    tables = {name: _with_integers_split(columns) for name, columns in tables.items()}
     elements = [
         Element(name, len(next(iter(columns.values()))), [_declared(*column) for column in columns.items()])
         for name, columns in tables.items()
@@ -148,7 +206,7 @@ def write(cloud: Cloud, path: Path) -> list[str]:
 def _declared(name: str, column: Any) -> Property:
     values = column.values if isinstance(column, Ragged) else column
     code = values.dtype.str[1:]
-    if code not in _NAMES:  # PLY has no 64-bit integers.
+    if code not in _NAMES:
         code = "i4" if values.dtype.kind in "iub" and np.array_equal(values.astype("i4"), values) else "f8"
     if not isinstance(column, Ragged):
         return Property(name, np.dtype("<" + code))

@@ -2,13 +2,15 @@
 
 import struct
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from alignlab.core.errors import InputError
+from alignlab.io.clouds.fields import RGB, RGBA
 from alignlab.io.clouds.limits import cut_short
 from alignlab.io.clouds.ragged import Indices, Line, Ragged, as_type, runs, take_rows
 
@@ -29,8 +31,26 @@ class Element:
     properties: list[Property] = field(default_factory=list)
 
 
+_CORNER_COLOURS = Property("color", np.dtype("f4"), np.dtype("u1"))
+
+
 def read_text_element(element: Element, lines: Iterator[Line]) -> Columns:
-    rows = take_rows(lines, element.count, f"{element.name} rows")
+    rows = take_rows(lines, element.count, f"{element.name} rows", (item.dtype for item in element.properties))
+    try:
+        return _text_columns(element, rows)
+    except InputError:
+        # MeshLab declares one colour for a face, or none, and then writes a list of its corners' colours.
+        if element.name == "face":
+            uncoloured = [item for item in element.properties if item.name not in RGBA]
+            for properties in (uncoloured, element.properties):
+                with suppress(InputError):
+                    columns = _text_columns(replace(element, properties=[*properties, _CORNER_COLOURS]), rows)
+                    if (columns[_CORNER_COLOURS.name].sizes >= 3 * len(RGB)).all():  # type: ignore[union-attr]
+                        return columns
+        raise
+
+
+def _text_columns(element: Element, rows: Ragged) -> Columns:
     starts = rows.starts
     return _columns(
         element,

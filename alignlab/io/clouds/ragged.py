@@ -1,6 +1,7 @@
 """Rows of numbers whose lengths differ, such as the corners of polygons, and reading them from text."""
 
 import logging
+import re
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -17,6 +18,9 @@ from alignlab.io.text import line_blocks
 
 Indices = NDArray[np.int64]
 Line = tuple[int, list[str]]
+
+# As Microsoft's C library prints NaN, which MeshLab's normals hold where a vertex has no face.
+_WINDOWS_NAN = re.compile(r"1\.#(?:IND|QNAN|SNAN)0*|nan\((?:ind|snan)\)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +41,10 @@ class Ragged:
         for start, size in zip(self.starts, self.sizes, strict=True):
             yield self.values[start : start + size].tolist()
 
+    def reversed(self) -> "Ragged":
+        """Each row backwards."""
+        return Ragged(self.sizes, self.values[runs(self.starts + self.sizes - 1, self.sizes, -1)])
+
     def as_matrix(self, thing: str) -> NDArray[Any]:
         """The rows, which must be of one length, as a 2-D array."""
         width = int(self.sizes[0]) if len(self) else 0
@@ -52,6 +60,8 @@ def runs(starts: Indices, sizes: Indices, step: int = 1) -> Indices:
 
 def worded_lines(text: str) -> Iterator[Line]:
     """The number and words of each line that holds more than a `#` comment."""
+    if "1.#" in text or "nan(" in text:
+        text = _WINDOWS_NAN.sub("nan", text)
     for first, lines in line_blocks(text):
         for number, line in enumerate(lines, first):
             if words := line.partition("#")[0].split():
@@ -70,12 +80,18 @@ def number_rows(lines: Iterable[Line]) -> Ragged:
     return Ragged(np.asarray(sizes), np.asarray(values))
 
 
-def take_rows(lines: Iterator[Line], count: int, things: str) -> Ragged:
-    """The next `count` lines as numbers."""
-    rows = number_rows(islice(lines, count))
+def take_rows(lines: Iterator[Line], count: int, things: str, types: Iterable[np.dtype[Any]] = ()) -> Ragged:
+    """The next `count` lines as numbers: doubles, or Python's own if any of `types` is a 64-bit integer."""
+    is_exact = any(dtype.kind in "iu" and dtype.itemsize == 8 for dtype in types)
+    taken = list(islice(lines, count)) if is_exact else islice(lines, count)
+    rows = number_rows(taken)
     if len(rows) < count:
         raise cut_short(len(rows), count, things)
-    return rows
+    if not is_exact:
+        return rows
+    words = (word for _, words in taken for word in words)
+    numbers = (int(word) if word.lstrip("+-").isdecimal() and len(word) < 30 else float(word) for word in words)
+    return Ragged(rows.sizes, np.fromiter(numbers, object))
 
 
 def expect_end(lines: Iterator[Line]) -> None:
@@ -92,9 +108,10 @@ def warn_if_unfinished(path: Path, text: str) -> None:
 def as_type(values: NDArray[Any], dtype: DTypeLike, name: str) -> NDArray[Any]:
     """Numbers from text as the type declared for them. Floats keep all the digits that were written."""
     if np.dtype(dtype).kind == "f":
-        return values
+        return values.astype(np.float64, copy=False)
+    limits = np.iinfo(np.dtype(dtype))
     with np.errstate(invalid="ignore"):
-        whole = values.astype(dtype)
+        whole = np.where((values >= limits.min) & (values <= limits.max), values, 0).astype(dtype)
     if (wrong := values[whole != values]).size:
         raise InputError(f"{name} holds {wrong[0]:g}, which is not a whole number in its range")
     return whole

@@ -1,0 +1,26 @@
+"""`alignlab transform`: a file and a matrix in; the moved file out."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from alignlab.commands.messages import progress_on_stderr
+from alignlab.commands.register import FORMATS, LONG_SECONDS
+
+HELP = "move a point cloud or mesh by a matrix, such as one that register found"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = FORMATS
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help="the cloud or mesh to move")
+    add("--matrix", type=Path, required=True, metavar="MATRIX", help="a file with what register saved or printed")
+    add("-o", "--output", type=Path, required=True, metavar="FILE", help="written in the format of this extension")
+    add("--crs", metavar="TARGET|CODE", help="the output's coordinate system: that of a file, or such as EPSG:25832")
+
+
+def execute(arguments: Namespace) -> int:
+    from alignlab.api.clouds import transform
+
+    with progress_on_stderr(after_seconds=LONG_SECONDS):
+        transform(arguments.file, arguments.matrix, arguments.output, arguments.crs)
+    return 0

@@ -1,0 +1,101 @@
+"""Binary glTF 2, through trimesh: every mesh and set of points of the scene, where its node puts it.
+
+Files that the scene names, such as textures, are never opened.
+"""
+
+import io
+import json
+import logging
+import struct
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from trimesh.exchange.gltf import load_glb
+from trimesh.scene.transforms import SceneGraph
+
+from alignlab.core.errors import InputError
+from alignlab.io.clouds.cloud import Cloud, joined
+from alignlab.io.clouds.limits import checked_count, cut_short, damaged
+from alignlab.io.clouds.objects import mesh_cloud
+
+# The magic word, the version, the file's length, and the length of the JSON that follows.
+_HEADER = struct.Struct("<4sIII4x")
+_TRIANGLE_FAN = 6
+# trimesh would give zeros or misplaced points for these, and raise no error.
+_UNSUPPORTED = ("KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression")
+
+logger = logging.getLogger(__name__)
+
+
+def read(path: Path) -> Cloud:
+    data = path.read_bytes()
+    if not data.startswith(b"glTF"):
+        raise InputError("it does not begin with glTF; is its extension right?")
+    try:
+        _check_scene(_description(data))
+        parts = _placed_parts(load_glb(io.BytesIO(data), skip_materials=True))
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, AssertionError, struct.error, RecursionError) as error:
+        raise damaged() from error
+    # Reconstructions draw their cameras as small meshes beside the points, which would then be all that is registered.
+    loose = [part for part in parts if part.faces is None]
+    if len(loose) < len(parts) and 2 * sum(len(part.points) for part in loose) > sum(len(p.points) for p in parts):
+        logger.warning("%s is mostly points, so its %d meshes are left out", path, len(parts) - len(loose))
+        return joined(loose)
+    return joined(parts)
+
+
+def _description(data: bytes) -> Any:
+    _, version, length, json_length = _HEADER.unpack_from(data)
+    if version != 2:
+        raise InputError(f"glTF version {version} is unsupported; only version 2 is read")
+    if len(data) < length:
+        raise cut_short(len(data), length, "bytes")
+    return json.loads(data[_HEADER.size :][:json_length])
+
+
+def _check_scene(scene: Any) -> None:
+    accessors, nodes = scene.get("accessors", []), scene.get("nodes", [])
+    checked_count(sum(accessor["count"] for accessor in accessors if "bufferView" not in accessor), "empty values")
+    primitives = [primitive for mesh in scene.get("meshes", []) for primitive in mesh["primitives"]]
+    places = [accessors[primitive["attributes"]["POSITION"]] for primitive in primitives]
+    found = {
+        **{name: name in scene.get("extensionsRequired", []) for name in _UNSUPPORTED},
+        "EXT_mesh_gpu_instancing": "EXT_mesh_gpu_instancing" in scene.get("extensionsUsed", []),
+        "sparse or normalised positions": any(
+            "sparse" in p or "bufferView" not in p or p.get("normalized") for p in places
+        ),
+        "triangle fans": any(primitive.get("mode") == _TRIANGLE_FAN for primitive in primitives),
+        "buffers in other files": any(not b.get("uri", "data:").startswith("data:") for b in scene.get("buffers", [])),
+    }
+    if feature := next((name for name, is_used in found.items() if is_used), None):
+        raise InputError(f"it uses {feature}, which is unsupported; export it as a plain GLB or as PLY")
+    # Nodes form trees, so each is named once at most: as a root, or as a child.
+    roots = scene["scenes"][scene.get("scene", 0)].get("nodes", []) if "scenes" in scene else []
+    mentions = Counter([*roots, *(child for node in nodes for child in node.get("children", []))])
+    if max(mentions.values(), default=0) > 1:
+        raise damaged()
+
+
+def _placed_parts(loaded: dict[str, Any]) -> list[Cloud]:
+    graph = SceneGraph(base_frame=loaded["base_frame"], repair_rigid=None)
+    for edge in loaded["graph"]:
+        graph.update(**edge)
+    meshes = {name: _as_cloud(mesh) for name, mesh in loaded["geometry"].items() if "entities" not in mesh}
+    placements = [graph[node] for node in graph.nodes_geometry] or [(np.eye(4), name) for name in meshes]
+    # A node that is scaled to nothing is hidden.
+    placed = [(meshes[name], matrix) for matrix, name in placements if name in meshes and np.linalg.det(matrix)]
+    # One mesh may be placed any number of times.
+    checked_count(sum(len(mesh.points) for mesh, _ in placed), "points")
+    checked_count(sum(len(mesh.faces.corners) for mesh, _ in placed if mesh.faces), "faces")
+    return [mesh.moved(matrix) for mesh, matrix in placed]
+
+
+def _as_cloud(mesh: dict[str, Any]) -> Cloud:
+    colour = mesh["visual"].vertex_attributes.get("color") if "visual" in mesh else mesh.get("vertex_colors")
+    if colour is not None and colour.dtype.kind == "u":
+        colour = colour / np.iinfo(colour.dtype).max
+    return mesh_cloud(mesh["vertices"], mesh.get("faces"), colour, mesh.get("vertex_normals"))

@@ -1,0 +1,220 @@
+"""A cloud as a LAS or LAZ file."""
+
+import logging
+import struct
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import laspy
+import lazrs
+import numpy as np
+from numpy.typing import NDArray
+
+from alignlab.core.errors import InputError
+from alignlab.io.clouds.cloud import Cloud
+from alignlab.io.clouds.crs import CoordinateSystem
+from alignlab.io.clouds.fields import NORMAL, RGB, Fields, colours, fits_double, numeric_fields, without
+from alignlab.io.clouds.las.extra_bytes import (
+    LONGEST_NAME,
+    MAX_RECORD_BYTES,
+    ExtraField,
+    describe,
+    extra_fields,
+    with_ranges,
+)
+from alignlab.io.clouds.las.points import POINTS_AT_ONCE
+from alignlab.io.clouds.las.reader import INTEGERS, Original, extra_values, field_layout, split_rows
+from alignlab.io.clouds.las.records import EXTRA_BYTES, WAVEFORMS, Record, geotiff_records, wkt_record
+from alignlab.io.clouds.precision import LARGEST_RELATIVE_ROUNDING, LARGEST_ROUNDING
+
+_USUAL_NAMES = dict(zip(NORMAL, ("NormalX", "NormalY", "NormalZ"), strict=True))
+_USUAL_STEP = 1e-4
+_MOST_STEPS = 2**32 - 2**20
+# Point formats from this one on require well-known text, and have no counts in the header's legacy fields.
+_FIRST_NEW_FORMAT = 6
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Contents:
+    """What to write for every row: `columns` go over `standard`, and `descriptors` describe `extra_bytes`."""
+
+    standard: NDArray[np.void]
+    columns: Fields
+    descriptors: bytes
+    extra_bytes: NDArray[np.uint8]
+    left_out: list[str]
+
+
+def write(cloud: Cloud, path: Path) -> list[str]:
+    original = cloud.native if isinstance(cloud.native, Original) else None
+    header = deepcopy(original.header) if original else _new_header(cloud.fields)
+    if header.version.minor == 0:  # laspy cannot write it, and 1.1 has the same layout.
+        header.version = laspy.header.Version(1, 1)
+    header.scales, header.offsets, kept = _grid(cloud)
+    contents = _contents(cloud, header.point_format, original)
+
+    records = _state_crs(header, cloud.crs)
+    if contents.descriptors:
+        descriptors = with_ranges(contents.descriptors, contents.extra_bytes[kept])
+        records.append(Record(*EXTRA_BYTES, descriptors, b"Extra bytes"))
+    if original:
+        records += [record for record in original.records if record.survives_a_move and record.key != EXTRA_BYTES]
+    if header.global_encoding.waveform_data_packets_external:
+        logger.warning("the waveforms are in a .wdp file; copy it beside the output, under the output's name")
+    header.global_encoding.waveform_data_packets_internal = any(record.key == WAVEFORMS for record in records)
+    header.start_of_waveform_data_packet_record = 0
+    # laspy copies these bytes as they are, between its own records and the points.
+    header.extra_vlr_bytes = b"".join(bytes(record) for record in records if not record.is_extended)
+
+    with path.open("wb") as file:
+        try:
+            written = _write_points(file, header, cloud, contents, kept, compress=path.suffix.lower() == ".laz")
+        except (laspy.LaspyException, lazrs.LazrsError, OverflowError) as error:
+            raise InputError(f"it could not be written: {error}") from error
+        _finish(file, written, records)
+    lost = {"points that are not finite": not cloud.finite.all(), "no-returns": not kept[cloud.no_returns].all()}
+    return contents.left_out + [what for what, is_lost in lost.items() if is_lost]
+
+
+def _new_header(fields: Fields) -> Any:
+    return laspy.LasHeader(version="1.4", point_format=7 if set(RGB) <= set(fields) else 6)
+
+
+def _grid(cloud: Cloud) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]]:
+    """The steps and offsets that turn points into 32-bit integers, and which rows they can hold.
+
+    The source's own would blur moved points.
+    """
+    measured = cloud.measured
+    points = cloud.points if measured.all() or not measured.any() else cloud.points[measured]
+    low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
+    extent = float((high - low).max())
+    wanted = min(_USUAL_STEP, 10 * LARGEST_RELATIVE_ROUNDING * extent) if extent else _USUAL_STEP
+    step = 10.0 ** np.floor(np.log10(wanted))
+    while extent / step > _MOST_STEPS:
+        step *= 10
+        if step > 2.01 * LARGEST_ROUNDING:
+            raise InputError(f"LAS cannot hold points that span {extent:.4g} units to within 0.001; write .ply instead")
+    if len(cloud.no_returns) and 2 * np.abs([low, high]).max() / step <= _MOST_STEPS:
+        return np.full(3, step), np.zeros(3), cloud.finite
+    return np.full(3, step), ((low + high) / 2 / (1e4 * step)).round() * (1e4 * step), measured
+
+
+def _state_crs(header: Any, crs: CoordinateSystem | None) -> list[Record]:
+    """The records of the coordinate system. Sets the header's flag, and its version where that cannot hold them."""
+    requires_wkt = header.point_format.id >= _FIRST_NEW_FORMAT
+    wkt = "" if crs is None else crs.as_wkt() if requires_wkt else crs.wkt
+    header.global_encoding.wkt = requires_wkt if crs is None else bool(wkt)
+    if wkt and header.version.minor < 4:
+        header.version = laspy.header.Version(1, 4)
+    return [] if crs is None else [wkt_record(wkt)] if wkt else geotiff_records(crs)
+
+
+def _contents(cloud: Cloud, point_format: Any, original: Original | None) -> _Contents:
+    """Each field goes where the source had it, or else to the standard field of its name, or else to a new one."""
+    count, fields = len(cloud.points), dict(cloud.fields)
+    descriptors = original.descriptors if original else b""
+    if original and len(original.standard) == count:
+        standard, extra_bytes = original.standard, original.extra_bytes.copy()
+    else:
+        standard = np.broadcast_to(np.zeros((), point_format.dtype()), count)
+        extra_bytes = np.zeros((count, original.extra_bytes.shape[1] if original else 0), np.uint8)
+    names, extras = field_layout(point_format, descriptors)
+    for name, before in extra_values(extras, extra_bytes).items():
+        _store_changes(extras[name], extra_bytes, before, fields.pop(name, before))
+
+    fields, left_out = numeric_fields(fields)
+    if RGB[0] in names and not (original and fields.get(RGB[0], np.empty(0)).dtype == np.uint16):
+        colour = colours(fields, np.uint16)
+        fields |= {} if colour is None else dict(zip(RGB, colour.T, strict=False))
+    dimensions = {name: point_format.dimension_by_name(name) for name in names if name in fields}
+    columns = {name: fields[name] for name, dimension in dimensions.items() if _fits(fields[name], dimension)}
+    fields = without(fields, columns)
+    if original is None:
+        columns |= _return_numbers(columns, count)
+
+    # laspy keeps some names for itself, such as those of the bytes that hold several flags.
+    reserved = {*names, *point_format.dtype().names, *laspy.point.dims.OLD_LASPY_NAMES}
+    used, parts = {extra.name for extra in extra_fields(descriptors)}, [extra_bytes]
+    for name, values in fields.items():
+        label = (f"source_{name}" if name in reserved else _USUAL_NAMES.get(name, name))[:LONGEST_NAME]
+        descriptor = describe(label, values.dtype)
+        if label in used or len(descriptors + descriptor) > MAX_RECORD_BYTES:
+            left_out.append(name)
+            continue
+        used.add(label)
+        descriptors += descriptor
+        parts.append(np.ascontiguousarray(values, values.dtype.newbyteorder("<"))[:, None].view(np.uint8))
+    return _Contents(standard, columns, descriptors, np.hstack(parts), left_out)
+
+
+def _store_changes(extra: ExtraField, extra_bytes: NDArray[np.uint8], before: NDArray[Any], now: NDArray[Any]) -> None:
+    changed = (before != now) & ~(np.isnan(before) & np.isnan(now))
+    if (stored := extra.encode(now[changed])) is None:
+        raise InputError(f"the field {extra.name} no longer fits its type in the LAS file; write .ply instead")
+    extra.stored(extra_bytes)[changed] = stored
+
+
+def _fits(values: NDArray[Any], dimension: Any) -> bool:
+    if dimension.kind == laspy.DimensionKind.FloatingPoint:
+        return fits_double(values)
+    is_whole = values.dtype.kind != "f" or bool((values == values.round()).all())
+    return is_whole and bool(dimension.min <= values.min() and values.max() <= dimension.max)
+
+
+def _return_numbers(columns: Fields, count: int) -> Fields:
+    """LAS counts returns from 1, so a point of which nothing is known is the first return of one."""
+    number, total = columns.get("return_number"), columns.get("number_of_returns")
+    number = number if number is not None and number.any() else np.ones(count, np.uint8)
+    total = total if total is not None and total.any() else np.maximum(number, 1)
+    return {"return_number": number, "number_of_returns": total}
+
+
+def _write_points(
+    file: BinaryIO, header: Any, cloud: Cloud, contents: _Contents, kept: NDArray[np.bool_], *, compress: bool
+) -> Any:
+    """Returns the header as it was written."""
+    standard_format = laspy.PointFormat(header.point_format.id)
+    if width := contents.extra_bytes.shape[1]:
+        header.point_format.add_extra_dimension(laspy.ExtraBytesParams("extra_bytes", f"{width}u1"))
+    writer = laspy.LasWriter(file, header, do_compress=compress, closefd=False, encoding_errors="replace")
+    for start in range(0, len(kept), POINTS_AT_ONCE):
+        block = slice(start, start + POINTS_AT_ONCE)
+        rows = block if kept[block].all() else start + np.flatnonzero(kept[block])
+        steps = ((cloud.points[rows] - header.offsets) / header.scales).round().astype(np.int32)
+        data = np.empty((len(steps), header.point_format.size), np.uint8)
+        standard, extra_bytes = split_rows(data, standard_format)
+        standard[:], extra_bytes[:] = contents.standard[rows], contents.extra_bytes[rows]
+        points = laspy.PackedPointRecord(data.view(header.point_format.dtype())[:, 0], header.point_format)
+        for name, values in zip(INTEGERS, steps.T, strict=True):
+            points[name] = values
+        for name, values in contents.columns.items():
+            points[name] = values[rows].astype(standard_format.dimension_by_name(name).dtype or np.uint8, copy=False)
+        writer.write_points(points)
+    writer.close()
+    return writer.header
+
+
+def _finish(file: BinaryIO, header: Any, records: list[Record]) -> None:
+    """Append the extended records, and put into the header the counts and pointers that laspy does not know."""
+    extended = [record for record in records if record.is_extended]
+    first_extended, waveforms = file.seek(0, 2) if extended else 0, 0
+    for record in extended:
+        waveforms = file.tell() if record.key == WAVEFORMS else waveforms
+        file.write(bytes(record))
+
+    def put(place: int, layout: str, *values: int) -> None:
+        file.seek(place)
+        file.write(struct.pack(layout, *values))
+
+    put(100, "<I", len(header.vlrs) + len(records) - len(extended))
+    if header.version.minor >= 3:
+        put(227, "<Q", waveforms)
+    if header.version.minor >= 4:
+        put(235, "<QI", first_extended, len(extended))
+        if header.point_format.id < _FIRST_NEW_FORMAT:  # For readers of the earlier versions.
+            put(107, "<6I", header.point_count, *header.number_of_points_by_return[:5])
