@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 
 from alignlab.io.images import read_image
-from alignlab.solvers.scenes.affinity import affinity_propagation
-from alignlab.solvers.scenes.lbg import albg, lbg, nearest_words
-from alignlab.solvers.scenes.sift import DogSift, unit_descriptors
+from alignlab.solvers.scenes.stages.affinity import affinity_propagation
+from alignlab.solvers.scenes.stages.lbg import albg, lbg, nearest_words
+from alignlab.solvers.scenes.stages.sift import DogSift, unit_descriptors
 from benchmarks.experiments import build_data
 from benchmarks.harness import Benchmark, Row, Settings, Table, run_alignlab, timed
 

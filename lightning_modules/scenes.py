@@ -16,7 +16,7 @@ from alignlab.lightning_modules.method import Scoring
 from alignlab.lightning_modules.metrics import ColumnMean, Row
 from alignlab.solvers.scenes.image_clusters import ImageClusters
 from alignlab.solvers.scenes.pipeline import ScenePipeline
-from alignlab.solvers.scenes.validation import class_mean_accuracy
+from alignlab.solvers.scenes.stages.validation import class_mean_accuracy
 
 
 class SceneScoring(Scoring):

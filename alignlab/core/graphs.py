@@ -19,8 +19,8 @@ def neighbour_graph(samples: NDArray[Any], k: int, scaled: bool = False, candida
     Connected components are then joined by their shortest edges, so the graph is connected.
 
     Args:
-        scaled: Divide each length by sqrt(s_i s_j), where s is a sample's mean distance to its k nearest. A path's length
-            then grows with the number of samples that it passes, whatever their density.
+        scaled: Divide each length by sqrt(s_i s_j), where s is a sample's mean distance to its k nearest. A path's
+            length then grows with the number of samples that it passes, whatever their density.
         candidates: Choose the k among this many nearest, by that scaled length. It gives fewer shortcuts between
             dense regions.
     """

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping
-from importlib import import_module
+from importlib.util import resolve_name
 from typing import Any
 
 
@@ -17,7 +17,8 @@ def lazy_exports(package: str, modules: Mapping[str, str]) -> tuple[Callable[[st
     def get(name: str) -> Any:
         if name not in modules:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(modules[name], package), name)
+        # This is `from module import name`, which also finds a submodule that nothing has imported yet.
+        return getattr(__import__(resolve_name(modules[name], package), fromlist=[name]), name)
 
     def names() -> list[str]:
         return sorted({*vars(sys.modules[package]), *modules})

@@ -12,14 +12,14 @@ import numpy as np
 from alignlab.core.checks import whole
 from alignlab.core.errors import InputError, MissingDataError, missing_extra, one_line
 from alignlab.core.scenes import Description, Floats, Images
-from alignlab.solvers.scenes.classifier import KernelClassifier
 from alignlab.solvers.scenes.pipeline import ScenePipeline
-from alignlab.solvers.scenes.sizing import resampled, shape_of_area
-from alignlab.solvers.scenes.validation import Codes
+from alignlab.solvers.scenes.stages.classifier import KernelClassifier
+from alignlab.solvers.scenes.stages.sizing import resampled, shape_of_area
+from alignlab.solvers.scenes.stages.validation import Labels
 
 _FILES = ("config.json", "model.safetensors")
 _LAST_LAYERS = 4
-# ImageNet's, with which the network was trained.
+# ImageNet's channel statistics, with which the network was trained.
 _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 # Torch spreads one image over all cores by itself; meanwhile other threads decode the next ones.
 _ONE_AT_A_TIME = threading.Lock()
@@ -75,7 +75,12 @@ class Dinov2Features:
 
 
 class Dinov2(ScenePipeline):
-    """Classifies the network's rows, each at length 1. A saved model holds a hash of the network, not its weights."""
+    """A kernel classifier on the frozen features of DINOv2 (Oquab et al. 2023).
+
+    An image's features are the rows of `Dinov2Features`, each at unit length, concatenated; only `KernelClassifier` is
+    trained. `fit` takes n images and their labels (n,), and `probabilities` returns (n, classes). A saved model holds
+    a hash of the network, not its weights.
+    """
 
     features: Dinov2Features
     fingerprint_: str
@@ -83,7 +88,7 @@ class Dinov2(ScenePipeline):
     def __init__(self, features: Dinov2Features, classifier: KernelClassifier) -> None:
         super().__init__(features, classifier)
 
-    def _learn(self, images: Images, codes: Codes, ranks: Codes, seed: int) -> Floats:
+    def _learn(self, images: Images, labels: Labels, ranks: Labels, seed: int) -> Floats:
         self.fingerprint_ = self.features.fingerprint
         return self._pooled(images)
 

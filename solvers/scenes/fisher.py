@@ -1,6 +1,7 @@
 """Scenes as Fisher vectors of dense RootSIFT, over the whole image and over horizontal bands of it."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,35 +10,46 @@ from alignlab.core.checks import switch, whole
 from alignlab.core.errors import InputError
 from alignlab.core.scenes import Description, Floats, Images
 from alignlab.core.seeds import derive_seed
-from alignlab.solvers.scenes.classifier import KernelClassifier
-from alignlab.solvers.scenes.dense_sift import MIRRORED, DenseSift, grid_descriptors
-from alignlab.solvers.scenes.mixture import Mixture
 from alignlab.solvers.scenes.pipeline import ScenePipeline
-from alignlab.solvers.scenes.validation import Codes
+from alignlab.solvers.scenes.stages.classifier import KernelClassifier
+from alignlab.solvers.scenes.stages.dense_sift import MIRRORED, DenseSift, grid_descriptors
+from alignlab.solvers.scenes.stages.mixture import Mixture
+from alignlab.solvers.scenes.stages.validation import Labels
 
-# A fainter patch is not scaled up to length 1, which would turn noise in the sky into texture.
-_FAINT = 0.12
-_BLANK = 0.005
-_LEAST_SHARES_WEIGHT = 0.5
-_LEAST_DESCRIPTORS_A_COMPONENT = 50
-_MOST_FEATURES = 200_000
+# A patch of lower norm is not scaled up to length 1, which would turn noise in the sky into texture.
+_MIN_PATCH_NORM = 0.12
+# An image is blank if no cell of its descriptor grids reaches this.
+_BLANK_THRESHOLD = 0.005
+_MIN_COUNTS_WEIGHT = 0.5
+_MIN_DESCRIPTORS_PER_COMPONENT = 50
+_MAX_FEATURES = 200_000
 
 
 class FisherVectors(ScenePipeline):
-    """Each region gives its Fisher vector and its components' shares, both as roots and at a fixed length.
+    """Improved Fisher vectors (Perronnin et al. 2010) of dense RootSIFT, classified by `KernelClassifier`.
+
+    A region's Fisher vector is the gradient of its descriptors' log-likelihood under a Gaussian mixture, with respect
+    to the means and deviations. The components' summed responsibilities, or soft counts, are appended, and both parts
+    are square-rooted and normalised. `fit` takes n images and their labels (n,), and `probabilities` returns
+    (n, classes).
 
     Args:
         descriptors: How many the principal axes and the mixture are learned from.
         dimensions: Principal axes kept. Each descriptor's x and y are appended to them.
-        components: Of the mixture. Few images or descriptors get fewer.
-        bands: The lower level of the pyramid; 1 leaves the whole image alone.
+        components: Of the mixture. Lowered if images or descriptors are few.
+        bands: Horizontal bands that are encoded beside the whole image; 1 encodes the whole image only.
         mirror: Whether a patch and its mirror image count as the same.
+
+    Attributes:
+        odd_: For each coordinate of a descriptor, whether mirroring negates it.
     """
+
+    saved_as: ClassVar = {"counts_weight_": "shares_weight_"}
 
     mean_: Floats
     axes_: Floats
     odd_: NDArray[np.bool_]
-    shares_weight_: float
+    counts_weight_: float
 
     def __init__(
         self,
@@ -56,34 +68,37 @@ class FisherVectors(ScenePipeline):
         self.bands = whole("bands", bands, 1, 8)
         self.mirror = switch("mirror", mirror)
         self.mixture = Mixture()
-        if 2 * (dimensions + 2) * components * (bands + 1) > _MOST_FEATURES:
-            raise InputError(f"these settings give over {_MOST_FEATURES:,} values an image; lower components or bands")
+        if 2 * (dimensions + 2) * components * (bands + 1) > _MAX_FEATURES:
+            raise InputError(f"these settings give over {_MAX_FEATURES:,} values an image; lower components or bands")
 
-    def _learn(self, images: Images, codes: Codes, ranks: Codes, seed: int) -> Floats:
-        blocks, places = self._sample(images, self.descriptors, seed, lambda grids: list(grid_descriptors(grids)))
-        descriptors = blocks / _lengths(blocks).clip(min=_FAINT)[:, None]
+    def _learn(self, images: Images, labels: Labels, ranks: Labels, seed: int) -> Floats:
+        blocks, positions = self._sample(images, self.descriptors, seed, lambda grids: list(grid_descriptors(grids)))
+        descriptors = blocks / _lengths(blocks).clip(min=_MIN_PATCH_NORM)[:, None]
         mean, covariance = descriptors.mean(axis=0), np.cov(descriptors.T, bias=True)
         if self.mirror:
             # The moments of the sample and its mirror image together. Mirroring then keeps or negates each axis.
-            lean = (mean - mean[MIRRORED]) / 2
-            mean, covariance = mean - lean, (covariance + covariance[MIRRORED][:, MIRRORED]) / 2 + np.outer(lean, lean)
+            asymmetry = (mean - mean[MIRRORED]) / 2
+            mean, covariance = (
+                mean - asymmetry,
+                (covariance + covariance[MIRRORED][:, MIRRORED]) / 2 + np.outer(asymmetry, asymmetry),
+            )
         self.mean_, self.axes_ = mean, np.linalg.eigh(covariance)[1][:, ::-1][:, : self.dimensions].astype(np.float32)
         self.odd_ = np.append(np.sum(self.axes_ * self.axes_[MIRRORED], axis=0) < 0, [True, False]) & self.mirror
-        count = min(self.components, len(images), max(1, len(blocks) // _LEAST_DESCRIPTORS_A_COMPONENT))
-        self.mixture.fit(np.ascontiguousarray(self._points(blocks, places)), count, derive_seed(seed, "mixture"))
-        # Gradients sum to zero over the training images, so a class's few images can look like opposites in the
-        # components that it has to itself. Their shares of the components are alike, and count for more then.
-        self.shares_weight_ = max(_LEAST_SHARES_WEIGHT, 2 / math.sqrt(np.bincount(codes).mean()))
+        count = min(self.components, len(images), max(1, len(blocks) // _MIN_DESCRIPTORS_PER_COMPONENT))
+        self.mixture.fit(np.ascontiguousarray(self._points(blocks, positions)), count, derive_seed(seed, "mixture"))
+        # Fisher vectors sum to zero over the training set. Where a component is used by only a few images of one class,
+        # their vectors are therefore anticorrelated. Their soft counts still agree, so small classes weight those more.
+        self.counts_weight_ = max(_MIN_COUNTS_WEIGHT, 2 / math.sqrt(np.bincount(labels).mean()))
         return self._pooled(images)
 
-    def _points(self, blocks: Floats, places: Floats) -> Floats:
-        # Built one coordinate a row, so that every step runs along memory.
+    def _points(self, blocks: Floats, positions: Floats) -> Floats:
+        # Built transposed, so that every step reads contiguous memory.
         points = np.empty((self.axes_.shape[1] + 2, len(blocks)), np.float32)
-        scores, points[-2:] = np.matmul(self.axes_.T, blocks.T, out=points[:-2]), places.T
-        scores *= 1 / _lengths(blocks).clip(min=_FAINT)
+        scores, points[-2:] = np.matmul(self.axes_.T, blocks.T, out=points[:-2]), positions.T
+        scores *= 1 / _lengths(blocks).clip(min=_MIN_PATCH_NORM)
         scores -= (self.mean_ @ self.axes_)[:, None]
         if self.mirror:
-            # Of a patch and its mirror image, take the one that is positive on the first axis to tell them apart.
+            # Of a patch and its mirror image, keep the one whose first odd coordinate is positive.
             points[self.odd_] *= np.copysign(np.float32(1), points[self.odd_.argmax()])
         return points.T
 
@@ -95,9 +110,9 @@ class FisherVectors(ScenePipeline):
         # Signed roots keep a much repeated texture from outweighing everything else.
         parts = [
             _unit(np.copysign(np.sqrt(np.abs(gradients)), gradients)),
-            self.shares_weight_ * _unit(np.sqrt(regions[..., 0])),
+            self.counts_weight_ * _unit(np.sqrt(regions[..., 0])),
         ]
-        is_blank = all(grid.max() < _BLANK for grid in reversed(description))
+        is_blank = all(grid.max() < _BLANK_THRESHOLD for grid in reversed(description))
         return np.hstack(parts).ravel() * (0 if is_blank else 1 / math.sqrt(len(regions)))
 
 

@@ -1,4 +1,4 @@
-"""What all scene classifiers share: describe each image, pool that into one row of features, and classify the rows."""
+"""What all scene classifiers per_image: describe each image, pool that into a row of features, and classify it."""
 
 import logging
 import time
@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from alignlab.core.errors import InputError
 from alignlab.core.scenes import Description, Extractor, Floats, Images
 from alignlab.core.seeds import derive_seed
-from alignlab.solvers.scenes.classifier import KernelClassifier
-from alignlab.solvers.scenes.fitted import Fitted
-from alignlab.solvers.scenes.settings import part
-from alignlab.solvers.scenes.validation import Codes, ranks_in_class
+from alignlab.solvers.scenes.stages.checks import part
+from alignlab.solvers.scenes.stages.classifier import KernelClassifier
+from alignlab.solvers.scenes.stages.fitted import Fitted
+from alignlab.solvers.scenes.stages.validation import Labels, ranks_in_class
 
 # Of a larger training set only this many are held at once, and the rest stream through a linear classifier.
-MOST_IMAGES_HELD = 3000
+MAX_IMAGES_HELD = 3000
 MAX_CLASSES = 1000
 _BATCH = 512
 
@@ -27,7 +27,9 @@ logger = logging.getLogger(__name__)
 
 
 class ScenePipeline(Fitted, ABC):
-    """A subclass says how it learns to pool descriptions, and pools them.
+    """A scene classifier. A subclass writes `_learn` and `_pool`, which turn an image's description into features.
+
+    `fit` takes n images and their labels (n,), and `probabilities` returns (n, classes).
 
     Attributes:
         classes_: The labels, sorted, in the order of the columns of `probabilities`.
@@ -44,27 +46,28 @@ class ScenePipeline(Fitted, ABC):
         self.facts: dict[str, float] = {}
 
     @abstractmethod
-    def _learn(self, images: Images, codes: Codes, ranks: Codes, seed: int) -> Floats:
+    def _learn(self, images: Images, labels: Labels, ranks: Labels, seed: int) -> Floats:
         """Fit everything before the classifier, and return these images' features."""
 
     @abstractmethod
     def _pool(self, description: Description) -> Floats:
         """One image's row, all zero if the image shows nothing. It runs on several threads at once."""
 
-    def _finish(self, pooled: Floats) -> Floats:
+    def _postprocess(self, pooled: Floats) -> Floats:
         """Features from pooled rows, for a last step that is quicker in batches."""
         return pooled
 
     def fit(self, images: Images, labels: NDArray[Any], seed: int = 0) -> Self:
-        classes, codes = np.unique(labels, return_inverse=True)
+        classes, labels = np.unique(labels, return_inverse=True)
         if not 2 <= len(classes) <= MAX_CLASSES:
             raise InputError(f"fitting needs images of 2 to {MAX_CLASSES:,} classes, not of {len(classes):,}")
-        ranks = ranks_in_class(codes, images.digests, derive_seed(seed, "ranks"))
-        # The classes take turns, so all are among the images held, and the order in which they came does not matter.
-        held, rest = np.split(np.lexsort((codes, ranks, _repeats(codes, ranks))), [MOST_IMAGES_HELD])
+        ranks = ranks_in_class(labels, images.digests, derive_seed(seed, "ranks"))
+        # Sorting by rank interleaves the classes, so all are among the images held, whatever the order of the input.
+        held, rest = np.split(np.lexsort((labels, ranks, _repeats(labels, ranks))), [MAX_IMAGES_HELD])
         self.facts, started = {}, time.process_time()
-        features = self._learn(images.take(held), codes[held], ranks[held], seed)
-        self.classifier.fit(features, codes[held], ranks[held], self._batches(images.take(rest)), codes[rest].tolist())
+        features = self._learn(images.take(held), labels[held], ranks[held], seed)
+        streamed = self._batches(images.take(rest))
+        self.classifier.fit(features, labels[held], ranks[held], streamed, labels[rest].tolist())
         self.classes_, self.trained_on_ = classes, images.digests
         self.facts["fit_cpu_seconds"] = time.process_time() - started
         return self
@@ -102,24 +105,24 @@ class ScenePipeline(Fitted, ABC):
     def _batches(self, images: Images) -> Iterator[Floats]:
         rows = self._rows(images)
         while batch := list(islice(rows, _BATCH)):
-            yield self._finish(np.stack(batch))
+            yield self._postprocess(np.stack(batch))
 
     def _sample(
         self, images: Images, count: int, seed: int, rows_of: Callable[[Description], Description] = list
     ) -> Description:
-        """About `count` descriptors in random order, an equal share from each image, and never all at once."""
+        """About `count` descriptors in random order, equally many from each image, and never all at once."""
         rng = np.random.default_rng(derive_seed(seed, "sample"))
-        share, parts = -(-count // len(images)), []
+        per_image, parts = -(-count // len(images)), []
         for arrays in images.map(self.features, rows_of, "Describing"):
-            rows = rng.choice(len(arrays[0]), min(share, len(arrays[0])), replace=False)
+            rows = rng.choice(len(arrays[0]), min(per_image, len(arrays[0])), replace=False)
             parts.append([array[rows] for array in arrays])
         sample = [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
         rows = rng.permutation(len(sample[0]))[:count]
         return [array[rows] for array in sample]
 
 
-def _repeats(codes: Codes, ranks: Codes) -> NDArray[np.bool_]:
+def _repeats(labels: Labels, ranks: Labels) -> NDArray[np.bool_]:
     """Whether each image repeats an earlier one of its class."""
-    repeats = np.ones(len(codes), bool)
-    repeats[np.unique(np.c_[codes, ranks], axis=0, return_index=True)[1]] = False
+    repeats = np.ones(len(labels), bool)
+    repeats[np.unique(np.c_[labels, ranks], axis=0, return_index=True)[1]] = False
     return repeats

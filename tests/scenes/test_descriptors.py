@@ -4,10 +4,10 @@ import pytest
 from sklearn.mixture import GaussianMixture
 
 from alignlab.datamodules.procedural_scenes import draw_scene
-from alignlab.solvers.scenes.dense_sift import MIRRORED, DenseSift, grid_descriptors
-from alignlab.solvers.scenes.mixture import Mixture
-from alignlab.solvers.scenes.sift import DogSift, condition_numbers, unit_descriptors
-from alignlab.solvers.scenes.sizing import at_working_size
+from alignlab.solvers.scenes.stages.dense_sift import MIRRORED, DenseSift, grid_descriptors
+from alignlab.solvers.scenes.stages.mixture import Mixture
+from alignlab.solvers.scenes.stages.sift import DogSift, condition_numbers, unit_descriptors
+from alignlab.solvers.scenes.stages.sizing import at_working_size
 
 TOWN = draw_scene("town", 0).astype(np.float32) / 255
 
@@ -30,10 +30,10 @@ def test_a_corner_is_well_conditioned_and_an_edge_is_not(size):
 
 
 @pytest.mark.parametrize("upright", [False, True])
-def test_only_oriented_sift_ignores_a_quarter_turn(upright):
+def test_only_oriented_sift_ignores_a_rotation(upright):
     sift = DogSift(upright, side=128)
-    one, turned = (unit_descriptors(sift(np.ascontiguousarray(image))[0], False) for image in (TOWN, np.rot90(TOWN)))
-    assert (np.median((one @ turned.T).max(axis=1)) > 0.95) != upright
+    one, rotated = (unit_descriptors(sift(np.ascontiguousarray(image))[0], False) for image in (TOWN, np.rot90(TOWN)))
+    assert (np.median((one @ rotated.T).max(axis=1)) > 0.95) != upright
 
 
 def test_root_sift_gives_the_hellinger_kernel():
@@ -46,17 +46,17 @@ def test_a_ramp_puts_its_slope_in_the_two_nearest_orientations(eighths):
     y, x = np.mgrid[:64, :64]
     angle = eighths * np.pi / 4
     (grid,) = DenseSift(1, side=64)((0.5 + 0.004 * (x * np.cos(angle) + y * np.sin(angle))).astype(np.float32))
-    shares = (1 - np.abs((np.arange(8) - eighths + 4) % 8 - 4)).clip(min=0)
-    np.testing.assert_allclose(grid[8, 8].astype(float) ** 2, 0.004 * shares, atol=4e-5)
+    fractions = (1 - np.abs((np.arange(8) - eighths + 4) % 8 - 4)).clip(min=0)
+    np.testing.assert_allclose(grid[8, 8].astype(float) ** 2, 0.004 * fractions, atol=4e-5)
 
 
 def test_mirroring_an_image_permutes_its_dense_descriptors():
     image, dense = np.ascontiguousarray(TOWN[:, :117]), DenseSift(1, side=128)
-    (blocks, places), (mirrored, mirrored_places) = (
+    (blocks, positions), (mirrored, mirrored_positions) = (
         grid_descriptors(dense(np.ascontiguousarray(each))) for each in (image, image[:, ::-1])
     )
-    order = np.lexsort((-mirrored_places[:, 0], mirrored_places[:, 1]))
-    np.testing.assert_allclose(mirrored_places[order] * [-1, 1], places, atol=1e-6)
+    order = np.lexsort((-mirrored_positions[:, 0], mirrored_positions[:, 1]))
+    np.testing.assert_allclose(mirrored_positions[order] * [-1, 1], positions, atol=1e-6)
     np.testing.assert_allclose(mirrored[order][:, MIRRORED] ** 2, blocks**2, atol=2e-4)
 
 
@@ -78,7 +78,7 @@ def log_likelihood(points, weights, means, deviations):
 
 
 def test_the_mixture_is_as_likely_as_scikit_learns(points):
-    ours = Mixture().fit(points, 3, rounds=60)
+    ours = Mixture().fit(points, 3, iterations=60)
     theirs = GaussianMixture(3, covariance_type="diag", tol=1e-6, max_iter=500, random_state=0).fit(points)
     likelihood = log_likelihood(points, ours.weights_, ours.means_, np.sqrt(ours.variances_))
     assert likelihood == pytest.approx(theirs.score(points), abs=5e-3)

@@ -29,7 +29,7 @@ def test_a_tiny_set_at_the_presets_own_counts(preset, scenes, each):
     assert np.isnan(classifier.estimate_) == (each == 1)
 
 
-def test_two_images_a_class_are_not_taken_for_opposites(scenes):
+def test_two_images_a_class_are_enough_to_learn_it(scenes):
     classifier = SceneClassifier("dense", {"features.side": 64}).fit(*scenes(range(2), ("coast", "town")))
     assert classifier.estimate_ == 1
     assert classifier.predict_proba(scenes([5], ["town"])[0])[0, 1] > 0.7
@@ -44,7 +44,7 @@ def test_odd_images_get_probabilities(preset, small, scenes, caplog):
     assert classifier.predict([]).shape == (0,)
 
 
-def test_one_picture_gets_one_label_however_it_is_stored(small, scenes, tmp_path):
+def test_one_image_gets_one_label_however_it_is_stored(small, scenes, tmp_path):
     classifier = SceneClassifier("dense", small["dense"]).fit(*scenes(range(5)))
     (grey,), _ = scenes([9], ["town"])
     Image.fromarray(grey).resize((4000, 3000)).convert("RGB").save(tmp_path / "phone.jpg")
@@ -67,7 +67,7 @@ def test_a_fit_depends_on_neither_order_nor_threads(name, small, scenes, monkeyp
 
 @pytest.mark.parametrize("name", ["dense", "paper"])
 def test_images_past_those_held_are_learned_too(name, small, scenes, monkeypatch):
-    monkeypatch.setattr("alignlab.solvers.scenes.pipeline.MOST_IMAGES_HELD", 9)
+    monkeypatch.setattr("alignlab.solvers.scenes.pipeline.MAX_IMAGES_HELD", 9)
     monkeypatch.setattr("alignlab.solvers.scenes.pipeline._BATCH", 4)
     classifier = SceneClassifier(name, small[name]).fit(*scenes(range(8)))
     images, labels = scenes(range(8, 12))

@@ -10,13 +10,13 @@ from sklearn.decomposition import NMF, PCA
 from sklearn.manifold import LocallyLinearEmbedding
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
-from alignlab.solvers.scenes import alle
-from alignlab.solvers.scenes.affinity import affinity_propagation
-from alignlab.solvers.scenes.embedding import METHODS, Embedding
-from alignlab.solvers.scenes.filters import ConditionFilter, StopWords
-from alignlab.solvers.scenes.lbg import albg, lbg, nearest_words, silhouette
-from alignlab.solvers.scenes.lle import lle, reconstruction_weights
-from alignlab.solvers.scenes.plsa import Plsa
+from alignlab.solvers.scenes.stages import alle
+from alignlab.solvers.scenes.stages.affinity import affinity_propagation
+from alignlab.solvers.scenes.stages.embedding import METHODS, Embedding
+from alignlab.solvers.scenes.stages.filters import ConditionFilter, StopWords
+from alignlab.solvers.scenes.stages.lbg import albg, lbg, nearest_words, silhouette
+from alignlab.solvers.scenes.stages.lle import lle, reconstruction_weights
+from alignlab.solvers.scenes.stages.plsa import Plsa
 
 
 def blobs(count=120, width=8, centres=6, spread=1.0, seed=0):
@@ -98,13 +98,13 @@ def test_lbg_is_lloyds_iteration():
     points = blobs(600, spread=4)
     start = points[np.random.default_rng(3).permutation(600)[:12]]
     theirs = KMeans(12, init=start, n_init=1, max_iter=8, tol=0).fit(points)
-    np.testing.assert_allclose(lbg(points, 12, seed=3, rounds=8), theirs.cluster_centers_, atol=1e-3)
+    np.testing.assert_allclose(lbg(points, 12, seed=3, iterations=8), theirs.cluster_centers_, atol=1e-3)
 
 
 @pytest.mark.parametrize("threads", ["1", "2"])
 def test_nearest_words_and_silhouette_over_many_blocks(threads, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", threads)
-    monkeypatch.setattr("alignlab.solvers.scenes.lbg._BLOCK", 16)
+    monkeypatch.setattr("alignlab.solvers.scenes.stages.lbg._BLOCK", 16)
     points = np.vstack([blobs(500, spread=3), np.full((1, 8), 50, np.float32)])
     # One word has no point, and one has a single point.
     words = np.vstack([points[:9], np.full((1, 8), -99, np.float32), points[-1:]])
@@ -114,21 +114,21 @@ def test_nearest_words_and_silhouette_over_many_blocks(threads, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_albg_returns_the_round_with_the_best_silhouette(seed):
+def test_albg_returns_the_iteration_with_the_best_silhouette(seed):
     points = blobs(400, spread=5, seed=seed)
-    words, rounds = points[:10], []
+    words, history = points[:10], []
     for _ in range(4):
         labels = cdist(points, words).argmin(axis=1)
         words = np.array([points[labels == word].mean(axis=0) for word in range(10)])
-        rounds.append((silhouette_score(points, labels, metric="sqeuclidean"), words))
-    np.testing.assert_allclose(albg(points, points[:10], rounds=4), max(rounds, key=lambda r: r[0])[1], atol=1e-4)
+        history.append((silhouette_score(points, labels, metric="sqeuclidean"), words))
+    np.testing.assert_allclose(albg(points, points[:10], iterations=4), max(history, key=lambda r: r[0])[1], atol=1e-4)
 
 
 def test_plsa_reaches_the_likelihood_of_the_equivalent_factorisation():
     rng = np.random.default_rng(0)
     truth = rng.dirichlet([0.3] * 3, 60) @ rng.dirichlet([0.3] * 30, 3)
     counts = rng.poisson(500 * truth).astype(np.float32)
-    plsa = Plsa(folding_rounds=100).fit(counts, np.zeros(60), 3)
+    plsa = Plsa(folding_iterations=100).fit(counts, np.zeros(60), 3)
     nmf = NMF(3, beta_loss="kullback-leibler", solver="mu", init="nndsvda", max_iter=1000)
     theirs = nmf.fit_transform(counts) @ nmf.components_
     ours, theirs = (

@@ -5,14 +5,14 @@ from numpy.typing import NDArray
 
 from alignlab.core.checks import number, switch
 from alignlab.core.scenes import Floats
-from alignlab.solvers.scenes.fitted import Fitted
+from alignlab.solvers.scenes.stages.fitted import Fitted
 
 
 class ConditionFilter(Fitted):
     """Drops the keypoints whose condition number is above a threshold, which training keypoints set.
 
     Args:
-        keep: The share of training keypoints that pass. The paper kept 539 of 1,277.
+        keep: The fraction of training keypoints that pass. The paper kept 539 of 1,277.
         at_encoding: Whether an image loses those keypoints too, or only the sample that the words are learned from.
     """
 
@@ -31,7 +31,7 @@ class ConditionFilter(Fitted):
 
 
 class StopWords(Fitted):
-    """Drops these shares of the words, ranked by their count in the training images."""
+    """Drops these fractions of the words, ranked by their count in the training images."""
 
     kept_: NDArray[np.intp]
 

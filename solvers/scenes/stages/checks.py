@@ -8,7 +8,7 @@ Part = TypeVar("Part")
 
 
 def part(name: str, value: Part, optional: bool = False) -> Part:
-    """A stage of a pipeline, which a plain value cannot stand for."""
+    """Refuses a plain value where a stage of a pipeline is expected."""
     if isinstance(value, str | int | float | list | dict) or (value is None and not optional):
         advice = f"set its fields, as {name}.FIELD=" + (f", or turn it off with {name}=null" if optional else "")
         raise InputError(f"{name} cannot be {value!r}; {advice}")

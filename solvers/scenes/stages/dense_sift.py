@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from alignlab.core.checks import whole
 from alignlab.core.scenes import Description, Floats
-from alignlab.solvers.scenes.sizing import at_working_size, resampled
+from alignlab.solvers.scenes.stages.sizing import at_working_size, resampled
 
 _CELL = 4
 _CELLS_ACROSS = 4
@@ -51,16 +51,16 @@ class DenseSift:
 
 
 def _cells(image: Floats) -> Floats:
-    """Each gradient's length is shared between the two nearest orientations and the four nearest cells."""
+    """Each gradient's magnitude is split linearly between the two nearest orientations and the four nearest cells."""
     smooth = cv2.GaussianBlur(image, (0, 0), _CELL / 6)
     along_x, along_y = (cv2.Sobel(smooth, cv2.CV_32F, dx, 1 - dx, ksize=1, scale=0.5) for dx in (1, 0))
     length, angle = (array.ravel() for array in cv2.cartToPolar(along_x, along_y))
     position = angle * np.float32(_ORIENTATIONS / (2 * np.pi))
     floor = np.floor(position)
-    lower, upper_share = floor.astype(np.intp), length * (position - floor)
+    lower, upper_part = floor.astype(np.intp), length * (position - floor)
     maps, starts = np.zeros(image.size * _ORIENTATIONS, np.float32), _ORIENTATIONS * np.arange(image.size)
-    maps[starts + (lower & 7)] = length - upper_share
-    maps[starts + (lower + 1 & 7)] = upper_share
+    maps[starts + (lower & 7)] = length - upper_part
+    maps[starts + (lower + 1 & 7)] = upper_part
     height, width = image.shape
     return _triangles(width) @ (_triangles(height) @ maps.reshape(height, -1)).reshape(-1, width, _ORIENTATIONS)
 
@@ -83,10 +83,10 @@ def grid_descriptors(grids: Description, band: int = 0, bands: int = 1) -> tuple
         if top < bottom:
             parts.append((grid[top : bottom + _OVERLAP].astype(np.float32), y[top:bottom], x))
     count, end = sum(len(y) * len(x) for _, y, x in parts), 0
-    blocks, places = np.empty((count, len(MIRRORED)), np.float32), np.empty((count, 2), np.float32)
+    blocks, positions = np.empty((count, len(MIRRORED)), np.float32), np.empty((count, 2), np.float32)
     for cells, y, x in parts:
         rows = slice(end, end := end + len(y) * len(x))
         windows = sliding_window_view(cells, _BLOCK)
         blocks[rows].reshape(windows.shape)[:] = windows
-        places[rows, 0], places[rows, 1] = np.tile(x, len(y)), np.repeat(y, len(x))
-    return blocks, places
+        positions[rows, 0], positions[rows, 1] = np.tile(x, len(y)), np.repeat(y, len(x))
+    return blocks, positions

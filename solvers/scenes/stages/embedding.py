@@ -1,4 +1,4 @@
-"""ALLE, LLE or PCA on a few thousand points, and a map that takes any number of new ones to the same place."""
+"""ALLE, LLE or PCA on a few thousand points, and a map that takes any number of new ones to the same coordinates."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 from alignlab.core.checks import number, whole
 from alignlab.core.errors import unknown_name
 from alignlab.core.scenes import Floats
-from alignlab.solvers.scenes import alle
-from alignlab.solvers.scenes.affinity import Clusters
-from alignlab.solvers.scenes.fitted import Fitted
-from alignlab.solvers.scenes.lbg import nearest_words
-from alignlab.solvers.scenes.lle import Matrix, lle, principal_axes
+from alignlab.solvers.scenes.stages import alle
+from alignlab.solvers.scenes.stages.affinity import Clusters
+from alignlab.solvers.scenes.stages.fitted import Fitted
+from alignlab.solvers.scenes.stages.lbg import nearest_words
+from alignlab.solvers.scenes.stages.lle import Matrix, lle, principal_axes
 
 METHODS = ("anchored", "linear", "collapsed", "nonzero", "lle", "pca")
 _MAP_RIDGE = 2e-3
 
 
 class Embedding(Fitted):
-    """A new point joins its nearest exemplar's cluster, and is rebuilt from the members with a fixed ridge.
+    """A new point joins its nearest exemplar's cluster, and is reconstructed from the members with a fixed ridge.
 
     That is one affine map a cluster. `linear` and `pca` are affine already, and have one map for all points.
 
@@ -85,9 +85,9 @@ class Embedding(Fitted):
 
 
 def _affine_map(points: Floats, embedded: Matrix, ridge: float) -> tuple[Matrix, Matrix]:
-    """Ridge regression about the means, with the ridge as a share of the points' scatter."""
+    """Ridge regression about the means, with the ridge as a fraction of the points' scatter."""
     mean = points.mean(axis=0, dtype=np.float64)
-    left, spread, right = np.linalg.svd(points - mean, full_matrices=False)
-    shrunk = spread / (spread**2 + ridge * np.sum(spread**2) + 1e-9)
+    left, singular_values, right = np.linalg.svd(points - mean, full_matrices=False)
+    shrunk = singular_values / (singular_values**2 + ridge * np.sum(singular_values**2) + 1e-9)
     slope = (right.T * shrunk) @ (left.T @ (embedded - embedded.mean(axis=0)))
     return slope, embedded.mean(axis=0) - mean @ slope

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from alignlab.core.checks import switch, whole
 from alignlab.core.scenes import Description, Floats
-from alignlab.solvers.scenes.sizing import at_working_size
+from alignlab.solvers.scenes.stages.sizing import at_working_size
 
 WIDTH = 128
 _WINDOW_SIGMA = 2.0
@@ -22,7 +22,7 @@ class DogSift:
     Every extremum is a keypoint, however faint: dropping the poor ones is the condition filter's job.
 
     Args:
-        upright: One descriptor a location, not turned to the local gradient. Scenes have an up.
+        upright: One descriptor a location, not rotated to the local gradient, since photos of scenes are upright.
         side: Images are brought to about the area of a square of this many pixels a side.
     """
 
@@ -52,25 +52,27 @@ class DogSift:
             keypoints, descriptors = sift.detectAndCompute(grey, None)
         if descriptors is None or not keypoints:
             return [np.empty((0, WIDTH), np.uint8), np.empty(0, np.float32)]
-        places, sizes = np.array([point.pt for point in keypoints]), np.array([point.size for point in keypoints])
-        # Rounding makes extrema on flat ground, where there is nothing to describe.
+        positions, sizes = np.array([point.pt for point in keypoints]), np.array([point.size for point in keypoints])
+        # Rounding makes extrema in flat regions, where there is nothing to describe.
         textured = descriptors.any(axis=1)
-        return [descriptors[textured], condition_numbers(image, places, sizes)[textured]]
+        return [descriptors[textured], condition_numbers(image, positions, sizes)[textured]]
 
 
-def condition_numbers(image: Floats, places: NDArray[Any], sizes: NDArray[Any]) -> Floats:
-    """How poorly a window pins down a shift: 1 / (the least eigenvalue of its structure tensor + epsilon).
+def condition_numbers(image: Floats, positions: NDArray[Any], sizes: NDArray[Any]) -> Floats:
+    """How ill-determined a window's translation is: 1 / (the least eigenvalue of its structure tensor + epsilon).
 
     Reconstructed after Kenney et al. (2003). Each window lies on the pyramid level that suits its keypoint's size.
 
     Args:
-        places: x and y of each keypoint, shape (n, 2).
+        positions: x and y of each keypoint, shape (n, 2).
     """
     levels = np.clip(np.rint(np.log2(sizes / 2)), 0, _PYRAMID_LEVELS - 1)
-    numbers = np.empty(len(places), np.float32)
+    numbers = np.empty(len(positions), np.float32)
     scaled: Any = image
     for level in range(_PYRAMID_LEVELS):
-        x, y = np.clip(np.rint(places[levels == level] / 2**level), 0, np.array(scaled.shape[::-1]) - 1).astype(int).T
+        x, y = (
+            np.clip(np.rint(positions[levels == level] / 2**level), 0, np.array(scaled.shape[::-1]) - 1).astype(int).T
+        )
         along_x, along_y = (cv2.Sobel(scaled, cv2.CV_32F, dx, 1 - dx, scale=1 / 8) for dx in (1, 0))
         a, b, c = (
             cv2.GaussianBlur(product, (0, 0), _WINDOW_SIGMA)[y, x].astype(np.float64)

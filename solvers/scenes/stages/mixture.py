@@ -4,36 +4,37 @@ import numpy as np
 
 from alignlab.core.scenes import Floats
 from alignlab.core.threads import threaded_map
-from alignlab.solvers.scenes.fitted import Fitted
-from alignlab.solvers.scenes.lbg import lbg
+from alignlab.solvers.scenes.stages.fitted import Fitted
+from alignlab.solvers.scenes.stages.lbg import lbg
 
 _BLOCK = 1024
-_LEAST_VARIANCE_SHARE = 0.01
-# Posteriors below e to this power count as that, since subnormal numbers can slow a matrix product badly.
-_LEAST_LOG_POSTERIOR = np.float32(-30)
+# As a fraction of each coordinate's overall variance.
+_VARIANCE_FLOOR = 0.01
+# Log posteriors are clipped to this, since subnormal numbers can slow a matrix product badly.
+_MIN_LOG_POSTERIOR = np.float32(-30)
 
 
 class Mixture(Fitted):
-    """Learning and encoding both stand on `moments`, which is two matrix products."""
+    """Both EM and the Fisher vector need only `moments`, which takes two matrix products."""
 
     weights_: Floats
     means_: Floats
     variances_: Floats
 
-    def fit(self, points: Floats, count: int, seed: int = 0, rounds: int = 10) -> "Mixture":
+    def fit(self, points: Floats, count: int, seed: int = 0, iterations: int = 10) -> "Mixture":
         """EM from the cells of k-means."""
-        spread = points.var(axis=0) + np.float32(1e-8)
-        self.means_ = lbg(points, count, seed, rounds=6)
+        overall_variances = points.var(axis=0) + np.float32(1e-8)
+        self.means_ = lbg(points, count, seed, iterations=6)
         self.weights_ = np.full(count, 1 / count, np.float32)
-        self.variances_ = np.full_like(self.means_, spread.mean() / 4)
+        self.variances_ = np.full_like(self.means_, overall_variances.mean() / 4)
         parts = np.array_split(points, -(-len(points) // (8 * _BLOCK)))
-        for _ in range(rounds):
+        for _ in range(iterations):
             mass, first, second = self._split(np.sum(list(threaded_map(self.moments, parts)), axis=0))
-            # One imagined point keeps the weight of a component that owns none above zero.
+            # A pseudocount of one keeps an empty component's weight above zero.
             self.weights_ = (mass[:, 0] + 1) / (len(points) + count)
             mass = mass.clip(min=1e-6)
             self.means_ = first / mass
-            self.variances_ = np.maximum(second / mass - self.means_**2, _LEAST_VARIANCE_SHARE * spread)
+            self.variances_ = np.maximum(second / mass - self.means_**2, _VARIANCE_FLOOR * overall_variances)
         return self
 
     def moments(self, points: Floats) -> Floats:
@@ -49,7 +50,7 @@ class Mixture(Fitted):
             np.square(powers[1 : 1 + len(block)], out=powers[1 + len(block) :])
             posteriors = coefficients @ powers
             posteriors -= posteriors.max(axis=0)
-            np.exp(np.maximum(posteriors, _LEAST_LOG_POSTERIOR, out=posteriors), out=posteriors)
+            np.exp(np.maximum(posteriors, _MIN_LOG_POSTERIOR, out=posteriors), out=posteriors)
             posteriors *= 1 / posteriors.sum(axis=0)
             total += posteriors @ powers.T
         return total

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from alignlab.core.checks import switch, whole
 from alignlab.core.scenes import Floats
-from alignlab.solvers.scenes.fitted import Fitted
+from alignlab.solvers.scenes.stages.fitted import Fitted
 
 # Added before each normalisation, so that an image without words gets uniform topics.
 _FLOOR = np.float32(1e-8)
@@ -18,8 +18,9 @@ class Plsa(Fitted):
 
     Args:
         per_class: Fit the topics once a class, as the paper's text has it, and stack them.
-        folding_rounds: Of the EM that finds an image's mixture, with the topics held fixed. Stopping it early smooths
-            the mixtures, which classifies better.
+        rounds: The iterations of EM that learn the topics.
+        folding_rounds: The iterations of EM that find an image's mixture with the topics fixed (folding in). Stopping
+            early smooths the mixtures, which classifies better.
     """
 
     topics_: Floats | None
@@ -37,7 +38,7 @@ class Plsa(Fitted):
         return self
 
     def transform(self, counts: Floats) -> Floats:
-        """Each image's mixture. Training images are folded in like any other, so that both look alike."""
+        """Each image's mixture. Training images are folded in like any other, so that both are distributed alike."""
         if self.topics_ is None:
             return _normalised(counts)
         mixtures = _normalised(np.ones((len(counts), len(self.topics_)), np.float32))

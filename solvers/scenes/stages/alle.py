@@ -1,7 +1,8 @@
-"""Adaptive LLE: a point is rebuilt from all the other members of its cluster, so there is no k to choose.
+"""Adaptive LLE: a point is reconstructed from all the other members of its cluster, so there is no k to choose.
 
-With m clusters L is block-diagonal and has m zero eigenvalues, which makes both of the paper's readings degenerate.
-`collapsed` and `nonzero` are those readings; `anchored` and `linear` are ours. All take centred principal scores.
+With m clusters L is block-diagonal and has m zero eigenvalues, which makes the paper's embedding degenerate under
+either interpretation of its text. `collapsed` and `nonzero` are those two; `anchored` and `linear` are this project's.
+The equations are reconstructed. All take centred principal component scores (n, p), and give coordinates (n, d).
 """
 
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 
-from alignlab.solvers.scenes.lle import Matrix, reconstruction_cost
+from alignlab.solvers.scenes.stages.lle import Matrix, reconstruction_cost
 
 Members = Sequence[NDArray[np.intp]]
 
@@ -24,7 +25,7 @@ def cluster_cost(points: Matrix) -> Matrix:
 
 
 def anchored(scores: Matrix, clusters: Members, dimensions: int, anchor: float) -> Matrix:
-    """Minimise trace(Y' L Y) + anchor |Y - Z|^2, for the leading scores Z. Z places the clusters; L tightens them."""
+    """Minimise trace(Y' L Y) + anchor |Y - Z|^2, for the leading scores Z. Z places the clusters; L shrinks them."""
     embedded = scores[:, :dimensions].copy()
     for rows in clusters:
         embedded[rows] = np.linalg.solve(cluster_cost(scores[rows]) / anchor + np.eye(len(rows)), embedded[rows])
@@ -32,7 +33,7 @@ def anchored(scores: Matrix, clusters: Members, dimensions: int, anchor: float) 
 
 
 def collapsed(scores: Matrix, clusters: Members, dimensions: int) -> Matrix:
-    """Eigenvectors 2 to d + 1. Given over d clusters all have eigenvalue 0, and each cluster becomes one point.
+    """Eigenvectors 2 to d + 1. With over d clusters all have eigenvalue 0, and each cluster becomes one point.
 
     Any basis of that null space would do. Ours is the one along which the clusters' means spread most.
     """
@@ -44,7 +45,7 @@ def collapsed(scores: Matrix, clusters: Members, dimensions: int) -> Matrix:
 
 
 def nonzero(scores: Matrix, clusters: Members, dimensions: int) -> Matrix:
-    """The eigenvectors of the d least eigenvalues above 0. Each lives on one cluster, so all their means are 0."""
+    """The eigenvectors of the d least eigenvalues above 0. Each is zero outside one cluster, and has mean 0."""
     candidates = []
     for rows in clusters:
         values, vectors = np.linalg.eigh(cluster_cost(scores[rows]))
@@ -59,6 +60,6 @@ def linear_axes(scores: Matrix, clusters: Members, dimensions: int) -> Matrix:
     """Orthonormal axes that span the d lowest solutions of X' L X p = lambda X' X p."""
     scatter = scores.T @ scores
     cost = sum(scores[rows].T @ cluster_cost(scores[rows]) @ scores[rows] for rows in clusters)
-    # On both sides, so that a direction without variance gets the eigenvalue 1 and not 0.
+    # The ridge goes on both sides, so that a direction without variance gets the eigenvalue 1 and not 0.
     ridge = (_RELATIVE_ZERO * np.trace(scatter) or 1) * np.eye(len(scatter))
     return np.linalg.qr(eigh(cost + ridge, scatter + ridge)[1][:, :dimensions])[0]
