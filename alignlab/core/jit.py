@@ -25,7 +25,7 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Use as `@jit` or `@jit(fastmath=True)`. The options are `njit`'s, without `cache`."""
     if function is None:
         return partial(jit, **options)
-    dispatcher = numba.njit(**options)(function)
+    dispatcher = numba.njit(**options)(function)  # noqa: TID251
     # Numba raises RuntimeError when it finds no folder that it can write to.
     with suppress(RuntimeError):
         dispatcher._cache = _VerifiedCache(function)
