@@ -1,4 +1,4 @@
-"""What all scene classifiers per_image: describe each image, pool that into a row of features, and classify it."""
+"""What all scene classifiers share: describe each image, pool that into one row of features, and classify the rows."""
 
 import logging
 import time

@@ -128,7 +128,7 @@ def test_plsa_reaches_the_likelihood_of_the_equivalent_factorisation():
     rng = np.random.default_rng(0)
     truth = rng.dirichlet([0.3] * 3, 60) @ rng.dirichlet([0.3] * 30, 3)
     counts = rng.poisson(500 * truth).astype(np.float32)
-    plsa = Plsa(folding_iterations=100).fit(counts, np.zeros(60), 3)
+    plsa = Plsa(folding_rounds=100).fit(counts, np.zeros(60), 3)
     nmf = NMF(3, beta_loss="kullback-leibler", solver="mu", init="nndsvda", max_iter=1000)
     theirs = nmf.fit_transform(counts) @ nmf.components_
     ours, theirs = (
