@@ -105,6 +105,12 @@ def test_every_writer_names_the_file_and_the_cause_wherever_the_room_ends(name):
         assert [kept.read_bytes() for kept in Path("out").iterdir()] == [whole]
 
 
+def test_a_sweep_on_a_full_disk_names_its_file(capsys):
+    with room_for(100):
+        assert main(["run", "-m", *TINY_RUN, "output_dir=sweep"]) == 1
+    assert capsys.readouterr().err.endswith("multirun.yaml was not written: File too large\n")
+
+
 @pytest.mark.parametrize("closed", [True, False], ids=["closed pipe", "full disk"])
 def test_standard_output_that_takes_nothing(closed):
     if closed:

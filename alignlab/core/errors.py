@@ -57,6 +57,8 @@ def _pip_arguments(extra: str) -> list[str]:
     url = origin.get("url", "")
     subdirectory = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
     if vcs := origin.get("vcs_info"):
+        # Older pips refuse a repository's address that has no host.
+        url = url.replace("file:///", "file://localhost/", 1)
         return [f"alignlab[{extra}] @ {vcs['vcs']}+{url}@{vcs['commit_id']}{subdirectory}"]
     if url and not url.startswith("file:"):
         return [f"alignlab[{extra}] @ {url}{subdirectory}"]

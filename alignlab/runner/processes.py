@@ -14,6 +14,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from alignlab.core.errors import InputError
+from alignlab.core.files import write_text
+from alignlab.core.termination import exit_on_termination
 from alignlab.runner.job import Job
 from alignlab.runner.run_folder import RunFolder
 
@@ -28,8 +30,8 @@ def leads(job: Job) -> bool:
 
 
 def run_in_worker(job: Job, folder: RunFolder, environment: Mapping[str, str] | None = None) -> None:
-    with tempfile.TemporaryDirectory(prefix="alignlab-") as exchange:
-        Path(exchange, JOB_FILE).write_text(json.dumps({"job": asdict(job), "folder": str(folder.path)}))
+    with exit_on_termination(), tempfile.TemporaryDirectory(prefix="alignlab-") as exchange:
+        write_text(Path(exchange, JOB_FILE), json.dumps({"job": asdict(job), "folder": str(folder.path)}))
         # The worker sees the modules that this process sees, in a checkout that is not installed too.
         variables = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), **(environment or {})}
         command = [sys.executable, "-P", "-m", "alignlab.runner.worker", exchange]

@@ -13,8 +13,9 @@ from hydra._internal.hydra import Hydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from alignlab.core.errors import one_line
-from alignlab.core.files import back_up, sha256_of
+from alignlab.core.errors import WriteError, one_line
+from alignlab.core.files import NO_ROOM, back_up, sha256_of
+from alignlab.core.termination import exit_on_termination
 from alignlab.reports.comparison import compare_runs
 from alignlab.runner.configs import Configs, plain_errors, quoted, readable_overrides
 from alignlab.runner.gpus import own_gpu
@@ -48,10 +49,14 @@ def _sweep_in(folder: Path, overrides: list[str], configs: Configs) -> pd.DataFr
     launch = _JobLauncher(folder, configs.config_dir)
     overrides = [*overrides, f"hydra.sweep.dir={quoted(str(folder))}"]
     try:
-        with plain_errors():
+        with exit_on_termination(), plain_errors():
             batches = Hydra("alignlab", configs.loader).multirun("config", launch, overrides, False)
     except KeyboardInterrupt:
         print(f"\nStopped. To go on, run the same command with output_dir={folder}", file=sys.stderr)
+        raise
+    except OSError as fault:
+        if fault.errno in NO_ROOM:
+            raise WriteError(fault.errno, fault.strerror, fault.filename or str(saved)) from fault
         raise
     outcomes = [result.return_value for batch in batches for result in batch]
 

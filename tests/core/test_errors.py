@@ -51,6 +51,10 @@ def test_an_extra_comes_from_the_folder_that_was_installed(installed_from, tmp_p
             {"url": "https://example.org/a.git", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
             "alignlab[dinov2] @ git+https://example.org/a.git@abc",
         ),
+        (
+            {"url": "file:///srv/a", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
+            "alignlab[dinov2] @ git+file://localhost/srv/a@abc",
+        ),
         ({"url": "https://example.org/a.whl", "archive_info": {}}, "alignlab[dinov2] @ https://example.org/a.whl"),
         ({"url": "file:///deleted/since", "dir_info": {}}, "transformers>=4.50"),
         (None, "transformers>=4.50"),
