@@ -74,10 +74,9 @@ def partial_ablation(settings: Settings) -> Iterator[Row]:
 
 def partial_ablation_table(rows: pd.DataFrame) -> str:
     lines = []
-    for (label, override), own in rows.fillna({"override": ""}).groupby(["method", "override"], sort=False):
+    for (label, override), own in rows.groupby(["method", "override"], sort=False, dropna=False):
         recalls = own[["test/recall", "test/refined_recall"]].to_numpy()
-        lines.append(
-            [label, override and f"`{override}`", *(f"{alone:.2f} / {refined:.2f}" for alone, refined in recalls)]
-        )
+        cells = (f"{alone:.2f} / {refined:.2f}" for alone, refined in recalls)
+        lines.append([label, "" if pd.isna(override) else f"`{override}`", *cells])
     header = ["Recall, alone / refined", "Override", *(f"`{name}`" for name in rows["set"].unique())]
     return with_pair_counts(markdown_table(header, lines), rows)
