@@ -10,6 +10,16 @@ from tests import forked
 # Tests run side by side, one a core, and their subprocesses inherit this.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+# Whole datasets and processes of their own take seconds a test.
+_SLOW_FIXTURES = {"real_data", "fork"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(autouse=True, scope="session")
 def _own_home(tmp_path_factory):

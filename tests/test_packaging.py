@@ -51,6 +51,7 @@ def installed(package, folder):
     return Path(places["scripts"], "alignlab"), Path(places["purelib"])
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_the_whole_tree_under_one_name(wheel):
     expected = {file.as_posix() for file in shipped_files("alignlab")}
     expected |= {f"alignlab/{file.as_posix()}" for folder in LINKED for file in shipped_files(folder)}
@@ -58,6 +59,7 @@ def test_the_wheel_holds_the_whole_tree_under_one_name(wheel):
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
 
 
+@pytest.mark.slow
 def test_the_wheels_four_commands_run_outside_the_checkout(wheel, users_files, tmp_path):
     command, _ = installed(wheel, tmp_path / "env")
     for words, answer in [
@@ -70,6 +72,7 @@ def test_the_wheels_four_commands_run_outside_the_checkout(wheel, users_files, t
         assert answer in subprocess.check_output([command, *words.split()], cwd=users_files, text=True)
 
 
+@pytest.mark.slow
 def test_an_install_from_git_runs_an_experiment_and_records_its_commit(tree, tmp_path):
     command, packages = installed(f"git+{tree.as_uri()}", tmp_path / "env")
     subprocess.run([command, "run", "experiment=demo_clustering", "output_dir=run"], cwd=tmp_path, check=True)
@@ -79,5 +82,9 @@ def test_an_install_from_git_runs_an_experiment_and_records_its_commit(tree, tmp
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys, alignlab.cli; print({'torch', 'hydra', 'numpy', 'pandas'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+    command = [sys.executable, "-X", "importtime", "-m", "alignlab", "--help"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "register" in done.stdout
+    assert "alignlab.cli" in imported
+    assert not imported & {"torch", "hydra", "numpy", "pandas"}

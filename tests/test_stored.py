@@ -10,6 +10,7 @@ import pytest
 
 import alignlab
 from alignlab.cli import main
+from alignlab.core.poses import apply_pose, make_pose
 from alignlab.datamodules.procedural_scenes import draw_scene
 from alignlab.datamodules.procedural_shapes import procedural_shape
 
@@ -26,8 +27,9 @@ def test_a_networks_checkpoint_scores_as_it_did(run):
     stored = json.loads((run / "metrics.json").read_text())
     again = alignlab.run([f"ckpt={run}", "train=false", "trainer=cpu"])
     assert again["test/rmse"] == pytest.approx(stored["test/rmse"], rel=1e-3)
-    shape = procedural_shape(0, 200)
-    np.testing.assert_allclose(alignlab.register(shape, shape, method=run).transform, np.eye(4), atol=1e-4)
+    shape, pose = procedural_shape(0, 200), make_pose(np.eye(3)[[1, 2, 0]], np.array([0.3, -0.2, 0.5]))
+    found = alignlab.register(shape, apply_pose(pose, shape), method=run, refine=False)
+    np.testing.assert_allclose(found.transform, pose, atol=1e-3)
 
 
 def test_a_run_that_was_cut_short_ends_in_its_own_folder(run):

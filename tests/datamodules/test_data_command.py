@@ -21,4 +21,6 @@ def test_it_tells_present_from_damaged_and_missing_and_writes_nothing(write_mode
 
 
 def test_the_real_datasets_are_found(real_data):
-    assert {status.name for status in dataset_statuses(str(real_data)) if status.state != "present"} <= {"facepix"}
+    states = {status.name: status.state for status in dataset_statuses(str(real_data))}
+    assert {"modelnet40", "orl", "coil20", "scene13"} <= set(states)
+    assert {name for name, state in states.items() if state != "present"} <= {"facepix"}
