@@ -1,4 +1,4 @@
-"""The neighbour graph of a set of distinct samples, and what is measured on it. Graphs are sparse and symmetric."""
+"""Sparse neighbour graphs of a set of distinct samples, and what is measured on them."""
 
 from typing import Any
 
@@ -13,8 +13,14 @@ from alignlab.core.neighbours import nearest_neighbours
 _SHORTEST_EDGE = 1e-12
 
 
+def directed_graph(neighbours: NDArray[np.intp], values: NDArray[np.float64]) -> csr_array:
+    """Shape (n, n), with an edge of `values[i, j]` from sample i to `neighbours[i, j]`. Both have shape (n, k)."""
+    count, k = neighbours.shape
+    return csr_array((values.ravel(), neighbours.ravel(), k * np.arange(count + 1)), shape=(count, count))
+
+
 def neighbour_graph(samples: NDArray[Any], k: int, scaled: bool = False, candidates: int = 0) -> csr_array:
-    """Edge lengths: two samples are joined if either is among the other's k nearest.
+    """Symmetric edge lengths: two samples are joined if either is among the other's k nearest.
 
     Connected components are then joined by their shortest edges, so the graph is connected.
 
@@ -28,7 +34,7 @@ def neighbour_graph(samples: NDArray[Any], k: int, scaled: bool = False, candida
     distances = np.maximum(distances, _SHORTEST_EDGE)
     inverse_roots = distances[:, :k].mean(axis=1) ** -0.5
     kept = np.argsort(distances * inverse_roots[rows], axis=1)[:, :k]
-    graph = _undirected(np.take_along_axis(distances, kept, 1), np.take_along_axis(rows, kept, 1))
+    graph = _undirected(directed_graph(np.take_along_axis(rows, kept, 1), np.take_along_axis(distances, kept, 1)))
     while (components := connected_components(graph, directed=False))[0] > 1:
         graph = graph.maximum(_bridges(samples, components[1]))
     return csr_array(graph * inverse_roots * inverse_roots[:, None]) if scaled else graph
@@ -37,7 +43,7 @@ def neighbour_graph(samples: NDArray[Any], k: int, scaled: bool = False, candida
 def count_components(samples: NDArray[Any], k: int) -> int:
     """How many connected components `neighbour_graph` has to join."""
     rows = nearest_neighbours(samples, k)[1]
-    return int(connected_components(_undirected(np.ones(rows.shape), rows), directed=False)[0])
+    return int(connected_components(directed_graph(rows, np.ones(rows.shape)), directed=False)[0])
 
 
 def geodesics(graph: csr_array, sources: NDArray[np.intp] | None = None, hops: bool = False) -> NDArray[np.float64]:
@@ -54,10 +60,6 @@ def heat_weights(graph: csr_array) -> csr_array:
     return weights
 
 
-def _undirected(lengths: NDArray[np.float64], rows: NDArray[np.intp]) -> csr_array:
-    return _symmetric(lengths.ravel(), np.repeat(np.arange(len(rows)), rows.shape[1]), rows.ravel(), len(rows))
-
-
 def _bridges(samples: NDArray[Any], component_of: NDArray[np.int32]) -> csr_array:
     """Each component's shortest edge to another: a step of Boruvka's algorithm, which at least halves their number."""
     edges = []
@@ -67,9 +69,8 @@ def _bridges(samples: NDArray[Any], component_of: NDArray[np.int32]) -> csr_arra
         best = distances.argmin()
         edges.append((max(distances[best, 0], _SHORTEST_EDGE), inside[best], outside[rows[best, 0]]))
     lengths, starts, ends = zip(*edges, strict=True)
-    return _symmetric(lengths, starts, ends, len(samples))
+    return _undirected(csr_array((lengths, (starts, ends)), shape=(len(samples), len(samples))))
 
 
-def _symmetric(lengths: Any, starts: Any, ends: Any, size: int) -> csr_array:
-    graph = csr_array((lengths, (starts, ends)), shape=(size, size))
-    return graph.maximum(graph.T)
+def _undirected(directed: csr_array) -> csr_array:
+    return directed.maximum(directed.T)

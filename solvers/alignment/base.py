@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from alignlab.core.alignment import NEAR_FRACTION, Alignment, Matrix, Rows
+from alignlab.core.duplicates import distinct_rows
 from alignlab.core.errors import InputError
 from alignlab.core.neighbours import nearest_neighbours
 from alignlab.solvers.alignment.common.checks import checked_anchors, checked_rows
@@ -102,10 +103,8 @@ class _DistinctRows:
                 f"{name} has {len(rows):,} samples, and this method takes {most_samples:,}; auto takes the most"
             )
         self.scale = float(np.abs(rows).max(initial=0)) or 1.0
-        # Adding zero turns -0.0 into 0.0.
-        rows = np.ascontiguousarray(rows / self.scale + 0.0)
-        as_bytes = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
-        _, self.first, self.inverse = np.unique(as_bytes, return_index=True, return_inverse=True)
+        rows = rows / self.scale
+        self.first, self.inverse = distinct_rows(rows)
         if len(self.first) < MIN_SAMPLES:
             raise InputError(f"{name} needs {MIN_SAMPLES} or more distinct samples, and has {len(self.first)}")
         self.rows = rows[self.first]

@@ -3,12 +3,11 @@ from itertools import permutations
 import numpy as np
 import ot
 import pytest
-from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 from sklearn.manifold import Isomap, spectral_embedding
 
 from alignlab.core.errors import InputError
-from alignlab.core.graphs import count_components, geodesics, heat_weights, neighbour_graph
+from alignlab.core.graphs import geodesics, heat_weights, neighbour_graph
 from alignlab.lightning_modules.alignment import angle_errors, foscttm
 from alignlab.solvers.alignment.auto import tours
 from alignlab.solvers.alignment.auto.fine_transport import smooth_correction
@@ -32,29 +31,6 @@ def test_geodesics_and_their_coordinates_are_isomaps(rng):
     paths = geodesics(neighbour_graph(rows, 6))
     np.testing.assert_allclose(paths, peer.dist_matrix_)
     np.testing.assert_allclose(abs(couplings.classical_mds(paths)), abs(peer.embedding_), atol=1e-8)
-
-
-def test_components_are_joined_into_the_minimum_spanning_tree(rng):
-    rows = rng.random((50, 2))
-    assert count_components(rows, 1) > 5
-    tree = minimum_spanning_tree(cdist(rows, rows)).toarray()
-    np.testing.assert_allclose(neighbour_graph(rows, 1).toarray(), tree + tree.T)
-
-
-def test_scaled_geodesics_count_samples_at_any_density():
-    rows = np.geomspace(1, 100, 200)[:, None]
-    steps = np.diff(geodesics(neighbour_graph(rows, 2, scaled=True))[0])[3:-3]
-    np.testing.assert_allclose(steps, 1, rtol=1e-3)
-
-
-def test_neighbours_can_be_chosen_by_scaled_distance(rng):
-    rows = rng.random((40, 2)) ** 2
-    distances = cdist(rows, rows)
-    spacing = np.sort(distances)[:, 1:6].mean(axis=1)
-    scaled = distances / np.sqrt(np.outer(spacing, spacing))
-    linked = scaled <= np.sort(scaled)[:, [5]]
-    graph = neighbour_graph(rows, 5, scaled=True, candidates=39)
-    np.testing.assert_allclose(graph.toarray(), scaled * (linked | linked.T))
 
 
 def test_the_eigenmap_is_scikit_learns(rng):

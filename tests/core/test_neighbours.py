@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from alignlab.core.neighbours import nearest_neighbours
 
@@ -15,3 +16,34 @@ def test_neighbours_are_those_of_brute_force(width, k):
         distances, rows = nearest_neighbours(samples, k, asked)
         np.testing.assert_allclose(distances, np.sort(table)[:, : min(k, 29 if asked is None else 30)], atol=1e-8)
         np.testing.assert_allclose(distances, np.take_along_axis(table, rows, 1), atol=1e-8)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("width", [3, 40, 1000])
+def test_duplicates_are_at_distance_zero_and_near_ones_are_not(width, dtype):
+    rows = (50 + np.random.default_rng(0).normal(size=(40, width))).astype(dtype)
+    distances, found = nearest_neighbours(np.vstack([rows, rows, rows + 1e-3]), 2)
+    assert found[:40].tolist() == [[row + 40, row + 80] for row in range(40)]
+    assert not distances[:80, 0].any()
+    np.testing.assert_allclose(distances[:80, 1], 1e-3 * np.sqrt(width), rtol=0.01)
+
+
+def test_ties_fall_the_same_way_on_any_number_of_threads(monkeypatch):
+    rows = (np.random.default_rng(0).random((900, 27)) < 0.3).astype(float)
+    # With this set, scikit-learn takes the threads that it is given even if there are fewer cores.
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    nearest_neighbours(rows[:5], 1)
+    results = []
+    for threads in (1, 3):
+        monkeypatch.setattr("alignlab.core.threads.thread_count", lambda threads=threads: threads)
+        with threadpool_limits(threads):
+            before = threadpool_info()
+            results.append(nearest_neighbours(rows, 20))
+            assert threadpool_info() == before
+    np.testing.assert_array_equal(*results)
+    np.testing.assert_allclose(results[0][0], np.sort(cdist(rows, rows))[:, 1:21], atol=1e-9)
+
+
+@pytest.mark.parametrize("width", [3, 40])
+def test_no_queries_get_no_rows(width):
+    assert nearest_neighbours(np.eye(5, width), 2, np.empty((0, width)))[1].shape == (0, 2)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.preprocessing import normalize
+
+from alignlab.core.graphs import directed_graph
 
 Array = NDArray[Any]
 Labels = NDArray[np.intp]
@@ -35,9 +36,7 @@ class NeighbourWeights:
 
     def affinity(self, k: int) -> Affinity:
         """The sparse graph (W + W') / 2, where row i of W holds sample i's first k weights at unit length."""
-        rows, weights = self.indices[:, :k], normalize(self.weights[:, :k].astype(np.float64))
-        starts = np.arange(len(rows) + 1) * rows.shape[1]
-        directed = sparse.csr_array((weights.ravel(), rows.ravel(), starts), shape=(len(rows), len(rows)))
+        directed = directed_graph(self.indices[:, :k], normalize(self.weights[:, :k].astype(np.float64)))
         return (directed + directed.T) / 2
 
 

@@ -10,6 +10,7 @@ from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import validate_data
 
 from alignlab.core.checks import whole
+from alignlab.core.duplicates import distinct_rows
 from alignlab.core.errors import InputError
 from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels
 
@@ -51,7 +52,7 @@ class GraphClustering(ClusterMixin, BaseEstimator, ABC):
         samples = validate_data(self, X, allow_nd=True, dtype=[np.float64, np.float32])
         if samples.ndim > 3:
             raise InputError(f"the samples have shape {samples.shape}; give rows (n, d) or grey images (n, h, w)")
-        distinct, copy_of = _distinct(samples)
+        distinct, copy_of = _by_first_appearance(distinct_rows(samples)[1])
         wanted = self._checked_count(len(samples), len(distinct))
         if wanted == 1:
             partition = Partition(np.zeros(len(distinct), dtype=np.intp), method="one cluster")
@@ -93,13 +94,7 @@ def fit_copy(estimator: Any, samples: Array, n_clusters: int | None, seed: int) 
     return copy.fit(samples if get_tags(copy).input_tags.three_d_array else samples.reshape(len(samples), -1))
 
 
-def _distinct(samples: Array) -> tuple[Labels, Labels]:
-    # Adding zero turns -0.0 into 0.0, so that equal rows have equal bytes.
-    rows = np.ascontiguousarray(samples.reshape(len(samples), -1) + 0.0)
-    return _by_first_appearance(rows.view(f"V{rows[0].nbytes}").ravel())
-
-
 def _by_first_appearance(values: Array) -> tuple[Labels, Labels]:
-    """Where each distinct value first appears, ascending, and each value's place in that list."""
+    """Where each distinct value first appears, ascending, and each value's index in that list."""
     _, first, inverse = np.unique(values, return_index=True, return_inverse=True)
     return np.sort(first), np.argsort(np.argsort(first))[inverse]
