@@ -35,7 +35,8 @@ _QUICK_TEST_PAIRS = 100
 _QUICK_SLOW_TEST_PAIRS = {"dcp": 50, "prnet": 25}
 _QUICK_ABLATION_PAIRS = 400
 _QUICK_CURVE_EPOCHS = 7
-_SMOKE = ("data.pairs.points=128", "data.test_pairs=1", "data.batch_size=2", "budget.registration.epochs=1")
+_SMOKE = ("data.pairs.points=128", "data.test_pairs=1", "data.batch_size=2")
+_SMOKE += ("data.steps_per_epoch=2", "data.validation_pairs=2", "budget.registration.epochs=1")
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Study:
     def run(self, experiment: str, *overrides: str, quick: tuple[str, ...] = ()) -> Run:
         """`quick` holds the overrides that apply at that budget alone. The others win over them."""
         if self.settings.smoke:
-            return resumable_run(self.settings, "demo_registration", *overrides, *_SMOKE)
+            return resumable_run(self.settings, "demo_registration", *quick, *overrides, *_SMOKE)
         shortened = quick if self.settings.options.budget == "quick" else ()
         return resumable_run(self.settings, experiment, *shortened, *overrides)
 
