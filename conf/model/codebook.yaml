@@ -32,6 +32,7 @@ topics: 40
 plsa:
   _target_: alignlab.solvers.scenes.plsa.Plsa
   per_class: false
+  # Iterations of EM: to learn the topics, and to fold an image in.
   rounds: 300
   folding_rounds: 10
 classifier:

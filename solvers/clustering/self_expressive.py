@@ -55,7 +55,7 @@ class SelfExpressiveClustering(GraphClustering):
             whole("keep", self.keep)
         affinity = affinity_of(self.coefficients(samples), self.keep)
         if not affinity.sum() > affinity.diagonal().sum() * (1 + 1e-9):
-            raise InputError(f"{type(self).__name__} rebuilt no sample from another; try other settings, or auto")
+            raise InputError(f"{type(self).__name__} found a graph with no edges; try other settings, or auto")
         n_clusters = self.n_clusters or int(Spectrum.for_counting(affinity).eigengaps().argmax())
         return Partition(normalised_cuts(affinity, n_clusters, seed), affinity, method=type(self).__name__)
 

@@ -84,6 +84,7 @@ def test_large_sheets_are_fitted_on_a_subsample_and_new_samples_follow():
     u, v = two_samples(0, 3000, 2000, CORNERS[:3], 2)
     result = AutoAligner(fitted_samples=250).align(bent(u), v, paired(3))
     assert np.linalg.norm(v[result.matches] - u, axis=1).mean() < 0.08
+    assert len(result.embed_x.mapping.samples) == len(result.embed_y.mapping.samples) == 250
     new = np.random.default_rng(1).random((50, 2))
     gaps = np.linalg.norm(result.embed_x(bent(new)) - result.embed_y(new), axis=1)
     assert gaps.mean() < 0.1 * np.ptp(result.y_embedding[:, 0])

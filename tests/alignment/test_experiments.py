@@ -18,7 +18,7 @@ def mean_score(data, method, column):
     return np.mean([scoring.score(solver, data.test_problem(number))[column] for number in range(data.test_size())])
 
 
-def test_a_thinned_problem_is_shuffled_and_its_anchors_and_partners_are_true():
+def test_a_subsampled_problem_is_shuffled_and_its_anchors_and_partners_are_true():
     data = dataset("demo", "data.keep=60", "data.anchors=5", "data.draws=2")
     problem = data.test_problem(0)
     x, y, (a, b), partners = problem["x_truth"], problem["y_truth"], problem["anchors"].T, problem["partners"]
@@ -76,11 +76,13 @@ def test_pointing04_is_cropped_to_the_face_and_to_three_tilts(tmp_path, save_pic
     np.testing.assert_allclose(problem["x"], np.ones((2, 32, 32)))
 
 
-def test_coil20_thinned(real_data):
+@pytest.mark.slow
+def test_coil20_subsampled(real_data):
     data = dataset("coil20", "data.pairs=[[1,4],[1,13]]", "data.keep=48", "data.draws=2")
     assert mean_score(data, "auto", "angle_error") < 15 < mean_score(data, "glma", "angle_error")
 
 
+@pytest.mark.slow
 def test_scgem_without_anchors(real_data, tmp_path):
     metrics = alignlab.run(["experiment=cells_alignment", "budget=smoke", f"output_dir={tmp_path}"])
     assert metrics["test/foscttm"] < 0.25

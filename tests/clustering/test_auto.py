@@ -86,7 +86,10 @@ def test_too_few_clusters_join_the_nearest_blobs():
 
 
 def test_landmarks_carry_their_labels_to_the_rest(subspaces, surfaces):
-    assert accuracy(*subspaces(4, 3, 12, each=1000), landmarks=200) > 0.99
+    rows, truth = subspaces(4, 3, 12, each=1000)
+    fitted = AutoClustering(4, landmarks=200).fit(rows)
+    assert (fitted.affinity_matrix_.shape, len(set(fitted.graph_rows_))) == ((200, 200), 200)
+    assert matched_accuracy(truth, fitted.labels_) > 0.99
     assert accuracy(*datasets.make_moons(3000, noise=0.04, random_state=0), landmarks=400) > 0.99
     assert accuracy(*surfaces, landmarks=54) > 0.9
 

@@ -69,7 +69,7 @@ def test_identical_samples_are_one_cluster():
         (AutoClustering(3), np.eye(2)[[0, 1, 0, 1]], "only 2 distinct among the 4 samples"),
         (AutoClustering(2), [[1, 2], [np.nan, 1], [0, 0]], "NaN"),
         (AutoClustering(2.5), np.eye(4), "whole number"),
-        (SSC(2), np.eye(4), "rebuilt no sample from another"),
+        (SSC(2), np.eye(4), "a graph with no edges"),
         (SSC(2, penalty=-1), np.eye(4), "penalty must be a positive number"),
         (LSR(2, keep=0), np.eye(4), "keep must be"),
         (LSR(2, device="abacus"), np.eye(4), "device 'abacus' cannot be used"),

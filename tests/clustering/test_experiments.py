@@ -116,6 +116,7 @@ def test_the_demo_is_scored_and_reported(tmp_path):
 @pytest.mark.parametrize(
     ("dataset", "least"), [(ORL, 0.87), (COIL20, 0.99), (YALEB, 0.975)], ids=["orl", "coil", "yale"]
 )
+@pytest.mark.slow
 def test_auto_meets_its_targets_on_the_matlab_files(real_data, places, dataset, least):
     copy = dataset.locate(replace(places, data_dir=str(real_data)), "mat")
     truth = copy.read().labels

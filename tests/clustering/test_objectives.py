@@ -1,4 +1,4 @@
-"""Each solver against a minimiser or a closed form that shares no column with it."""
+"""Each solver against a minimiser or a closed form that shares no code with it."""
 
 import numpy as np
 import pytest

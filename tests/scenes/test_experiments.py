@@ -52,6 +52,7 @@ def test_repeated_files_count_once_and_disputed_ones_not_at_all(photos):
         SceneFolder(photos, training_images=4).test_problem(0)
 
 
+@pytest.mark.slow
 def test_scene13s_protocol(real_data, tmp_path):
     data = Scene13({"data_dir": str(real_data), "cache_dir": str(tmp_path), "download": False}, training_images=100)
     assert data.describe()["images"] == 3859
@@ -62,6 +63,7 @@ def test_scene13s_protocol(real_data, tmp_path):
     assert first["images"].names != second["images"].names
 
 
+@pytest.mark.slow
 def test_embeddings_of_orl_sort_the_faces(real_data, tmp_path):
     problem = OrlDraws({"data_dir": str(real_data), "cache_dir": str(tmp_path), "download": False}).test_problem(0)
     assert np.unique(problem["labels"], return_counts=True)[1].tolist() == [10] * 10

@@ -5,6 +5,7 @@ from PIL import Image
 
 from alignlab.api.scenes import SceneClassifier
 from alignlab.core.errors import InputError
+from alignlab.solvers.scenes.stages.classifier import KernelClassifier
 
 
 def test_each_preset_learns_and_survives_saving(preset, small, scenes, tmp_path):
@@ -69,12 +70,18 @@ def test_a_fit_depends_on_neither_order_nor_threads(name, small, scenes, monkeyp
 def test_images_past_those_held_are_learned_too(name, small, scenes, monkeypatch):
     monkeypatch.setattr("alignlab.solvers.scenes.pipeline.MAX_IMAGES_HELD", 9)
     monkeypatch.setattr("alignlab.solvers.scenes.pipeline._BATCH", 4)
+    fit, sizes = KernelClassifier.fit, []
+
+    def counting_fit(self, features, labels, ranks, more, more_labels):
+        sizes.append(len(features))
+        return fit(self, features, labels, ranks, (sizes.append(len(batch)) or batch for batch in more), more_labels)
+
+    monkeypatch.setattr(KernelClassifier, "fit", counting_fit)
     classifier = SceneClassifier(name, small[name]).fit(*scenes(range(8)))
+    assert sizes == [9, 4, 4, 4, 3]
     images, labels = scenes(range(8, 12))
     assert np.mean(classifier.predict(images) == labels) >= 0.9
     assert classifier.training_images_ == 24
-    support = classifier._solver.classifier.support_
-    assert support is None or len(support) == 9
 
 
 @pytest.mark.parametrize(
@@ -100,7 +107,8 @@ def test_stages_can_be_swapped_and_are_remembered(settings, small, scenes, tmp_p
 
 
 def test_word_and_topic_counts_are_chosen_on_the_training_images(small, scenes):
-    chosen = SceneClassifier("paper", small["paper"] | {"words": [40, 1], "topics": [6, 1]}).fit(*scenes(range(6)))
+    # The best pair is neither the first nor the last to be tried.
+    chosen = SceneClassifier("paper", small["paper"] | {"words": [1, 40], "topics": [6, 1]}).fit(*scenes(range(6)))
     direct = SceneClassifier("paper", small["paper"]).fit(*scenes(range(6)))
     images, _ = scenes([7])
     np.testing.assert_allclose(chosen.predict_proba(images), direct.predict_proba(images))

@@ -113,15 +113,16 @@ def test_nearest_words_and_silhouette_over_many_blocks(threads, monkeypatch):
     assert silhouette(points, words) == pytest.approx(silhouette_score(points, labels, metric="sqeuclidean"), abs=1e-5)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_albg_returns_the_iteration_with_the_best_silhouette(seed):
+@pytest.mark.parametrize(("seed", "best"), [(0, 3), (4, 2)], ids=["the last", "an earlier one"])
+def test_albg_returns_the_iteration_with_the_best_silhouette(seed, best):
     points = blobs(400, spread=5, seed=seed)
     words, history = points[:10], []
     for _ in range(4):
         labels = cdist(points, words).argmin(axis=1)
         words = np.array([points[labels == word].mean(axis=0) for word in range(10)])
         history.append((silhouette_score(points, labels, metric="sqeuclidean"), words))
-    np.testing.assert_allclose(albg(points, points[:10], iterations=4), max(history, key=lambda r: r[0])[1], atol=1e-4)
+    assert np.argmax([score for score, _ in history]) == best
+    np.testing.assert_allclose(albg(points, points[:10], iterations=4), history[best][1], atol=1e-4)
 
 
 def test_plsa_reaches_the_likelihood_of_the_equivalent_factorisation():

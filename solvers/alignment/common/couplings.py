@@ -18,7 +18,7 @@ from alignlab.solvers.alignment.common.maps import NeighbourMap, inner_products,
 _MAX_PIVOTS = 10**8
 # Of the common coordinates.
 _DIMENSIONS = 10
-# The k neighbours of a scaled graph are chosen among k times this many. It lowered FGW's error on COIL-20 by 4 degrees.
+# The k neighbours of a scaled graph are chosen among k times this many. It helps FGW on COIL-20 by about 4 degrees.
 _CANDIDATES_PER_NEIGHBOUR = 5
 # The entropic epsilon of `entropic_relaxation`, as a fraction of the coupling's cost. Set by hand.
 _EPSILON_PER_COST = 0.25

@@ -2,7 +2,7 @@
 
 Unless its comment says otherwise, a value was set by hand while watching scores on the development data: ORL, Yale B,
 AR, COIL-20, Pointing'04 and scikit-learn's digits for images; single-cell tables, scikit-learn's small tables, and
-synthetic blobs and subspaces for rows. No search chose them, and none of those sets is held out.
+synthetic blobs and subspaces for rows. So none of those sets is held out.
 """
 
 from dataclasses import dataclass

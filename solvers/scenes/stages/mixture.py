@@ -58,9 +58,12 @@ class Mixture(Fitted):
     def gradients(self, moments: Floats) -> Floats:
         """The Fisher vector, one component a row: the likelihood's whitened gradient in the means and deviations."""
         mass, first, second = self._split(moments)
-        shift = first - mass * self.means_
-        scatter = second - self.means_ * (first + shift)
-        parts = [shift / np.sqrt(self.variances_), (scatter / self.variances_ - mass) / np.float32(np.sqrt(2))]
+        centred_first = first - mass * self.means_
+        centred_second = second - self.means_ * (first + centred_first)
+        parts = [
+            centred_first / np.sqrt(self.variances_),
+            (centred_second / self.variances_ - mass) / np.float32(np.sqrt(2)),
+        ]
         return np.concatenate(parts, axis=-1) / np.sqrt(self.weights_)[:, None]
 
     def _split(self, moments: Floats) -> list[Floats]:
