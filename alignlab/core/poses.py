@@ -1,6 +1,10 @@
 """Rigid poses in NumPy.
 
 A pose is a (4, 4) float64 matrix [[R, t], [0, 1]] that sends a point p to R p + t. Points are rows, shape (n, 3).
+`Poses` is a stack, shape (k, 4, 4).
+
+These are plain arrays, and not SciPy's `RigidTransform`, because they must also carry what it refuses or repairs:
+a reflection, a scale factor, or the NaN of a network that diverged.
 """
 
 import numpy as np
@@ -8,12 +12,13 @@ from numpy.typing import NDArray
 
 Points = NDArray[np.float64]
 Pose = NDArray[np.float64]
+Poses = NDArray[np.float64]
 
 
 def make_pose(rotation: NDArray[np.float64], translation: NDArray[np.float64]) -> Pose:
-    pose = np.eye(4)
-    pose[:3, :3] = rotation
-    pose[:3, 3] = translation
+    """From (..., 3, 3) and (..., 3), a pose or a stack of them."""
+    pose = np.zeros((*np.shape(rotation)[:-2], 4, 4))
+    pose[..., :3, :3], pose[..., :3, 3], pose[..., 3, 3] = rotation, translation, 1
     return pose
 
 
@@ -22,7 +27,9 @@ def apply_pose(pose: Pose, points: Points) -> Points:
 
 
 def invert_pose(pose: Pose) -> Pose:
-    return make_pose(pose[:3, :3].T, -pose[:3, :3].T @ pose[:3, 3])
+    """Of a pose or a stack of them."""
+    transposed = pose[..., :3, :3].mT
+    return make_pose(transposed, -(transposed @ pose[..., :3, 3:])[..., 0])
 
 
 def nearest_rotation(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -34,9 +41,9 @@ def nearest_rotation(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def procrustes(source: Points, target: Points, weights: NDArray[np.float64] | None = None) -> Pose:
     """The pose that minimises sum w_i |R source_i + t - target_i|^2 over proper rotations."""
-    shares = np.full(len(source), 1 / len(source)) if weights is None else weights / weights.sum()
-    source_mean, target_mean = shares @ source, shares @ target
-    rotation = nearest_rotation((target - target_mean).T @ (shares[:, None] * (source - source_mean)))
+    normalised = np.full(len(source), 1 / len(source)) if weights is None else weights / weights.sum()
+    source_mean, target_mean = normalised @ source, normalised @ target
+    rotation = nearest_rotation((target - target_mean).T @ (normalised[:, None] * (source - source_mean)))
     return make_pose(rotation, target_mean - rotation @ source_mean)
 
 

@@ -1,13 +1,12 @@
 """Alignment of centroids and principal axes: the simplest global method, and the control in experiments."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from alignlab.core.poses import Points, Pose, apply_pose, make_pose
+from alignlab.core.poses import Points, Pose, apply_pose
+from alignlab.solvers.registration.geometry.axes import AXIS_FLIPS, axis_alignments, fit_axes
 from alignlab.solvers.registration.geometry.downsample import subsample
 
-_PROPER_SIGNS = ((1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1))
 _MAX_SOURCE_POINTS = 2_000
 _MAX_TARGET_POINTS = 50_000
 
@@ -24,17 +23,5 @@ class PrincipalAxes:
         rng = np.random.default_rng(seed)
         samples = subsample(source, _MAX_SOURCE_POINTS, rng)
         tree = KDTree(subsample(target, _MAX_TARGET_POINTS, rng))
-        return min(axis_poses(source, target), key=lambda pose: tree.query(apply_pose(pose, samples))[0].mean())
-
-
-def axis_poses(source: Points, target: Points) -> list[Pose]:
-    """The four poses that put the source's centroid and principal axes onto the target's."""
-    source_axes, target_axes = _right_handed_axes(source), _right_handed_axes(target)
-    source_centre, target_centre = source.mean(axis=0), target.mean(axis=0)
-    rotations = [(target_axes * signs) @ source_axes.T for signs in _PROPER_SIGNS]
-    return [make_pose(rotation, target_centre - rotation @ source_centre) for rotation in rotations]
-
-
-def _right_handed_axes(points: Points) -> NDArray[np.float64]:
-    axes = np.linalg.eigh(np.cov(points.T)).eigenvectors
-    return axes * np.sign(np.linalg.det(axes))
+        poses = axis_alignments(fit_axes(source), fit_axes(target), AXIS_FLIPS)
+        return min(poses, key=lambda pose: tree.query(apply_pose(pose, samples))[0].mean())

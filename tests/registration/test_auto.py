@@ -1,4 +1,5 @@
 import logging
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,10 @@ from alignlab.core.poses import apply_pose, invert_pose, make_pose, mean_displac
 from alignlab.solvers.registration.auto import AutoRegistrar
 
 register = AutoRegistrar().register
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def assert_sure_and_right(source, target, pose, within, measured_on=None, **options):
@@ -27,7 +32,7 @@ def test_a_copy_is_put_back_exactly(shapes, count):
     assert (result.overlap, result.residual) == pytest.approx((1, 0), abs=1e-9)
 
 
-@pytest.mark.parametrize("variety", range(2))
+@pytest.mark.parametrize("variety", [0, slow(1)])
 def test_partial_views_sampled_apart(shapes, variety):
     first, second = shapes.rock(12_000, variety), shapes.rock(12_000, variety)
     source, pose = shapes.displaced(shapes.noisy(first[first[:, 0] > -0.1], 0.002))
@@ -68,7 +73,7 @@ SPOILERS = {
 }
 
 
-@pytest.mark.parametrize("place", [0, 1e5])
+@pytest.mark.parametrize("place", [slow(0), 1e5])
 @pytest.mark.parametrize("spoiler", SPOILERS)
 def test_spoilt_clouds(shapes, spoiler, place):
     offset = make_pose(np.eye(3), np.full(3, place))
@@ -78,7 +83,7 @@ def test_spoilt_clouds(shapes, spoiler, place):
     assert_sure_and_right(*spoilt, offset @ pose @ invert_pose(offset), 0.005, measured_on=clean[0])
 
 
-@pytest.mark.parametrize("side", [45, 150])
+@pytest.mark.parametrize("side", [45, slow(150)])
 @pytest.mark.parametrize("cells_apart", [0, 0.2, 0.5])
 def test_regular_grids_do_not_lock_onto_each_other(shapes, side, cells_apart):
     steps, cell = np.linspace(-1, 1, side, retstep=True)
@@ -102,7 +107,7 @@ def test_one_view_against_the_whole_model(shapes, view_is_source):
 
 
 @pytest.mark.parametrize("name", ["box", "cube", "cylinder", "sphere", "plane"])
-@pytest.mark.parametrize(("count", "same_points"), [(1_000, False), (1_000, True), (10_000, False)])
+@pytest.mark.parametrize(("count", "same_points"), [(1_000, False), (1_000, True), slow(10_000, False)])
 def test_symmetric_shapes_are_ambiguous(shapes, name, count, same_points):
     target = getattr(shapes, name)(count)
     source, _ = shapes.displaced(target if same_points else getattr(shapes, name)(count))
@@ -129,7 +134,7 @@ def test_shared_points_fix_the_pose_of_a_round_shape(shapes):
     assert mean_displacement(register(source, shapes.noisy(target)).transform, pose, source) < 0.002
 
 
-@pytest.mark.parametrize("count", [1_000, 6_000])
+@pytest.mark.parametrize("count", [1_000, slow(6_000)])
 @pytest.mark.parametrize("other", ["rock", "box", "hills"])
 def test_unrelated_things_fail(shapes, count, other):
     target = shapes.rock(count, variety=1) if other == "rock" else getattr(shapes, other)(count)
@@ -148,7 +153,7 @@ def test_a_mirror_image_fails_with_a_proper_rotation(shapes, part):
     assert np.linalg.det(result.transform[:3, :3]) == pytest.approx(1)
 
 
-@pytest.mark.parametrize("factor", [1000, 0.001, 25.4, 10, 0.3048])
+@pytest.mark.parametrize("factor", [1000, 25.4, 0.3048, slow(0.001), slow(10)])
 def test_other_units_fail_and_name_the_factor(shapes, factor):
     source = shapes.rock(3_000)
     source, _ = shapes.displaced(source[source[:, 0] > -0.4] / factor)
@@ -166,7 +171,9 @@ def test_a_nearly_aligned_pair_stays_so(shapes, name, by_init):
     before = mean_displacement(np.eye(4), pose, source)
     result = register(apply_pose(invert_pose(far), source), second[second[:, 0] > -0.3], init=far if by_init else None)
     assert result.verdict == ("sure" if name == "rock" else "ambiguous")
-    assert mean_displacement(result.transform @ invert_pose(far), pose, source) < 1.2 * before
+    # A symmetric shape cannot improve along its free directions, but must not drift along them.
+    limit = 0.1 * before if name == "rock" else 1.2 * before
+    assert mean_displacement(result.transform @ invert_pose(far), pose, source) < limit
 
 
 def test_a_wrong_init_is_overruled(shapes):
@@ -185,29 +192,29 @@ def test_a_small_scan_stays_in_its_place_in_a_large_map(shapes, small_is_source)
         assert_sure_and_right(large, moved, invert_pose(pose), 0.005, measured_on=small)
 
 
-def test_an_extra_proposer_is_verified_with_the_rest(shapes):
-    target = shapes.cylinder(3_000)
-    source, pose = shapes.displaced(shapes.noisy(target[target[:, 2] > 0], 0.002))
+def test_extra_proposers_are_verified_and_the_best_wins(shapes, monkeypatch):
+    # Without the built-in search, which would find the pose by itself.
+    monkeypatch.setattr("alignlab.solvers.registration.auto.search_poses", lambda hypotheses: None)
+    target = shapes.rock(1_000)
+    source, pose = shapes.displaced(target, degrees=120)
 
-    class Oracle:
-        def __init__(self, answer):
-            self.answer = answer
+    def register_with(*poses):
+        proposers = [SimpleNamespace(estimate=lambda source, target, seed, pose=pose: pose) for pose in poses]
+        return AutoRegistrar(proposers).register(source, target)
 
-        def estimate(self, source, target, seed=0):
-            return self.answer
-
-    # The surface constrains neither rotation nor sliding; only the shared points can confirm the right proposal.
-    result = AutoRegistrar([Oracle(shapes.pose()), Oracle(np.full((4, 4), np.nan)), Oracle(pose)]).register(
-        source, target
-    )
-    assert mean_displacement(result.transform, pose, source) < 0.001
+    wrong, nearly_right = shapes.pose(180, 0) @ pose, shapes.pose(5, 0.02) @ pose
+    result = register_with(wrong, np.full((4, 4), np.nan), nearly_right)
+    assert result.verdict == "sure"
+    assert mean_displacement(result.transform, pose, source) < 1e-9
+    assert register_with(wrong).verdict == "failed"
 
 
 def test_a_seed_fixes_the_result_and_inputs_stay_untouched(shapes):
-    (source, _), target = shapes.displaced(shapes.rock(8_000)), shapes.rock(8_000)
+    (source, _), target = shapes.displaced(shapes.rock(4_000)), shapes.rock(4_000)
     source.flags.writeable = target.flags.writeable = False
-    first, second = register(source, target, seed=3), register(source, target, seed=3)
+    first, second, other = (register(source, target, seed=seed) for seed in (3, 3, 4))
     assert np.array_equal(first.transform, second.transform)
+    assert not np.array_equal(first.transform, other.transform)
     assert np.allclose(first.transform[:3, :3] @ first.transform[:3, :3].T, np.eye(3), atol=1e-12)
 
 
@@ -231,6 +238,7 @@ def test_bad_input_is_refused(shapes):
         register(shapes.rock(100), np.outer(np.arange(100), [1, 2, 3]))
 
 
+@pytest.mark.slow
 def test_dense_clouds_are_refined_below_the_voxel(shapes):
     (source, pose), target = shapes.displaced(shapes.hills(150_000)), shapes.hills(150_000)
     assert_sure_and_right(source, target, pose, 1e-5)

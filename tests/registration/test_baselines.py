@@ -89,6 +89,7 @@ def test_bad_settings_are_named(method, settings):
         method(**settings)
 
 
+@pytest.mark.slow
 def test_solvers_load_no_framework():
     code = "import sys; from alignlab.solvers.registration import *; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()

@@ -67,6 +67,7 @@ def test_the_experiment_scores_auto(folder, tmp_path):
     assert metrics["test/rmse"] < 1e-6
 
 
+@pytest.mark.slow
 def test_real_scans_of_every_kind(real_data, tmp_path):
     data = scans(real_data, tmp_path)
     for number in (1, 24, 34, 42, 47):

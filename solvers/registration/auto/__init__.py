@@ -20,13 +20,12 @@ from alignlab.core.registration import PoseEstimator, Registration
 from alignlab.solvers.registration.auto.diagnose import diagnose_mismatch, diagnose_size_gap
 from alignlab.solvers.registration.auto.given_pose import verify_in_place, verify_prepared
 from alignlab.solvers.registration.auto.hypotheses import HypothesisSet
-from alignlab.solvers.registration.auto.initial_guess import Guess, add_guess, prefers_guess
+from alignlab.solvers.registration.auto.initial_guess import Guess, add_guess
 from alignlab.solvers.registration.auto.preprocess import Pair, PreparedCloud, size_ratio, sizes_differ_widely
 from alignlab.solvers.registration.auto.refine import refine_on_working_points, refine_pose
-from alignlab.solvers.registration.auto.search import search
+from alignlab.solvers.registration.auto.search import search_poses
 from alignlab.solvers.registration.auto.settings import SETTINGS
-from alignlab.solvers.registration.auto.units import size_hint
-from alignlab.solvers.registration.auto.verdict import Decision, ambiguous_among, decide, make_result, most_likely_first
+from alignlab.solvers.registration.auto.verdict import Decision, decide, make_result, most_likely_first, with_size_hint
 from alignlab.solvers.registration.geometry.checks import checked_cloud
 
 log = logging.getLogger(__name__)
@@ -74,31 +73,21 @@ class AutoRegistrar:
         estimates = [proposer.estimate(source, target, seed=seed) for proposer in self.proposers]
         if poses := [pair.to_working(pose) for pose in estimates if np.isfinite(pose).all()]:
             hypotheses.add_coarse(np.array(poses), keep=len(poses))
-        search(hypotheses)
+        search_poses(hypotheses)
 
         # Verdict
-        decision = _decide(hypotheses, guess, rng)
+        best = hypotheses.best()
+        if reason := diagnose_mismatch(hypotheses, rng):
+            decision = Decision(best, "failed", reason)
+        else:
+            decision = with_size_hint(decide(hypotheses, best, guess=guess), *clouds)
+        if not (guess and decision.chosen is guess.hypothesis):
+            decision = most_likely_first(pair, decision)
 
         # Refine
         if refine and decision.verdict != "failed":
             return _refined_result(pair, decision, guess, rng)
         return make_result(*clouds, pair, pair.to_input(decision.chosen.pose), decision)
-
-
-def _decide(hypotheses: HypothesisSet, guess: Guess | None, rng: np.random.Generator) -> Decision:
-    pair, best = hypotheses.pair, hypotheses.best()
-    decision = decide(hypotheses, best)
-    if reason := diagnose_mismatch(hypotheses, decision.verdict, rng):
-        return Decision(best, "failed", reason)
-    if guess and prefers_guess(hypotheses, guess, decision.verdict):
-        if decision.verdict != "failed" and (competitors := hypotheses.competitors(guess.hypothesis)):
-            return ambiguous_among(guess.hypothesis, competitors)
-        reason = "the clouds fit about where they started, but on too little overlap to be sure"
-        return Decision(guess.hypothesis, "ambiguous", reason, tuple(hypotheses.distinct_from(guess.hypothesis)[:1]))
-    if decision.verdict == "failed":
-        chosen = guess.hypothesis if guess and guess.is_trusted else best
-        return Decision(chosen, "failed", decision.reason + size_hint(pair.source, pair.target))
-    return most_likely_first(pair, decision)
 
 
 def _refined_result(pair: Pair, decision: Decision, guess: Guess | None, rng: np.random.Generator) -> Registration:

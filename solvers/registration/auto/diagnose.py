@@ -8,7 +8,7 @@ from alignlab.core.registration import Verdict
 from alignlab.solvers.registration.auto import propose
 from alignlab.solvers.registration.auto.hypotheses import HypothesisSet
 from alignlab.solvers.registration.auto.preprocess import Pair, PreparedCloud, size_ratio
-from alignlab.solvers.registration.auto.search import search
+from alignlab.solvers.registration.auto.search import search_poses
 from alignlab.solvers.registration.auto.settings import SETTINGS
 from alignlab.solvers.registration.auto.units import scale_candidates, size_hint
 from alignlab.solvers.registration.auto.verdict import decide
@@ -16,8 +16,9 @@ from alignlab.solvers.registration.auto.verdict import decide
 log = logging.getLogger(__name__)
 
 
-def diagnose_mismatch(hypotheses: HypothesisSet, verdict: Verdict, rng: np.random.Generator) -> str:
+def diagnose_mismatch(hypotheses: HypothesisSet, rng: np.random.Generator) -> str:
     """The reason to fail, if a reflection or a change of scale explains the pair better than any pose; else empty."""
+    verdict = decide(hypotheses, hypotheses.best()).verdict
     if _is_mirrored(hypotheses, verdict):
         return "the source is a mirror image of the target, and no rotation undoes that; is one axis flipped?"
     source, target = hypotheses.pair.source, hypotheses.pair.target
@@ -49,7 +50,7 @@ def _is_mirrored(hypotheses: HypothesisSet, verdict: Verdict) -> bool:
     if verdict != "failed":
         return False
     log.info("checking for a mirror image")
-    search(reflections, quick=True, mirrored=True)
+    search_poses(reflections, quick=True, mirrored=True)
     return decide(reflections, reflections.best()).verdict == "sure"
 
 
@@ -59,7 +60,7 @@ def _diagnose_units(source: PreparedCloud, target: PreparedCloud, rng: np.random
     for factor in scale_candidates(source, target):
         log.info("checking for other units: the source times %.6g", factor)
         hypotheses = HypothesisSet(Pair(PreparedCloud(factor * source.fine, rng), target, rng))
-        search(hypotheses, quick=True)
+        search_poses(hypotheses, quick=True)
         if decide(hypotheses, best := hypotheses.best()).verdict == "sure":
             conflicts[factor] = best.fit.conflict_ratio
     if not conflicts:

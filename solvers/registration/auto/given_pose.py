@@ -11,10 +11,10 @@ from alignlab.solvers.registration.auto import propose
 from alignlab.solvers.registration.auto.hypotheses import Hypothesis, HypothesisSet
 from alignlab.solvers.registration.auto.preprocess import Pair, PreparedCloud, sizes_differ_widely
 from alignlab.solvers.registration.auto.refine import refine_pose
-from alignlab.solvers.registration.auto.search import add_competitors, search
+from alignlab.solvers.registration.auto.search import add_competitors, search_poses
 from alignlab.solvers.registration.auto.settings import SETTINGS
 from alignlab.solvers.registration.auto.units import size_hint
-from alignlab.solvers.registration.auto.verdict import Decision, decide, make_result, misfit_reason
+from alignlab.solvers.registration.auto.verdict import decide, make_result, misfit_reason, with_size_hint
 from alignlab.solvers.registration.geometry.checks import checked_cloud
 
 
@@ -42,13 +42,16 @@ def verify_prepared(
     if pair is None:
         return Registration(pose, "failed", 0.0, 0.0, reason=f"the clouds do not touch{size_hint(source, target)}")
     hypotheses = HypothesisSet(pair)
-    optimum = _local_optimum(hypotheses, pair.to_working(pose))
+    candidate = _local_optimum(hypotheses, pair.to_working(pose))
+    fits = not misfit_reason(hypotheses, candidate)
     if refine:
-        pose = pair.to_input(optimum.pose) if misfit_reason(hypotheses, optimum) else refine_pose(pair, optimum)
-    decision = _decide(hypotheses, optimum, pair.to_working(pose))
-    if decision.verdict == "failed":
-        decision = replace(decision, reason=decision.reason + size_hint(source, target))
-    return make_result(source, target, pair, pose, decision)
+        pose = refine_pose(pair, candidate) if fits else pair.to_input(candidate.pose)
+    distance = pair.distance(pair.to_working(pose), candidate.pose)
+    # A pose that has already failed needs no competitors.
+    if fits and distance <= SETTINGS.max_optimum_distance:
+        candidate = _search_competitors(hypotheses, candidate)
+    decision = decide(hypotheses, candidate, distance=distance)
+    return make_result(source, target, pair, pose, with_size_hint(decision, source, target))
 
 
 def verify_in_place(
@@ -91,7 +94,7 @@ def _local_optimum(hypotheses: HypothesisSet, pose: Pose) -> Hypothesis:
     centred[:3, 3] += pair.fixed_axes.frame[:3, 3] - apply_pose(pose, pair.moving_axes.frame[:3, 3])
     starts = np.array([centred, *propose.rotations_about(pair, centred, [0, 1, 2], np.array([-max_angle, max_angle]))])
     poses = pair.icp(starts, replace(schedule, two_way=False))
-    hypotheses.optimise_and_add(poses[pair.metric.distinct(poses, SETTINGS.max_optimum_distance, len(poses))])
+    hypotheses.optimise_and_add(poses[pair.metric.distinct(poses, SETTINGS.max_optimum_distance)])
     if pair.is_full_resolution and (axes := propose.symmetry_axes(pair)) and not hypotheses.best().shares_points:
         scanned = [propose.scan_angle(pair, hypotheses.best().pose, axis, max_angle) for axis in axes]
         hypotheses.optimise_and_add(np.array(scanned))
@@ -101,17 +104,13 @@ def _local_optimum(hypotheses: HypothesisSet, pose: Pose) -> Hypothesis:
     return optimum
 
 
-def _decide(hypotheses: HypothesisSet, optimum: Hypothesis, pose: Pose) -> Decision:
-    if reason := misfit_reason(hypotheses, optimum):
-        return Decision(optimum, "failed", reason)
-    if hypotheses.pair.distance(pose, optimum.pose) > SETTINGS.max_optimum_distance:
-        return Decision(optimum, "failed", "a pose nearby fits clearly better; refining may reach it")
+def _search_competitors(hypotheses: HypothesisSet, optimum: Hypothesis) -> Hypothesis:
+    """Add competing poses. Returns the optimum, or the best hypothesis if that is the same answer."""
     if optimum.overlaps_fully or not optimum.shares_points:
-        search(hypotheses, quick=True)
+        search_poses(hypotheses, quick=True)
     best = hypotheses.best()
     if hypotheses.are_same(best, optimum):
-        return decide(hypotheses, best)
-    if not hypotheses.competes(optimum, best):
-        return Decision(optimum, "failed", "a quite different pose fits clearly better; method auto looks for it")
-    add_competitors(hypotheses, optimum)
-    return decide(hypotheses, optimum)
+        return best
+    if hypotheses.competes(optimum, best):
+        add_competitors(hypotheses, optimum)
+    return optimum

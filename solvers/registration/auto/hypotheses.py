@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alignlab.core.poses import Pose
+from alignlab.core.poses import Pose, Poses
 from alignlab.solvers.registration.auto.preprocess import Pair
 from alignlab.solvers.registration.auto.settings import SETTINGS
 from alignlab.solvers.registration.auto.shared_points import SharedPointTest
 from alignlab.solvers.registration.auto.verify import Fit, Verifier
-from alignlab.solvers.registration.geometry.se3 import Poses
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +43,7 @@ class HypothesisSet:
         self.pair, self.verifier = pair, verifier or Verifier(pair)
         self.has_full_overlap = False
         self._members: list[Hypothesis] = []
+        self._scores: dict[Hypothesis, float] = {}
         self._shared_point_test = SharedPointTest(pair.moving, pair.fixed) if pair.is_full_resolution else None
 
     def add(self, poses: Poses) -> list[Hypothesis]:
@@ -51,7 +51,10 @@ class HypothesisSet:
         z_scores = self._shared_point_test.z_scores(poses) if self._shared_point_test else np.zeros(len(poses))
         added = [Hypothesis(*fields) for fields in zip(self.verifier.fits(poses), z_scores.tolist(), strict=True)]
         self._members += added
-        self.has_full_overlap |= any(hypothesis.overlaps_fully for hypothesis in added)
+        if not self.has_full_overlap and any(hypothesis.overlaps_fully for hypothesis in added):
+            # Every score depends on this; see `Verifier.point_scores`.
+            self.has_full_overlap = True
+            self._scores.clear()
         return added
 
     def optimise_and_add(self, poses: Poses) -> None:
@@ -60,16 +63,18 @@ class HypothesisSet:
     def add_coarse(self, poses: Poses, keep: int) -> None:
         """Screen many rough poses by cheap ICP and a cheap score; optimise and add the best `keep` that are new."""
         metric = self.pair.metric
-        poses = self.pair.icp(poses[metric.distinct(poses, SETTINGS.same_pose / 2, len(poses))], SETTINGS.coarse_icp)
+        poses = self.pair.icp(poses[metric.distinct(poses, SETTINGS.same_pose / 2)], SETTINGS.coarse_icp)
         if len(poses) > keep:
             poses = poses[np.argsort(-self.verifier.screening_scores(poses), kind="stable")]
         known = len(self._members)
         poses = np.array([*(member.pose for member in self._members), *poses])
-        if new := [index for index in metric.distinct(poses, SETTINGS.same_pose, known + keep) if index >= known]:
+        if new := [index for index in metric.distinct(poses, SETTINGS.same_pose)[: known + keep] if index >= known]:
             self.optimise_and_add(poses[new])
 
     def score(self, hypothesis: Hypothesis) -> float:
-        return float(self.verifier.point_scores(hypothesis.fit, self.has_full_overlap).sum())
+        if hypothesis not in self._scores:
+            self._scores[hypothesis] = float(self.verifier.point_scores(hypothesis.fit, self.has_full_overlap).sum())
+        return self._scores[hypothesis]
 
     def best(self) -> Hypothesis:
         """By the shared-point statistic where the clouds share points, and otherwise by score."""
@@ -85,7 +90,7 @@ class HypothesisSet:
     def distinct_from(self, chosen: Hypothesis) -> list[Hypothesis]:
         """The hypotheses that are different answers from the chosen one and from each other, best first."""
         ranked = [chosen, *sorted(self._members, key=self.score, reverse=True)]
-        indices = self.pair.metric.distinct(np.array([each.pose for each in ranked]), SETTINGS.same_pose, len(ranked))
+        indices = self.pair.metric.distinct(np.array([each.pose for each in ranked]), SETTINGS.same_pose)
         return [ranked[index] for index in indices[1:]]
 
     def competitors(self, chosen: Hypothesis) -> list[Hypothesis]:

@@ -10,13 +10,13 @@ import itertools
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
 
 from alignlab.core.jit import jit
-from alignlab.core.poses import Points
+from alignlab.core.poses import Points, Poses, make_pose
 from alignlab.solvers.registration.auto.settings import SETTINGS
 from alignlab.solvers.registration.geometry.correspondences import nearest_rows
 from alignlab.solvers.registration.geometry.downsample import voxel_downsample, voxel_downsample_to
-from alignlab.solvers.registration.geometry.se3 import Poses, stacked
 from alignlab.solvers.registration.geometry.surface import Surface
 
 # The layout of the hash table. Numba compiles these in, and its cache would miss a change made in another file.
@@ -80,12 +80,9 @@ def ppf_poses(moving: Surface, fixed: Surface, points: int, reference_points: in
     accumulator = np.zeros(len(fixed_points) * _ANGLE_BINS, dtype=np.float32)
     _vote(keys, azimuths, starts, table, SETTINGS.ppf_max_votes_per_pair, accumulator, votes, matches, bins)
 
-    angles = bins * 2 * np.pi / _ANGLE_BINS
-    about_normal = np.zeros((len(angles), 3, 3))
-    about_normal[:, 0, 0] = about_normal[:, 1, 1] = np.cos(angles)
-    about_normal[:, 1, 0], about_normal[:, 0, 1], about_normal[:, 2, 2] = np.sin(angles), -np.sin(angles), 1
+    about_normal = Rotation.from_rotvec(np.outer(bins * 2 * np.pi / _ANGLE_BINS, [0, 0, 1])).as_matrix()
     rotations = fixed_frames[matches].mT @ about_normal @ frames
-    poses = stacked(rotations, fixed_points[matches] - (rotations @ origins[..., None])[..., 0])
+    poses = make_pose(rotations, fixed_points[matches] - (rotations @ origins[..., None])[..., 0])
     return poses[np.argsort(-votes, kind="stable")]
 
 

@@ -5,12 +5,12 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from alignlab.core.poses import Points, Pose, invert_pose, make_pose, nearest_rotation, rms_radius
+from alignlab.core.poses import Points, Pose, Poses, invert_pose, make_pose, nearest_rotation, rms_radius
 from alignlab.solvers.registration.auto.settings import SETTINGS, IcpSchedule
 from alignlab.solvers.registration.geometry.axes import fit_axes
 from alignlab.solvers.registration.geometry.downsample import subsample, voxel_downsample_to
 from alignlab.solvers.registration.geometry.point_to_plane import robust_icp
-from alignlab.solvers.registration.geometry.se3 import PoseMetric, Poses
+from alignlab.solvers.registration.geometry.se3 import PoseMetric
 from alignlab.solvers.registration.geometry.surface import make_surface
 
 
@@ -131,6 +131,6 @@ def _central_point(points: Points) -> Points:
 
 
 def _distinct(points: Points) -> Points:
-    """The same rows as `np.unique(points, axis=0)`, which is several times slower."""
+    """The same rows as `np.unique(points, axis=0)`, which takes over twice as long."""
     ordered = points[np.lexsort(points.T)]
     return ordered[np.concatenate([[True], (ordered[1:] != ordered[:-1]).any(axis=1)])]

@@ -1,31 +1,21 @@
 """Proposals that come from the clouds' principal axes, or from a pose already found. All are working poses."""
 
-import itertools
-
 import numpy as np
 from numpy.typing import NDArray
 
-from alignlab.core.poses import Pose, apply_pose, invert_pose
+from alignlab.core.poses import Pose, Poses, apply_pose, invert_pose
 from alignlab.solvers.registration.auto.preprocess import Pair
 from alignlab.solvers.registration.auto.settings import SETTINGS
 from alignlab.solvers.registration.auto.shared_points import coincidence
-from alignlab.solvers.registration.geometry.axes import fit_axes
+from alignlab.solvers.registration.geometry.axes import AXIS_FLIPS, CUBE_ROTATIONS, axis_alignments, fit_axes
 from alignlab.solvers.registration.geometry.correspondences import nearest_rows, normal_equations
-from alignlab.solvers.registration.geometry.se3 import Poses, cross_matrices, from_twists, stacked
-
-_SIGNED_PERMUTATIONS = [
-    np.eye(3)[list(order)] * signs
-    for order in itertools.permutations(range(3))
-    for signs in itertools.product((1, -1), repeat=3)
-]
-# The 24 rotations of a cube. The first four are the identity and the flips (180 degrees) about x, y and z.
-_CUBE_ROTATIONS = np.array([matrix for matrix in _SIGNED_PERMUTATIONS if np.linalg.det(matrix) > 0])
+from alignlab.solvers.registration.geometry.se3 import cross_matrices, from_twists
 
 
 def axis_poses(pair: Pair, *, permute_axes: bool = False, mirrored: bool = False) -> Poses:
     """Centroid onto centroid and axes onto axes: the four choices of sign, or all 24 with the axes permuted."""
-    rotations = (_CUBE_ROTATIONS if permute_axes else _CUBE_ROTATIONS[:4]) * (-1 if mirrored else 1)
-    return pair.fixed_axes.frame @ stacked(rotations, np.zeros(3)) @ invert_pose(pair.moving_axes.frame)
+    rotations = CUBE_ROTATIONS if permute_axes else AXIS_FLIPS
+    return axis_alignments(pair.moving_axes, pair.fixed_axes, -rotations if mirrored else rotations)
 
 
 def variances_agree(pair: Pair, tolerance: float = SETTINGS.same_variance) -> bool:
@@ -62,8 +52,8 @@ def flips(pair: Pair, pose: Pose) -> Poses:
     """The pose rotated by 180 degrees about each principal axis of the overlapping region."""
     moved = apply_pose(pose, pair.moving.points)
     overlaps = np.linalg.norm(pair.fixed.points[nearest_rows(pair.fixed, moved)] - moved, axis=1) < pair.spacing
-    frame = fit_axes(moved[overlaps] if overlaps.sum() > 3 else moved).frame
-    return frame @ stacked(_CUBE_ROTATIONS[1:4], np.zeros(3)) @ invert_pose(frame) @ pose
+    axes = fit_axes(moved[overlaps] if overlaps.sum() > 3 else moved)
+    return axis_alignments(axes, axes, AXIS_FLIPS[1:]) @ pose
 
 
 def slides(pair: Pair, pose: Pose, distance: float) -> Poses:

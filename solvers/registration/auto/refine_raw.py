@@ -6,8 +6,8 @@ from scipy.spatial import KDTree
 from alignlab.core.poses import Points, Pose, apply_pose, invert_pose, procrustes
 from alignlab.solvers.registration.auto.preprocess import Pair
 from alignlab.solvers.registration.auto.settings import SETTINGS
-from alignlab.solvers.registration.geometry.normals import patch_normals
-from alignlab.solvers.registration.geometry.point_to_plane import plane_step
+from alignlab.solvers.registration.geometry.normals import fit_planes
+from alignlab.solvers.registration.geometry.point_to_plane import fit_to_planes
 
 
 class RawRefiner:
@@ -45,16 +45,19 @@ class RawRefiner:
         inside = np.isfinite(distances[:, -1]) & (distances[:, 0] < distances[:, -1] / 2)
         if inside.sum() < SETTINGS.raw_min_correspondences:
             return pose
-        samples, patches = samples[inside], dense.raw[rows[inside]]
-        matches, normals = patches[:, 0], patch_normals(patches)
-        if np.median(np.abs(np.vecdot(matches - samples, normals)) / distances[inside, -1]) > SETTINGS.raw_max_residual:
+        samples, rows, radii = samples[inside], rows[inside], distances[inside, -1]
+        matches, (normals, _) = dense.raw[rows[:, 0]], fit_planes(dense.raw, rows)
+        if np.median(np.abs(np.vecdot(matches - samples, normals)) / radii) > SETTINGS.raw_max_residual:
             return pose
-        for _ in range(SETTINGS.raw_iterations):
-            residuals = np.abs(np.vecdot(matches - samples, normals))
-            scale = max(SETTINGS.raw_kernel_scale * np.median(residuals), np.finfo(float).eps * self._max_distance)
-            step = plane_step(samples, matches, normals / (1 + (residuals / scale) ** 2)[:, None], sparse.radius)
-            samples, motion = apply_pose(step, samples), step @ motion
-        return self._oriented(motion)
+        correction = fit_to_planes(
+            samples,
+            matches,
+            normals,
+            sparse.radius,
+            iterations=SETTINGS.raw_iterations,
+            kernel_scale=SETTINGS.raw_kernel_scale,
+        )
+        return self._oriented(correction @ motion)
 
     def _oriented(self, pose: Pose) -> Pose:
         """Converts a pose of source onto target to one of sparse onto dense, and back."""

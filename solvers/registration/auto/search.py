@@ -1,4 +1,4 @@
-"""The search: proposers run from the cheapest to the dearest, until one hypothesis is clearly the best."""
+"""The search: proposers run in order of cost, until one hypothesis is clearly the best."""
 
 import logging
 from dataclasses import replace
@@ -13,7 +13,7 @@ from alignlab.solvers.registration.auto.settings import SETTINGS
 log = logging.getLogger(__name__)
 
 
-def search(hypotheses: HypothesisSet, *, quick: bool = False, mirrored: bool = False) -> None:
+def search_poses(hypotheses: HypothesisSet, *, quick: bool = False, mirrored: bool = False) -> None:
     """Propose poses, and add them to the set, which verifies them.
 
     Args:

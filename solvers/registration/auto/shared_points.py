@@ -6,9 +6,9 @@ Where they do, the points identify the pose even on a surface that does not, suc
 import numpy as np
 from numpy.typing import NDArray
 
+from alignlab.core.poses import Poses, invert_pose
 from alignlab.solvers.registration.auto.settings import SETTINGS
 from alignlab.solvers.registration.geometry.correspondences import find_correspondences
-from alignlab.solvers.registration.geometry.se3 import Poses, inverted
 from alignlab.solvers.registration.geometry.surface import Surface
 
 
@@ -26,7 +26,7 @@ class SharedPointTest:
         """For each pose, the excess of coincidence over chance, in standard errors."""
         samples = SETTINGS.shared_point_samples
         observed, chance = [], []
-        for (own, nulls, other), motions in zip(self._directions, (poses, inverted(poses)), strict=True):
+        for (own, nulls, other), motions in zip(self._directions, (poses, invert_pose(poses)), strict=True):
             observed.append(coincidence(own, other, motions, samples))
             chance.append(np.mean([coincidence(null, other, motions, samples) for null in nulls], axis=0))
         excess = np.hstack(observed) - np.hstack(chance)

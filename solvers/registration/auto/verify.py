@@ -12,11 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from alignlab.core.poses import Points, Pose, apply_pose, invert_pose
+from alignlab.core.poses import Points, Pose, Poses, apply_pose, invert_pose
 from alignlab.solvers.registration.auto.preprocess import Pair
 from alignlab.solvers.registration.auto.settings import SETTINGS
 from alignlab.solvers.registration.geometry.correspondences import Correspondences, find_correspondences, nearest_rows
-from alignlab.solvers.registration.geometry.se3 import Poses, inverted
 from alignlab.solvers.registration.geometry.surface import Surface
 
 Weights = NDArray[np.float32]
@@ -103,7 +102,7 @@ class Verifier:
         moving, fixed = self.pair.moving, self.pair.fixed
         return [
             self._weigh(own, other, find_correspondences(own, other, motions, samples=samples, exact=exact))
-            for own, other, motions in ((moving, fixed, poses), (fixed, moving, inverted(poses)))
+            for own, other, motions in ((moving, fixed, poses), (fixed, moving, invert_pose(poses)))
         ]
 
     def _weigh(self, own: Surface, other: Surface, correspondences: Correspondences) -> _CloudWeights:
@@ -125,7 +124,7 @@ class Verifier:
 def log_likelihood(pair: Pair, pose: Pose) -> float:
     """The log-likelihood of each cloud under a mixture of flat Gaussians, one on each of the other's points.
 
-    It is finer and dearer than the score, and separates poses that tie on that. It suits only full overlaps.
+    It costs more than the score, but separates poses whose scores tie. It suits only full overlaps.
     """
     directions = (pair.moving, pair.fixed, pose), (pair.fixed, pair.moving, invert_pose(pose))
     densities = [

@@ -1,11 +1,21 @@
 """Principal component analysis of a cloud."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from alignlab.core.poses import Points, Pose, make_pose
+from alignlab.core.poses import Points, Pose, Poses, invert_pose, make_pose
+
+_SIGNED_PERMUTATIONS = [
+    np.eye(3)[list(order)] * signs
+    for order in itertools.permutations(range(3))
+    for signs in itertools.product((1, -1), repeat=3)
+]
+# The 24 rotations that map axes onto axes. The first four are the identity and the flips (180 degrees) about x, y, z.
+CUBE_ROTATIONS = np.array([matrix for matrix in _SIGNED_PERMUTATIONS if np.linalg.det(matrix) > 0])
+AXIS_FLIPS = CUBE_ROTATIONS[:4]
 
 
 class Axes(NamedTuple):
@@ -25,3 +35,8 @@ def fit_axes(points: Points) -> Axes:
     offsets = points - centre
     variances, axes = np.linalg.eigh(offsets.T @ offsets / len(points))
     return Axes(make_pose(axes * np.sign(np.linalg.det(axes)), centre), variances.clip(min=0))
+
+
+def axis_alignments(source: Axes, target: Axes, rotations: NDArray[np.float64]) -> Poses:
+    """The poses that put one frame onto the other, with each of `rotations` (k, 3, 3) between the two."""
+    return target.frame @ make_pose(rotations, np.zeros(3)) @ invert_pose(source.frame)

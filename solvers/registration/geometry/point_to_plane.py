@@ -1,14 +1,13 @@
-"""Point-to-plane registration by Gauss-Newton."""
+"""Point-to-plane registration by Gauss-Newton: with correspondences that are found anew at each step, or given."""
 
 from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from alignlab.core.poses import Points, Pose, make_pose
-from alignlab.solvers.registration.geometry.correspondences import normal_equations
-from alignlab.solvers.registration.geometry.se3 import Poses, adjoints, from_twists, inverted
+from alignlab.core.poses import Points, Pose, Poses, apply_pose, invert_pose, make_pose
+from alignlab.solvers.registration.geometry.correspondences import Systems, normal_equations, plane_equations
+from alignlab.solvers.registration.geometry.se3 import adjoints, from_twists
 from alignlab.solvers.registration.geometry.surface import Surface
 
 # Levenberg damping, as a fraction of the correspondences' total weight. It keeps a degenerate system solvable.
@@ -38,32 +37,46 @@ def robust_icp(
     equations = partial(normal_equations, samples=samples, point_to_point_weight=point_to_point_weight, exact=two_way)
     for scale in kernel_scales:
         systems = equations(moving, fixed, poses, kernel_scale=scale)
-        hessian, gradient = systems[..., :6], systems[..., 6:]
         if two_way:
-            inverses = inverted(poses)
-            systems, adjoint = equations(fixed, moving, inverses, kernel_scale=scale), adjoints(inverses)
+            inverses = invert_pose(poses)
+            reverse, adjoint = equations(fixed, moving, inverses, kernel_scale=scale), adjoints(inverses)
             # A tangent plane's error grows with the square of the spacing, and so its variance with the fourth power.
-            systems *= (fixed.spacing / moving.spacing) ** 4
-            hessian = hessian + adjoint.mT @ systems[..., :6] @ adjoint
-            gradient = gradient - adjoint.mT @ systems[..., 6:]
-        weights = 1 + hessian[:, 3:, 3:].trace(axis1=1, axis2=2)[:, None, None]
-        if degeneracy_threshold:
-            eigenvalues, eigenvectors = np.linalg.eigh(hessian)
-            constrained = eigenvectors * (eigenvalues[:, None] > degeneracy_threshold * weights)
-            gradient = constrained @ constrained.mT @ gradient
-        poses = from_twists(np.linalg.solve(hessian + _DAMPING * weights * np.eye(6), gradient)[..., 0]) @ poses
+            reverse = adjoint.mT @ reverse * (fixed.spacing / moving.spacing) ** 4
+            systems[..., :6] += reverse[..., :6] @ adjoint
+            systems[..., 6] -= reverse[..., 6]
+        poses = _gauss_newton_step(systems, degeneracy_threshold) @ poses
     return poses
 
 
-def plane_step(points: Points, anchors: Points, normals: Points, radius: float) -> Pose:
-    """The small motion that brings the points closest to the planes through the anchors.
+def fit_to_planes(
+    points: Points, matches: Points, normals: Points, radius: float, *, iterations: int = 1, kernel_scale: float = 0.0
+) -> Pose:
+    """The pose that minimises sum w ((R point + t - match) . normal)^2 over given correspondences, each (n, 3).
 
-    A normal's squared length is its point's weight. `radius` is the rough size of the cloud.
+    Args:
+        radius: The rough size of the cloud.
+        kernel_scale: Of the Geman-McClure kernel that gives the weights w, in median residuals; 0 for equal weights.
     """
-    # Rotating about the centroid, with lengths in radii, keeps the system well conditioned at any offset and scale.
+    # Centring and scaling keep the system well conditioned at any offset and in any unit.
     centre = points.mean(axis=0)
-    jacobian = np.hstack([np.cross((points - centre) / radius, normals), normals])
-    residuals = np.einsum("ij,ij->i", anchors - points, normals)
-    motion = np.linalg.lstsq(jacobian.T @ jacobian, jacobian.T @ residuals)[0]
-    rotation = Rotation.from_rotvec(motion[:3] / radius).as_matrix()
-    return make_pose(rotation, centre + motion[3:] - rotation @ centre)
+    points, matches = (points - centre) / radius, (matches - centre) / radius
+    pose, weights = np.eye(4), np.ones(len(points))
+    for _ in range(iterations):
+        moved = apply_pose(pose, points)
+        offsets = matches - moved
+        if kernel_scale:
+            residuals = np.abs(np.vecdot(offsets, normals))
+            weights = (1 + (residuals / max(kernel_scale * np.median(residuals), np.finfo(float).eps)) ** 2) ** -2
+        pose = _gauss_newton_step(plane_equations(moved, offsets, normals, weights))[0] @ pose
+    return make_pose(pose[:3, :3], centre + radius * pose[:3, 3] - pose[:3, :3] @ centre)
+
+
+def _gauss_newton_step(systems: Systems, degeneracy_threshold: float = 0.0) -> Poses:
+    """The motion that solves each system [H | g]."""
+    hessian, gradient = systems[..., :6], systems[..., 6:]
+    total_weight = 1 + hessian[:, 3:, 3:].trace(axis1=1, axis2=2)[:, None, None]
+    if degeneracy_threshold:
+        eigenvalues, eigenvectors = np.linalg.eigh(hessian)
+        constrained = eigenvectors * (eigenvalues[:, None] > degeneracy_threshold * total_weight)
+        gradient = constrained @ constrained.mT @ gradient
+    return from_twists(np.linalg.solve(hessian + _DAMPING * total_weight * np.eye(6), gradient)[..., 0])

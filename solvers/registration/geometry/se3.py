@@ -1,25 +1,14 @@
-"""Stacks of poses, shape (k, 4, 4), and twists: a rotation vector followed by a translation, shape (k, 6)."""
+"""Twists, which are a rotation vector followed by a translation, shape (k, 6), and distances between poses."""
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.transform import RigidTransform
 
-from alignlab.core.poses import Pose
+from alignlab.core.jit import jit
+from alignlab.core.poses import Pose, Poses
 from alignlab.solvers.registration.geometry.axes import Axes
 
-Poses = NDArray[np.float64]
-
 _CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).transpose(0, 2, 1).reshape(3, 9)
-
-
-def stacked(rotations: NDArray[np.float64], translations: NDArray[np.float64]) -> Poses:
-    poses = np.zeros((len(rotations), 4, 4))
-    poses[:, :3, :3], poses[:, :3, 3], poses[:, 3, 3] = rotations, translations, 1
-    return poses
-
-
-def inverted(poses: Poses) -> Poses:
-    back = poses[:, :3, :3].mT
-    return stacked(back, -(back @ poses[:, :3, 3:])[..., 0])
 
 
 def cross_matrices(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -29,13 +18,7 @@ def cross_matrices(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def from_twists(twists: NDArray[np.float64]) -> Poses:
     """The exponential map of SE(3)."""
-    cross = cross_matrices(twists[:, :3])
-    square = cross @ cross
-    # Below this angle the three ratios have reached their limits, and rounding would spoil them.
-    angle = np.sqrt(np.vecdot(twists[:, :3], twists[:, :3])).clip(min=1e-4)[:, None, None]
-    first, second = np.sin(angle) / angle, 2 * (np.sin(angle / 2) / angle) ** 2
-    sweep = np.eye(3) + second * cross + (1 - first) / angle**2 * square
-    return stacked(np.eye(3) + first * cross + second * square, (sweep @ twists[:, 3:, None])[..., 0])
+    return RigidTransform.from_exp_coords(twists).as_matrix()
 
 
 def adjoints(poses: Poses) -> NDArray[np.float64]:
@@ -58,14 +41,24 @@ class PoseMetric:
     def distances(self, poses: Poses, pose: Pose) -> NDArray[np.float64]:
         return np.linalg.norm((poses - pose) @ self._columns, axis=(1, 2))
 
-    def distinct(self, poses: Poses, min_distance: float, max_count: int) -> list[int]:
-        """Non-maximum suppression: the indices of the first poses that are far from all those chosen before them."""
+    def distinct(self, poses: Poses, min_distance: float) -> list[int]:
+        """Non-maximum suppression: the indices of the poses that are far from all those chosen before them."""
         # The metric is Euclidean in these 12 coordinates.
         embedded = (poses[:, :3] @ self._columns).reshape(-1, 12)
-        half_norms = np.vecdot(embedded, embedded) / 2
-        remaining = np.ones(len(poses), dtype=bool)
-        chosen: list[int] = []
-        while len(chosen) < max_count and remaining.any():
-            chosen.append(index := int(remaining.argmax()))
-            remaining &= half_norms - embedded @ embedded[index] > min_distance**2 / 2 - half_norms[index]
-        return chosen
+        is_chosen = np.zeros(len(poses), dtype=np.bool)
+        _choose_distinct(embedded, min_distance, is_chosen)
+        return np.flatnonzero(is_chosen).tolist()
+
+
+@jit
+def _choose_distinct(vectors: NDArray[np.float64], min_distance: float, is_chosen: NDArray[np.bool]) -> None:
+    for row in range(len(vectors)):
+        is_chosen[row] = True
+        for earlier in range(row):
+            if is_chosen[earlier]:
+                squared = 0.0
+                for column in range(vectors.shape[1]):
+                    squared += (vectors[row, column] - vectors[earlier, column]) ** 2
+                if squared <= min_distance**2:
+                    is_chosen[row] = False
+                    break
