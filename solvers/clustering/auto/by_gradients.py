@@ -11,7 +11,7 @@ from alignlab.solvers.clustering.auto.candidates import Candidate, SpectralCut, 
 from alignlab.solvers.clustering.auto.hog import histograms, mirrored
 from alignlab.solvers.clustering.auto.ridge import lsr_coefficients
 from alignlab.solvers.clustering.auto.settings import SETTINGS
-from alignlab.solvers.clustering.common.affinity import Array, Labels, NeighbourWeights, modularity, one_hot
+from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels, NeighbourWeights, modularity, one_hot
 from alignlab.solvers.clustering.common.spectral import Spectrum
 
 _BLOCK_IMAGES = 4096
@@ -29,7 +29,7 @@ class _Representation:
         self.means = [rows.mean(axis=0) for rows in self._unit_rows(scales)]
         ridges = SETTINGS.image_ridges
         self.coefficients = dict(zip(ridges, lsr_coefficients(self.features(scales), ridges), strict=True))
-        self.graphs = {}
+        self.graphs: dict[tuple[float, int], Affinity] = {}
         for ridge, coefficients in self.coefficients.items():
             # Only positive coefficients become edges: a negative one cancels a neighbour's error, whatever its class.
             largest = NeighbourWeights.largest(coefficients, max(SETTINGS.image_neighbours))
