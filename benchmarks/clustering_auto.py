@@ -10,8 +10,7 @@ from sklearn import datasets
 from sklearn.cluster import KMeans, SpectralClustering
 from sklearn.preprocessing import scale
 
-from alignlab.core.labels import matched_accuracy
-from alignlab.lightning_modules.clustering import agreement
+from alignlab.core.labels import agreement, matched_accuracy
 from alignlab.solvers.clustering.auto import AutoClustering
 from benchmarks.experiments import build_data
 from benchmarks.harness import Benchmark, Row, Settings, Table, timed

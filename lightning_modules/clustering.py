@@ -6,23 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from torchmetrics import Metric
 
-from alignlab.core.labels import matched_accuracy
+from alignlab.core.labels import agreement
 from alignlab.lightning_modules.method import Scoring
 from alignlab.lightning_modules.metrics import ColumnMean, Row
 from alignlab.solvers.clustering.common.estimator import fit_copy
 
 _AFFINITY_PIXELS = 200
-
-
-def agreement(truth: NDArray[Any], labels: NDArray[Any]) -> dict[str, float]:
-    return {
-        "accuracy": matched_accuracy(truth, labels),
-        "nmi": normalized_mutual_info_score(truth, labels),
-        "ari": adjusted_rand_score(truth, labels),
-    }
 
 
 class ClusteringScoring(Scoring):

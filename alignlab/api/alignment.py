@@ -1,7 +1,7 @@
 """`alignlab.align`: two sets and a few known pairs in; matches and common coordinates out."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -9,17 +9,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from alignlab.api.models import load_solver
+from alignlab.api.reading import SIDES, is_path, is_worth_stating, read_sides, side_choices
 from alignlab.core.alignment import Alignment, Matrix, Rows
 from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
 from alignlab.core.files import atomic_path, atomic_paths
+from alignlab.core.labels import agreement
 from alignlab.io.anchors import read_anchors
 from alignlab.io.destinations import check_destinations
-from alignlab.io.images import resize
-from alignlab.io.samples import Samples, read_samples
-from alignlab.io.text import naming
+from alignlab.io.samples import Samples
+from alignlab.io.samples.choices import Column, Columns
+from alignlab.io.samples.new_samples import NewSamples
+from alignlab.io.wording import counted
 from alignlab.reports.tables import write_csv
 
 OUTPUTS = ("matches.csv", "x_embedding.csv", "y_embedding.csv", "embedding.png", "report.html")
@@ -32,6 +36,13 @@ def align(
     method: str | PathLike[str] = "auto",
     seed: int = 0,
     output: str | PathLike[str] | None = None,
+    *,
+    columns: Columns | Mapping[str, Columns] = None,
+    ignore: Columns | Mapping[str, Columns] = None,
+    labels: Column | Mapping[str, Column] | None = None,
+    transpose: bool | Mapping[str, bool] = False,
+    encoding: str | Mapping[str, str] | None = None,
+    sheet: str | Mapping[str, str] | None = None,
 ) -> Alignment:
     """Match each sample of `x` to one of `y`. The result's notes are also given as warnings.
 
@@ -42,36 +53,62 @@ def align(
         anchors: Known pairs (l, 2): row numbers from 0, or ids or file names as strings; or the path of a file of them.
         method: `auto`, a model's name such as `glma` or `fgw`, or a run's checkpoint, for its settings.
         output: A folder for the matches, the embeddings, a plot and a report.
+        columns, ignore, labels, transpose, encoding, sheet: As for `cluster`. Each is for both sets, or else a dict
+            such as {"x": True}.
     """
-    result = align_and_write(x, y, anchors, method, seed, None if output is None else Path(output).expanduser())
+    options: dict[str, Any] = {"columns": columns, "ignore": ignore, "labels": labels}
+    options |= {"transpose": transpose, "encoding": encoding, "sheet": sheet}
+    folder, lines = None if output is None else Path(output).expanduser(), list[str]()
+    result = align_and_write(x, y, anchors, options, method, seed, folder, lines.append)
+    result = replace(result, notes=(*lines, *result.notes))
     for note in result.notes:
         warnings.warn(note, stacklevel=2)
     return result
 
 
 def align_and_write(
-    x: Any, y: Any, anchors: Any, method: str | PathLike[str], seed: int, output: Path | None
+    x: Any,
+    y: Any,
+    anchors: Any,
+    options: Mapping[str, Any],
+    method: str | PathLike[str],
+    seed: int,
+    output: Path | None,
+    state: Callable[[str], None],
 ) -> Alignment:
-    """The method and the destinations are checked before any data is read."""
+    """The method and the destinations are checked before any data is read.
+
+    Args:
+        options: The fields of `Choices`, each for both sets or by side.
+        state: Gets what was read, and the agreement with known classes.
+    """
     whole("the seed", seed, least=0)
     if output is not None:
-        inputs = [Path(source).expanduser() for source in (x, y, anchors) if isinstance(source, str | PathLike)]
+        inputs = [Path(source).expanduser() for source in (x, y, anchors) if is_path(source)]
         check_destinations([output / name for name in OUTPUTS], inputs)
         if holder := next((path for path in inputs if output.resolve().is_relative_to(path.resolve())), None):
             raise InputError(f"a plot in {output} would be read as an image of {holder} next time; write elsewhere")
     solver = load_solver(method, "alignment")
-    xs, ys = _read(x, "X"), _read(y, "Y")
-    pairs, notes = read_anchors(anchors, xs, ys)
+    xs, ys = read_sides({"x": x, "y": y}, options)
+    for side, source, samples in (("X", x, xs), ("Y", y, ys)):
+        if is_worth_stating(source, samples):
+            state(f"read {side}: {samples.summary}")
+    encodings = {side_choices(options, side).encoding for side in SIDES}
+    pairs, notes = read_anchors(anchors, xs, ys, encodings.pop() if len(encodings) == 1 else None)
+    if is_path(anchors):
+        state(f"read anchors: {counted(len(pairs), 'pair')}")
     result = solver.align(xs.values, ys.values, pairs, seed=seed)
+    if xs.labels is not None and ys.labels is not None:
+        state(_agreement(np.array(xs.labels), np.array(ys.labels)[result.matches], pairs[:, 0]))
     reading = [f"{side}: {note}" for side, samples in (("X", xs), ("Y", ys)) for note in samples.notes]
     result = replace(
         result,
-        embed_x=_ReadAndEmbed(xs.values.shape[1:], result.embed_x),
-        embed_y=_ReadAndEmbed(ys.values.shape[1:], result.embed_y),
+        embed_x=_ReadAndEmbed(NewSamples.like(xs, side_choices(options, "x")), result.embed_x),
+        embed_y=_ReadAndEmbed(NewSamples.like(ys, side_choices(options, "y")), result.embed_y),
         notes=(*reading, *notes, *result.notes),
     )
     if output is not None:
-        names = [Path(s).absolute().name if isinstance(s, str | PathLike) else n for s, n in ((x, "X"), (y, "Y"))]
+        names = [Path(s).absolute().name if is_path(s) else n for s, n in ((x, "X"), (y, "Y"))]
         files, backups = [output / name for name in OUTPUTS], list[str]()
         with atomic_paths(files, unnamed=files, tell=backups.append) as scratches:
             _write(result, xs, ys, pairs, scratches, " to ".join(names), str(method))
@@ -79,25 +116,26 @@ def align_and_write(
     return result
 
 
-def _read(source: Any, side: str) -> Samples:
-    if isinstance(source, str | PathLike):
-        return read_samples(source)
-    with naming(side):
-        return read_samples(source)
+def _agreement(classes: NDArray[np.str_], matched: NDArray[np.str_], anchors: Rows) -> str:
+    is_scored = (classes != "") & (matched != "")
+    is_scored[anchors] = False
+    if not is_scored.any():
+        return "agreement: no match but the anchors has a label on both sides"
+    classes, matched = classes[is_scored], matched[is_scored]
+    scores = agreement(classes, matched)
+    same = f"{np.mean(classes == matched):.1%} of {len(classes):,} matches have the same label, anchors aside"
+    return f"agreement: {same}; NMI {scores['nmi']:.3f}, ARI {scores['ari']:.3f}"
 
 
 @dataclass(frozen=True, eq=False)
 class _ReadAndEmbed:
     """Takes new samples in any form that the fitted ones could have had."""
 
-    shape: tuple[int, ...]
+    read: Callable[[Any], NDArray[Any]]
     embed: Callable[[Any], Matrix]
 
     def __call__(self, source: Any) -> Matrix:
-        values = read_samples(source).values
-        if values.ndim == 3 and len(self.shape) == 2:
-            values = np.stack([resize(image, (self.shape[0], self.shape[1])) for image in values])
-        return self.embed(values)
+        return self.embed(self.read(source))
 
 
 def _write(
@@ -121,5 +159,6 @@ def _write(
 
 
 def _names(samples: Samples) -> pd.DataFrame:
-    named = {} if samples.ids is None else {"file" if samples.values.ndim == 3 else "id": samples.ids}
-    return pd.DataFrame({"row": range(len(samples)), **named})
+    named = {} if samples.ids is None else {samples.id_name: samples.ids}
+    labelled = {} if samples.labels is None else {"label": samples.labels}
+    return pd.DataFrame({"row": range(len(samples)), **named, **labelled})

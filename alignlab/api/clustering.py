@@ -11,12 +11,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from alignlab.api.models import load_solver
+from alignlab.api.reading import is_path, is_worth_stating
 from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
 from alignlab.core.files import atomic_paths
+from alignlab.core.labels import agreement
 from alignlab.io.destinations import check_destinations
 from alignlab.io.images import find_images, to_unit_range
-from alignlab.io.samples import Samples, read_samples
+from alignlab.io.samples import Choices, Samples, read_samples
+from alignlab.io.samples.choices import Column, Columns
 from alignlab.reports.tables import write_csv
 from alignlab.solvers.clustering.auto.preprocess import as_images
 from alignlab.solvers.clustering.common.estimator import fit_copy
@@ -28,8 +31,17 @@ def cluster(
     method: str | PathLike[str] = "auto",
     seed: int = 0,
     output: str | PathLike[str] | None = None,
+    *,
+    columns: Columns = None,
+    ignore: Columns = None,
+    labels: Column | None = None,
+    transpose: bool = False,
+    encoding: str | None = None,
+    sheet: str | None = None,
 ) -> NDArray[np.intp]:
     """The cluster of each sample, shape (n,), numbered from 0 in order of first appearance.
+
+    What was read, left out or filled in, and the agreement with `labels`, are given as warnings.
 
     Args:
         samples: Rows (n, d), images (n, h, w), a DataFrame, a list of images, or the path of a table, or of a folder
@@ -37,11 +49,23 @@ def cluster(
         n_clusters: None to estimate it.
         method: `auto`, `lcass`, `cass`, `ssc`, `lrr`, `lsr`, or a run's checkpoint, for its settings.
         output: A CSV file for the labels by file name or id. A contact sheet is written beside it.
+        columns: The only columns to measure: headings, or places from 0.
+        ignore: Columns not to measure.
+        labels: A column of known classes. It is not measured, but is written to `output` and scored against.
+        transpose: Whether the samples are the table's columns.
+        encoding: A text file's, if it is neither Unicode nor Windows-1252.
+        sheet: A workbook's, if not its fullest.
     """
     destination = None if output is None else Path(output).expanduser()
-    return fit_and_write(
-        samples, n_clusters, method, seed, destination, tell=lambda note: warnings.warn(note, stacklevel=4)
-    ).labels_
+    choices = Choices(columns, ignore, labels, transpose, encoding, sheet)
+    lines: list[str] = []
+    try:
+        return fit_and_write(
+            samples, choices, n_clusters, method, seed, destination, lines.append, lines.append
+        ).labels_
+    finally:
+        for line in lines:
+            warnings.warn(line, stacklevel=2)
 
 
 def sheet_beside(output: Path) -> Path:
@@ -50,15 +74,22 @@ def sheet_beside(output: Path) -> Path:
 
 def fit_and_write(
     source: Any,
+    choices: Choices,
     n_clusters: int | None,
     method: str | PathLike[str],
     seed: int,
     output: Path | None,
+    state: Callable[[str], None],
     tell: Callable[[str], None],
     user_named_output: bool = True,
 ) -> Any:
-    """The fitted estimator. Settings and destinations are checked before any data is read; `tell` gets the notes."""
-    path = Path(source).expanduser() if isinstance(source, str | PathLike) else None
+    """The fitted estimator. Settings and destinations are checked before any data is read.
+
+    Args:
+        state: Gets what was read, and the agreement with known classes.
+        tell: Gets the notes.
+    """
+    path = Path(source).expanduser() if is_path(source) else None
     whole("the seed", seed, least=0)
     if n_clusters is not None:
         whole("the number of clusters", n_clusters)
@@ -67,10 +98,16 @@ def fit_and_write(
             raise InputError(f"the labels are written as CSV, so {output} must end in .csv or .txt")
         check_destinations([output, sheet_beside(output)], [path] if path else [])
     solver = load_solver(method, "clustering")
-    samples = read_samples(source)
+    samples = read_samples(source, choices)
+    if is_worth_stating(source, samples):
+        state(f"read: {samples.summary}")
     for note in samples.notes:
         tell(note)
+    if samples.is_weighted and "rescale" in solver.get_params():
+        solver.set_params(rescale=False)
     fitted = fit_copy(solver, samples.values, n_clusters, seed)
+    if samples.labels is not None:
+        state(_agreement(samples.labels, fitted.labels_))
     if output is not None:
         files = [output, sheet_beside(output)]
         with atomic_paths(files, files[1:] if user_named_output else files, tell) as (labels, sheet):
@@ -78,12 +115,23 @@ def fit_and_write(
     return fitted
 
 
+def _agreement(classes: list[str], clusters: NDArray[np.intp]) -> str:
+    is_known = np.array(classes) != ""
+    if not is_known.any():
+        return "agreement: no sample has a label"
+    scores = agreement(np.array(classes)[is_known], clusters[is_known])
+    among = "" if is_known.all() else f", among the {is_known.sum():,} samples that have a label"
+    return f"agreement: accuracy {scores['accuracy']:.3f}, NMI {scores['nmi']:.3f}, ARI {scores['ari']:.3f}{among}"
+
+
 def _write(fitted: Any, samples: Samples, path: Path | None, labels: Path, sheet: Path) -> None:
     from alignlab.reports.clustering import contact_sheet
 
-    column = "row" if samples.ids is None else "file" if samples.values.ndim == 3 else "id"
     names = samples.ids or range(len(samples))
-    write_csv(pd.DataFrame({column: names, "cluster": fitted.labels_}), labels)
+    table = {samples.id_name: names, "cluster": fitted.labels_}
+    if samples.labels is not None:
+        table["label" if samples.label_name in ("", *table) else samples.label_name] = samples.labels
+    write_csv(pd.DataFrame(table), labels)
     title = f"Clusters of {path.absolute().name}" if path else "Clusters"
     contact_sheet(sheet, title, fitted.method_, fitted.labels_, names, _pictures(samples, path))
 
@@ -93,7 +141,7 @@ def _pictures(samples: Samples, path: Path | None) -> Any:
     if samples.values.ndim == 2:
         pictures = as_images(samples.values)
         return None if pictures is None else to_unit_range(pictures)
-    if path is None or samples.ids is None:
+    if path is None or samples.ids is None or not (path.is_dir() or path.suffix.lower() == ".zip"):
         return samples.values
     files = {file.name: file for file in find_images(path)}
     return [files[name] for name in samples.ids]

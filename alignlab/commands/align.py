@@ -5,6 +5,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from alignlab.commands.table_options import FORMATS, add_table_options, table_options
+
 HELP = "match the images or rows of one set to those of another, from a few known pairs"
 
 
@@ -14,12 +16,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         "number counted from 0. Three well-spread pairs fix a curve or a loop."
     )
     add = parser.add_argument
-    add("x", type=Path, metavar="X", help="a folder or zip of images, or a CSV, NPY or MAT file")
+    add("x", type=Path, metavar="X", help=FORMATS)
     add("y", type=Path, metavar="Y", help="the set in which matches are sought, of any length and width")
     add("--anchors", type=Path, metavar="pairs.csv", help="known pairs (default: none)")
     add("-o", "--output", type=Path, metavar="FOLDER", help="for the results (default: X-to-Y, here)")
     add("--method", default="auto", metavar="M", help="auto (the default), a model such as glma, or a checkpoint")
     add("--seed", type=int, default=0, metavar="N", help="fixes every random choice (default: 0)")
+    add_table_options(
+        parser, "xy", "Each is for both sets. For one of them, write --x-columns, --y-transpose and so on."
+    )
 
 
 def execute(arguments: Namespace) -> int:
@@ -30,7 +35,11 @@ def execute(arguments: Namespace) -> int:
     from alignlab.reports.alignment import facts_of
 
     output = arguments.output or Path(f"{arguments.x.resolve().stem}-to-{arguments.y.resolve().stem}")
-    result = align_and_write(arguments.x, arguments.y, arguments.anchors, arguments.method, arguments.seed, output)
+    x, y = table_options(arguments, "x"), table_options(arguments, "y")
+    options = {name: {"x": x[name], "y": y[name]} for name in x}
+    result = align_and_write(
+        arguments.x, arguments.y, arguments.anchors, options, arguments.method, arguments.seed, output, print
+    )
     for note in result.notes:
         print(f"alignlab: {note}", file=sys.stderr)
     for name, value in facts_of(result, arguments.method).items():

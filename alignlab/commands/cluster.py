@@ -2,7 +2,10 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
+
+from alignlab.commands.table_options import FORMATS, add_table_options, table_options
 
 HELP = "sort images, or the rows of a table, into clusters"
 _MOST_SIZES_PRINTED = 40
@@ -11,26 +14,30 @@ _MOST_SIZES_PRINTED = 40
 def add_arguments(parser: ArgumentParser) -> None:
     parser.epilog = "The contact sheet is written beside the labels: labels.sheet.html for labels.csv."
     add = parser.add_argument
-    add("samples", type=Path, metavar="IMAGES_OR_TABLE", help="a folder or zip of images, or a CSV, NPY or MAT file")
+    add("samples", type=Path, metavar="IMAGES_OR_TABLE", help=FORMATS)
     add("-k", "--clusters", type=int, metavar="N", help="the number of clusters (default: estimated)")
     add("-o", "--output", type=Path, metavar="labels.csv", help="the labels (default: NAME.clusters.csv, here)")
     add("--method", default="auto", metavar="M", help="auto (the default), lcass, cass, ssc, lrr, lsr or a checkpoint")
     add("--seed", type=int, default=0, metavar="N", help="fixes every random choice (default: 0)")
+    add_table_options(parser)
 
 
 def execute(arguments: Namespace) -> int:
     import numpy as np
 
     from alignlab.api.clustering import fit_and_write, sheet_beside
+    from alignlab.io.samples import Choices
 
     output = arguments.output or Path(f"{arguments.samples.resolve().stem}.clusters.csv")
     fitted = fit_and_write(
         arguments.samples,
+        Choices(**table_options(arguments)),
         arguments.clusters,
         arguments.method,
         arguments.seed,
         output,
-        _tell,
+        state=partial(print, flush=True),
+        tell=_tell,
         user_named_output=bool(arguments.output),
     )
     sizes = np.bincount(fitted.labels_)

@@ -22,3 +22,14 @@ def matched_accuracy(truth: ArrayLike, labels: ArrayLike) -> float:
     matching = matched_classes(truth, labels)
     pairs = zip(np.asarray(labels).tolist(), np.asarray(truth).tolist(), strict=True)
     return float(np.mean([label in matching and matching[label] == answer for label, answer in pairs]))
+
+
+def agreement(truth: ArrayLike, labels: ArrayLike) -> dict[str, float]:
+    """Accuracy under the best matching, normalised mutual information, and the adjusted Rand index."""
+    from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+
+    return {
+        "accuracy": matched_accuracy(truth, labels),
+        "nmi": normalized_mutual_info_score(truth, labels),
+        "ari": adjusted_rand_score(truth, labels),
+    }

@@ -14,11 +14,26 @@ class Samples:
         values: Finite floats: rows (n, d), or grey images (n, h, w) from 0 to 1.
         ids: The file names or the id column, where there is one.
         notes: What was left out or assumed in reading, a line each.
+        summary: What was read, in one line.
+        columns: For rows, the name of each of the d values, where the source names them.
+        is_weighted: Whether reading has put the values in common units, which no method should undo.
+        labels: The known class of each sample, empty where it has none, if a column of them was asked for.
+        label_name: That column's heading.
     """
 
     values: NDArray[Any]
     ids: list[str] | None = None
     notes: tuple[str, ...] = ()
+    summary: str = ""
+    columns: list[str] | None = None
+    labels: list[str] | None = None
+    label_name: str = ""
+    is_weighted: bool = False
+
+    @property
+    def id_name(self) -> str:
+        """The heading under which an output names the samples."""
+        return "row" if self.ids is None else "file" if self.values.ndim == 3 else "id"
 
     def __len__(self) -> int:
         return len(self.values)

@@ -3,7 +3,6 @@
 Row numbers count the samples from 0, as in NumPy and in `matches.csv`.
 """
 
-import csv
 import re
 import unicodedata
 from collections import defaultdict
@@ -17,31 +16,32 @@ import numpy as np
 from alignlab.core.alignment import Rows
 from alignlab.core.errors import InputError
 from alignlab.core.samples import Samples
-from alignlab.io.text import naming, read_text, spreadsheet_text
+from alignlab.io.tables.files import TableText, read_table_text
+from alignlab.io.tables.layout import Cells, usual_width
+from alignlab.io.tables.splitting import best_separator, records
+from alignlab.io.text import naming, spreadsheet_text
 
 MAX_ANCHOR_BYTES = 2**27
-_SEPARATORS = "\t;,|"
 # np.savetxt writes 3 as 3.000000000000000000e+00.
 _NUMBER = re.compile(r"[-+]?\d{1,18}(\.\d*)?([eE][-+]\d\d)?")
 _ROW_HEADING = re.compile(r"(.*[ _.-])?rows?([ _.-].*)?", re.IGNORECASE)
 _SIDE_HEADINGS = [re.compile(rf"(.*[ _.-])?{side}([ _.-].*)?", re.IGNORECASE) for side in "xy"]
-_LINES_COMPARED = 200
 
 # Where a pair was given, and its two cells.
 Entry = tuple[str, Sequence[str]]
 
 
-def read_anchors(source: Any, x: Samples, y: Samples) -> tuple[Rows, list[str]]:
+def read_anchors(source: Any, x: Samples, y: Samples, encoding: str | None = None) -> tuple[Rows, list[str]]:
     """Rows (l, 2), and remarks on what was assumed.
 
     Args:
-        source: A text file, or pairs in which integers are row numbers and strings are ids or file names.
+        source: A table's file, or pairs in which integers are row numbers and strings are ids or file names.
     """
     sides = _Names("X", x), _Names("Y", y)
     if isinstance(source, str | PathLike):
         path = Path(source).expanduser()
         with naming(path):
-            return _from_text(read_text(path, MAX_ANCHOR_BYTES), sides)
+            return _from_text(read_table_text(path, encoding, max_bytes=MAX_ANCHOR_BYTES), sides)
     pairs = np.array(() if source is None else source, dtype=object)
     if pairs.size and (pairs.ndim != 2 or pairs.shape[1] != 2):
         raise InputError(f"the anchors must be pairs, of shape (l, 2); theirs is {pairs.shape}")
@@ -91,8 +91,8 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
-def _from_text(text: str, sides: Sequence[_Names]) -> tuple[Rows, list[str]]:
-    entries, notes = _entries(text), []
+def _from_text(found: TableText, sides: Sequence[_Names]) -> tuple[Rows, list[str]]:
+    entries, notes = _entries(found, sides), [f"the anchors: {remark}" for remark in found.remarks]
     heading: Sequence[str] = ()
     # Titles and headings hold neither a number nor a sample's name.
     while entries and not any(_NUMBER.fullmatch(c) or side.named(c) for c in entries[0][1] if c for side in sides):
@@ -127,22 +127,21 @@ def _from_text(text: str, sides: Sequence[_Names]) -> tuple[Rows, list[str]]:
     return _resolved(entries, sides, by_name), notes
 
 
-def _entries(text: str) -> list[Entry]:
-    lines = [(number, line.strip(" ")) for number, line in enumerate(text.split("\n"), 1)]
-    lines = [(number, line) for number, line in lines if re.search(r"\w", line) and not line.startswith("#")]
+def _entries(found: TableText, sides: Sequence[_Names]) -> list[Entry]:
+    def is_sample(cell: str) -> bool:
+        return any(side.named(cell) for side in sides) or _NUMBER.fullmatch(cell) is not None
 
-    def cells(line: str, separator: str) -> list[str]:
-        try:
-            split = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        except csv.Error as error:
-            raise InputError(f"the line that begins {line[:30]!r} cannot be split into cells: {error}") from error
-        return [cell.strip() for cell in split]
+    def fit(lines: Sequence[Cells]) -> float:
+        """Names may hold spaces and commas, so the samples that they name count for more than how they split."""
+        return sum(sum(map(is_sample, cells)) / len(cells) for cells in lines if len(cells) > 1) + usual_width(lines)[0]
 
-    # Names may hold spaces, so spaces separate only where no other mark is on half of the lines.
-    splits = {mark: sum(mark in line for _, line in lines[:_LINES_COMPARED]) for mark in _SEPARATORS}
-    separator = max(splits, key=splits.__getitem__)
-    separator = separator if 2 * splits[separator] >= len(lines[:_LINES_COMPARED]) else " "
-    return [(f"line {number}", cells(line, separator)) for number, line in lines]
+    lines = records(found.text, found.separator or best_separator(found.text, fit))
+    # A sample may be named #2.
+    return [
+        (f"line {number}", cells)
+        for number, cells in lines
+        if re.search(r"\w", "".join(cells)) and (not cells[0].startswith(("#", "```")) or is_sample(cells[0]))
+    ]
 
 
 def _pair_columns(heading: Sequence[str]) -> list[int]:

@@ -1,12 +1,26 @@
-"""NumPy's .npy files, read and written without pickle."""
+"""NumPy's .npy and .npz files, read and written without pickle."""
 
+import zipfile
+import zlib
+from contextlib import suppress
 from pathlib import Path
 from tokenize import TokenError
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from alignlab.core.errors import InputError
+from alignlab.io.text import check_file, unpacks_too_far
+
+MAX_VALUES = 500_000_000
+MAX_ARRAY_BYTES = 4 * 2**30
+_DAMAGED = (ValueError, TypeError, OverflowError, SyntaxError, TokenError)
+
+
+def check_values(count: int) -> None:
+    if count > MAX_VALUES:
+        raise InputError(f"the samples have {count:,} values, zeros included, and the limit is {MAX_VALUES:,}")
 
 
 def map_array(path: Path) -> np.memmap:
@@ -14,7 +28,7 @@ def map_array(path: Path) -> np.memmap:
     try:
         with np.errstate(over="ignore"):
             return np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, TypeError, OverflowError, SyntaxError, TokenError) as error:
+    except _DAMAGED as error:
         raise InputError("it is cut short, holds Python objects or is not a .npy file") from error
 
 
@@ -22,3 +36,26 @@ def save_array(path: Path, array: np.ndarray) -> None:
     """`np.save` on a real file ignores a failure to write the last block, and leaves it cut short on a full disk."""
     with path.open("wb") as file:
         np.save(SimpleNamespace(write=file.write), array, allow_pickle=False)
+
+
+def read_npz(path: Path) -> dict[str, Any]:
+    """The arrays by name, without any that need pickle. A file from SciPy's `save_npz` gives one sparse matrix, X."""
+    check_file(path, MAX_ARRAY_BYTES)
+    arrays = {}
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(item.file_size for item in archive.infolist()) > MAX_ARRAY_BYTES:
+                raise unpacks_too_far(MAX_ARRAY_BYTES)
+            for name in archive.namelist():
+                with archive.open(name) as member, suppress(*_DAMAGED):
+                    arrays[name.removesuffix(".npy")] = np.lib.format.read_array(member, allow_pickle=False)
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
+        raise InputError("it is cut short, or is not a .npz file") from error
+    if not {"format", "shape", "data"} <= arrays.keys():
+        return arrays
+    from scipy.sparse import load_npz
+
+    try:
+        return {"X": load_npz(path)}
+    except (*_DAMAGED, KeyError, NotImplementedError) as error:
+        raise InputError(f"its sparse matrix is damaged ({error})") from error

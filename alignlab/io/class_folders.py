@@ -14,7 +14,11 @@ from alignlab.core.errors import InputError
 from alignlab.io.image_list import ImageList
 from alignlab.io.images import ImageFile, find_images
 
-_PART_OF_A_DATASET = re.compile(r"(^|[\W_])(train(ing)?|test(ing)?|val(id(ation)?)?|dev)([\W_]|set|$)", re.IGNORECASE)
+_PART_OF_A_DATASET = re.compile(
+    r"(^|[\W_])(train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval(uation)?|(un)?labell?ed|unsorted|pred(ict(ion)?)?"
+    r"|hold[\W_]?out|inference)([\W_\d]|set|$)",
+    re.IGNORECASE,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +34,7 @@ def find_classes(place: str | PathLike[str]) -> tuple[list[ImageFile], list[str]
     names = sorted({path[0] for _, path in labelled})
     if len(names) < 2:
         raise InputError(f"{place} must hold two or more subfolders of images, one a class; it has {len(files)} images")
-    if sum(bool(_PART_OF_A_DATASET.search(name)) for name in names) >= 2 and any(len(p) > 2 for _, p in labelled):
+    if _are_parts_of_a_dataset([path for _, path in labelled]):
         raise InputError(
             f"{place} holds {', '.join(names)}, which are parts of a dataset, not classes; give one of them"
         )
@@ -44,6 +48,20 @@ def find_classes(place: str | PathLike[str]) -> tuple[list[ImageFile], list[str]
             if folder.is_dir() and folder.name not in names:
                 logger.warning("%s holds no images, so it is no class", folder)
     return [file for file, _ in labelled], [printable(path[0]) for _, path in labelled]
+
+
+def _are_parts_of_a_dataset(paths: Sequence[list[str]]) -> bool:
+    """`train` is a class beside `car`, unless it holds classes itself and its neighbours hold the same or none."""
+    inside: dict[str, set[str]] = {}
+    for top, *rest in paths:
+        inside.setdefault(top, set()).update(rest[:-1][:1])
+    parts = [name for name in inside if _PART_OF_A_DATASET.search(name)]
+    if len(parts) >= 2 and (len(parts) == len(inside) or any(inside.values())):
+        return True
+    return any(
+        len(inside[part]) > 1 and all(len(others) < 2 or others <= inside[part] for others in inside.values())
+        for part in parts
+    )
 
 
 def without_faults(images: ImageList, labels: Sequence[Any] | NDArray[Any]) -> tuple[ImageList, NDArray[Any]]:

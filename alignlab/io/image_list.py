@@ -1,6 +1,7 @@
 """Images as the scene solvers take them: decoded on demand, on every core, and described once."""
 
 import hashlib
+import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -16,11 +17,13 @@ from alignlab.core.errors import InputError, one_line
 from alignlab.core.scenes import Description, Extractor, Floats, Result
 from alignlab.core.threads import threaded_map
 from alignlab.io.descriptor_cache import DescriptorCache
-from alignlab.io.images import ImageFile, ImageSource, read_image
+from alignlab.io.images import ImageFile, ImageSource, count_pages, read_image
 from alignlab.io.text import naming
 
 _SECONDS_BEFORE_A_BAR = 2
 _SECONDS_BETWEEN_LINES_IN_A_LOG = 30
+
+logger = logging.getLogger(__name__)
 
 
 class ImageList:
@@ -54,17 +57,24 @@ class ImageList:
         return self._each(lambda row: function(self._described(row, extractor, key)), label)
 
     def faults(self) -> dict[int, str]:
-        """By row, why a file cannot be read. Each message names its file."""
+        """By row, why a file cannot be read. Each message names its file. Pages that go unread are warned of."""
+        stacks = []
 
         def fault(row: int) -> str | None:
             try:
                 if isinstance(self.sources[row], ImageFile):
                     self._described(row, _Decodes(), _Decodes.key)
+                    if count_pages(self.sources[row]) > 1:
+                        stacks.append(row)
             except (InputError, OSError) as error:
                 return one_line(error)
             return None
 
-        return {row: message for row, message in enumerate(self._each(fault, "Checking")) if message}
+        faults = {row: message for row, message in enumerate(self._each(fault, "Checking")) if message}
+        if stacks:
+            example = self.names[min(stacks)]
+            logger.warning("only the first page is read of %d TIFFs with several, such as %r", len(stacks), example)
+        return faults
 
     def _described(self, row: int, extractor: Extractor, key: str) -> Description:
         if self.cache is None:

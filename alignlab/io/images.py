@@ -6,6 +6,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from os import PathLike
@@ -14,7 +15,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL.TiffImagePlugin import TiffImageFile
 
 from alignlab.core.errors import InputError
 from alignlab.io.text import check_file, naming
@@ -23,6 +25,8 @@ Pixels = NDArray[np.float32]
 
 MAX_IMAGE_BYTES = 2**30
 MAX_IMAGES = 1_000_000
+MAX_PAGES = 100_000
+_SUBFILE_TYPE = 254
 # Not all that Pillow knows: it would hand a PostScript file to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "JPEG2000", "AVIF")
 # HEIC cannot be decoded, but phone photos must be reported as unread, not passed over as stray files.
@@ -145,18 +149,64 @@ def _reduced(sides: tuple[int, ...], max_side: int | None) -> tuple[int, int]:
     return max(1, round(sides[0] * scale)), max(1, round(sides[1] * scale))
 
 
+def count_pages(file: ImageFile) -> int:
+    """How many pictures a TIFF holds. Any other file holds one, and is not opened."""
+    if not file.name.lower().endswith((".tif", ".tiff")):
+        return 1
+    with naming(str(file)), _decoding(file.read_bytes()) as image:
+        return sum(1 for _ in _pages(image))
+
+
+def read_pages(file: ImageFile, max_side: int) -> list[Pixels]:
+    """Each page of a TIFF, or else the one image, in grey. Pages of over 8 bits share one scale of brightness."""
+    pages, deep = [], []
+    with naming(str(file)), _decoding(file.read_bytes(), max_side) as image:
+        for number, page in enumerate(_pages(image)):
+            if page.mode.startswith(("I", "F")) and getattr(image, "is_animated", False):
+                deep.append(number)
+                pixels = np.asarray(ImageOps.exif_transpose(page), dtype=np.float32)
+            else:
+                pixels = _from_pillow(page, False, max_side)
+            pages.append(resize(pixels, _reduced(pixels.shape, max_side)))
+        if deep:
+            scaled = to_unit_range(np.concatenate([pages[number].ravel() for number in deep]))
+            for number, pixels in zip(deep, np.split(scaled, np.cumsum([pages[n].size for n in deep])), strict=False):
+                pages[number] = pixels.reshape(pages[number].shape)
+    return pages
+
+
+def _pages(image: Image.Image) -> Iterator[Image.Image]:
+    """Without the previews and pyramid levels that a TIFF marks as reduced copies."""
+    if not isinstance(image, TiffImageFile):
+        yield image
+        return
+    for number, page in enumerate(ImageSequence.Iterator(image)):
+        if number >= MAX_PAGES:
+            raise InputError(f"it has more than {MAX_PAGES:,} pages, which is the limit")
+        if not number or not image.tag_v2.get(_SUBFILE_TYPE, 0) & 1:
+            yield page
+
+
 def _decode(data: bytes, colour: bool, max_side: int | None) -> Pixels:
+    with _decoding(data, max_side) as image:
+        return _from_pillow(image, colour, max_side)
+
+
+@contextmanager
+def _decoding(data: bytes, max_side: int | None = None) -> Iterator[Image.Image]:
     Image.init()
     try:
         with Image.open(io.BytesIO(data), formats=[name for name in _FORMATS if name in Image.OPEN]) as image:
             # A JPEG can be decoded at a fraction of its size, for a fraction of the time.
             image.draft(None, _reduced(image.size, max_side and 2 * max_side))
-            return _from_pillow(image, colour, max_side)
+            yield image
+    except InputError:
+        raise
     except Image.DecompressionBombError as error:
         raise InputError(f"it has more than {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels, the limit") from error
     except UnidentifiedImageError as error:
         raise InputError("it is damaged, or is not JPEG, PNG, TIFF, BMP, GIF, WebP, AVIF or PNM") from error
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, TypeError, KeyError) as error:
         raise InputError(f"the image is damaged ({error})") from error
 
 

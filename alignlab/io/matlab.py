@@ -8,15 +8,14 @@ import h5py
 from scipy.io.matlab import MatReadError, loadmat
 
 from alignlab.core.errors import InputError
-from alignlab.io.text import check_file, naming
-
-MAX_MAT_BYTES = 4 * 2**30
+from alignlab.io.arrays import MAX_ARRAY_BYTES
+from alignlab.io.text import check_file, naming, unpacks_too_far
 
 
 def read_mat(path: Path) -> dict[str, Any]:
     """The variables by name, with MATLAB's own axes. Of a version 7.3 file, only arrays of numbers are read."""
     with naming(path):
-        check_file(path, MAX_MAT_BYTES)
+        check_file(path, MAX_ARRAY_BYTES)
         try:
             if h5py.is_hdf5(path):
                 return _read_version_7_3(path)
@@ -32,7 +31,7 @@ def _read_version_7_3(path: Path) -> dict[str, Any]:
         arrays = {
             name: item for name, item in file.items() if isinstance(item, h5py.Dataset) and item.dtype.kind in "biuf"
         }
-        if sum(array.nbytes for array in arrays.values()) > MAX_MAT_BYTES:
-            raise InputError(f"it unpacks to more than {MAX_MAT_BYTES:,} bytes, which is the limit")
+        if sum(array.nbytes for array in arrays.values()) > MAX_ARRAY_BYTES:
+            raise unpacks_too_far(MAX_ARRAY_BYTES)
         # HDF5 lists the axes of a column-major array backwards.
         return {name: array[()].T for name, array in arrays.items()}

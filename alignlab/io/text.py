@@ -1,5 +1,6 @@
 """Users' text files as lines, and errors that name their file."""
 
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from alignlab.core.errors import InputError
 
 MAX_TEXT_BYTES = 2 * 2**30
 MAX_LINE_CHARACTERS = 2**24
+PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _BLOCK_CHARACTERS = 2**20
 # Given every encoding to choose from, the library takes a table in UTF-8 with a few accented names for Korean.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
@@ -38,12 +40,34 @@ def check_file(path: Path, max_bytes: int) -> None:
         raise InputError(f"the file has {status.st_size:,} bytes, and the limit is {max_bytes:,}")
 
 
+def unpacks_too_far(max_bytes: int) -> InputError:
+    return InputError(f"it unpacks to more than {max_bytes:,} bytes, which is the limit")
+
+
 def decode(data: bytes) -> str:
     """Unicode or Western European text, with every line ending in a plain line feed."""
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=_ANY_MESS).best()
-    if match is None or "\0" in (text := str(match)):
+    return decode_and_remark(data)[0]
+
+
+def decode_and_remark(data: bytes, encoding: str | None = None) -> tuple[str, tuple[str, ...]]:
+    """The text, in the `encoding` if one is given; and a remark if it was taken to be other than Unicode."""
+    remarks: tuple[str, ...] = ()
+    if encoding is not None:
+        try:
+            text = data.decode(encoding).removeprefix("\ufeff")
+        except LookupError as error:
+            raise InputError(f"unknown encoding {encoding!r}; try such as utf-8, cp1251, gbk or shift_jis") from error
+        except UnicodeError as error:
+            raise InputError(f"it is not in the encoding {encoding}: {error}") from error
+    elif (match := from_bytes(data, cp_isolation=_ENCODINGS, threshold=_ANY_MESS).best()) is not None:
+        text = str(match)
+        if not match.encoding.startswith(("ascii", "utf")):
+            remarks = (f"not Unicode, so read as {match.encoding} (--encoding sets another)",)
+    else:
+        text = "\0"
+    if "\0" in text:
         raise InputError("it holds binary data where text is expected; is its extension right?")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n"), remarks
 
 
 def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
@@ -66,4 +90,5 @@ def line_blocks(text: str) -> Iterator[tuple[int, list[str]]]:
 
 def spreadsheet_text(text: str) -> str:
     """Text for a CSV cell, with an apostrophe in front where a spreadsheet would take it for a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    is_formula = text.startswith(("=", "+", "-", "@", "\t", "\r")) and not PLAIN_NUMBER.fullmatch(text)
+    return f"'{text}" if is_formula else text

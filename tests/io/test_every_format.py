@@ -31,7 +31,7 @@ def read_with_another_library(path):
             return np.load(path)[:, :3]
         case ".csv":
             return np.loadtxt(path, delimiter=",", skiprows=1)[:, :3]
-        case ".xyz" | ".txt" | ".pts":
+        case ".xyz" | ".xyzn" | ".xyzrgb" | ".asc" | ".txt" | ".pts":
             return np.loadtxt(path, skiprows=int(path.suffix.lower() == ".pts"))[:, :3]
         case ".off":  # trimesh knows only the keywords OFF and COFF.
             return np.loadtxt(path, skiprows=2, max_rows=30)[:, :3]

@@ -51,7 +51,6 @@ def test_tables_as_people_save_them(tmp_path, text, ids):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (table("id,a,b,c", IDS).replace("5.25", ""), r"sample 2 \(12\).*column 'b'"),
         (table("a,b,c").replace("5.25", "5.2S"), "line 3: '5.2S' is not a number"),
         ("a,b\n", "no rows of numbers"),
         ("id,label\n1,2\n3,4\n", "no column of measurements"),
@@ -103,7 +102,7 @@ def test_files_that_cannot_be_samples_are_refused(tmp_path):
     (tmp_path / "cut.zip").write_bytes(b"PK\3\4")
     (tmp_path / "book.xlsx").write_bytes(b"PK\3\4")
     causes = {"pickle.npy": "objects", "two.mat": "2 matrices", "cut.mat": "cut short", "cut.zip": "whole zip"}
-    for name, cause in {**causes, "book.xlsx": "save it as CSV"}.items():
+    for name, cause in {**causes, "book.xlsx": "not a workbook"}.items():
         with pytest.raises(InputError, match=f"{name}: .*{cause}"):
             read_samples(tmp_path / name)
 

@@ -69,6 +69,9 @@ def _common_names(cells: list[str]) -> list[str]:
     aliases = dict(_ALIASES)
     if "z" not in keys and (height := next((name for name in _HEIGHTS if name in keys), None)):
         aliases[height] = "z"
+    # Surveyors' P,N,E,Z,D: point, northing, easting, elevation, description.
+    if {"n", "e"} <= set(keys) and not {"x", "y"} & {aliases.get(key) for key in keys}:
+        aliases |= {"e": "x", "n": "y"}
     if {"r", "g", "b"} <= set(keys):
         aliases |= dict(zip("rgb", RGB, strict=True))
     return [aliases.get(key, common_name(cell)) for key, cell in zip(keys, cells, strict=True)]

@@ -9,9 +9,16 @@ from numpy.typing import NDArray
 from alignlab.io.clouds.fields import NORMAL, RGB, RGBA, Fields, colours, stacked
 
 
-def guess_fields(columns: Sequence[NDArray[Any]], *, intensity_first: bool = False) -> Fields:
-    """Name the first three columns of unit length as normals, and the first three of bytes as colours."""
-    fields: Fields = {}
+def guess_fields(
+    columns: Sequence[NDArray[Any]], *, intensity_first: bool = False, known: Fields | None = None
+) -> Fields:
+    """Name the first three columns of unit length as normals, and the first three of bytes as colours.
+
+    Args:
+        known: The fields that stand between z and these columns.
+    """
+    fields = dict(known or {})
+    columns = [*fields.values(), *columns]
     while (place := len(fields)) < len(columns):
         rest = columns[place:]
         triple = stacked(dict(zip(RGB, rest, strict=False)), RGB)

@@ -1,7 +1,10 @@
-"""Points as rows of text: .xyz, .pts, .txt and .csv."""
+"""Points as rows of text: .xyz, .asc, .pts, .txt, .csv, and Open3D's .xyzn and .xyzrgb."""
 
 import csv
+import logging
 import re
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,75 +13,141 @@ from numpy.typing import NDArray
 
 from alignlab.core.errors import InputError
 from alignlab.io.clouds.cloud import Cloud
-from alignlab.io.clouds.fields import AXES, RGB, Fields, named_fields, numeric_fields, split_points
+from alignlab.io.clouds.fields import (
+    AXES,
+    NORMAL,
+    RGB,
+    RGBA,
+    Fields,
+    colours,
+    named_fields,
+    numeric_fields,
+    split_points,
+    without,
+)
 from alignlab.io.clouds.headings import column_names, coordinate_columns
 from alignlab.io.clouds.limits import MAX_FIELDS, cut_short
 from alignlab.io.clouds.precision import text_rows
 from alignlab.io.clouds.ragged import warn_if_unfinished
 from alignlab.io.clouds.unnamed import guess_fields, in_guessable_order
 from alignlab.io.tables import Table, parse_table
-from alignlab.io.text import read_text, spreadsheet_text
+from alignlab.io.tables.files import read_table_text
+from alignlab.io.text import PLAIN_NUMBER, spreadsheet_text
+from alignlab.io.wording import counted, some
 
 _COUNT_LINE = re.compile(r"^[ \t]*(\d{1,18})[ \t,;]*$", re.MULTILINE)
-_COLUMNS_WERE_UNNAMED = object()
+_FIRST_COUNT_LINE = re.compile(r"\s*\d{1,18}[ \t,;]*$", re.MULTILINE)
+_ESRI_GRID = re.compile(r"\s*ncols\s", re.IGNORECASE)
+# What the three columns after x, y and z are, where the extension says so.
+_FIXED_FIELDS = {".xyzn": NORMAL, ".xyzrgb": RGB}
+# The command line shows this level at once, and Python only when asked.
+_NOTICE = logging.INFO + 5
+
+logger = logging.getLogger(__name__)
 
 
-def read(path: Path) -> Cloud:
-    text = read_text(path)
+@dataclass(frozen=True, eq=False)
+class _Origin:
+    """The table that a cloud was read from, and the column of each field that may be an id, a code or a time."""
+
+    table: Table | None
+    fields: dict[int, NDArray[Any]]
+    has_names: bool
+
+
+def read(path: Path, encoding: str | None = None) -> Cloud:
+    found, suffix = read_table_text(path, encoding), path.suffix.lower()
+    text, promised = found.text, None
+    if _ESRI_GRID.match(text):
+        raise InputError("it is an ESRI grid of heights, not rows of points; convert it, as gdal2xyz does")
     warn_if_unfinished(path, text)
-    promised = None
     # PTS puts a count before each of its scans, and so do some XYZ files.
-    if path.suffix.lower() != ".csv" and _COUNT_LINE.match(text.lstrip()):
+    if suffix != ".csv" and _FIRST_COUNT_LINE.match(text):
         promised = sum(map(int, _COUNT_LINE.findall(text)))
         text = _COUNT_LINE.sub("", text)
     table = parse_table(text)
     if len(table.columns) > MAX_FIELDS:
         raise InputError(f"it has {len(table.columns):,} columns, and the limit is {MAX_FIELDS:,}; points are rows")
+    if promised is not None and len(table) < promised:
+        raise cut_short(len(table), promised, "points")
+    if promised is not None and len(table) > promised:
+        raise InputError(f"it holds {len(table):,} points, and its first line says {promised:,}")
     names = column_names(table)
-    cloud = _named_cloud(table, names) if names else _unnamed_cloud(table, is_pts=path.suffix.lower() == ".pts")
-    if promised is not None and len(cloud.points) < promised:
-        raise cut_short(len(cloud.points), promised, "points")
-    if promised is not None and len(cloud.points) > promised:
-        raise InputError(f"it holds {len(cloud.points):,} points, and its first line says {promised:,}")
-    return cloud
+    axes = [names.index(axis) for axis in AXES] if names else coordinate_columns(table)
+    others = {
+        place: _field(table, place)
+        for place, cells in enumerate(table.columns)
+        if place not in axes and ((names and names[place]) or cells.dtype.kind != "f" or not np.isnan(cells).all())
+    }
+    if names:
+        columns = others | {place: table.numbers(place) for place in axes}
+        points, fields = split_points(named_fields((names[p] or f"column{p + 1}", columns[p]) for p in sorted(columns)))
+    else:
+        points = np.column_stack([table.numbers(place) for place in axes])
+        fields = _unnamed_fields([cells for place, cells in others.items() if place > axes[-1]], suffix)
+        fields |= {f"column{place + 1}": cells for place, cells in others.items() if place < axes[-1]}
+    _say_what_was_read(path, table, axes, fields, [*found.remarks, *table.remarks])
+    plain = {id(cells) for cells in without(fields, [*RGBA, *NORMAL]).values() if cells.dtype.kind != "T"}
+    numbers = {place: cells for place, cells in others.items() if id(cells) in plain}
+    return Cloud(
+        points,
+        fields,
+        native=_Origin(table if numbers else None, numbers, has_names=bool(names) or suffix in _FIXED_FIELDS),
+    )
 
 
-def _named_cloud(table: Table, names: list[str]) -> Cloud:
-    columns = [
-        (name or f"column{i + 1}", table.numbers(i) if name in AXES else _narrowed(table.columns[i]))
-        for i, name in enumerate(names)
-        if name or not _is_empty(table.columns[i])
-    ]
-    return Cloud(*split_points(named_fields(columns)))
+def _field(table: Table, place: int) -> NDArray[Any]:
+    """Whole numbers as the narrowest integers that keep every digit, or as text if none does."""
+    cells = table.columns[place]
+    if cells.dtype.kind != "f":
+        return cells.astype("T")
+    if not (np.isfinite(cells) & (cells == cells.round())).all():
+        return cells
+    low, high = cells.min(), cells.max()
+    if max(-low, high) < 2**53:
+        return cells.astype(np.uint8 if low >= 0 and high <= 255 else np.int32 if max(-low, high) < 2**31 else np.int64)
+    (spelled,) = table.spelled([place])
+    try:
+        return spelled.astype(np.int64 if low < 0 or high < 2**63 else np.uint64)
+    except OverflowError:
+        return spelled.astype("T")
+    except ValueError:
+        return cells
 
 
-def _unnamed_cloud(table: Table, *, is_pts: bool) -> Cloud:
-    axes = coordinate_columns(table)
-    points = np.column_stack([table.numbers(column) for column in axes])
-    others = {i: _narrowed(column) for i, column in enumerate(table.columns) if i not in axes and not _is_empty(column)}
-    fields = guess_fields([column for i, column in others.items() if i > axes[-1]], intensity_first=is_pts)
-    fields |= {f"column{i + 1}": column for i, column in others.items() if i < axes[-1]}
-    return Cloud(points, fields, native=_COLUMNS_WERE_UNNAMED)
+def _unnamed_fields(columns: list[NDArray[Any]], suffix: str) -> Fields:
+    names = _FIXED_FIELDS.get(suffix, ())
+    if not names:
+        return guess_fields(columns, intensity_first=suffix == ".pts")
+    if len(columns) < 3 or any(cells.dtype.kind == "T" for cells in columns[:3]):
+        raise InputError(f"a {suffix} file has six numbers in each row: x y z {' '.join(names)}")
+    # Open3D's colours run from 0 to 1, even where all are one or the other.
+    is_bytes = names == RGB and max(cells.max() for cells in columns[:3]) > 1
+    fixed = [cells if is_bytes else cells.astype(np.float64) for cells in columns[:3]]
+    return guess_fields(columns[3:], known=dict(zip(names, fixed, strict=True)))
 
 
-def _is_empty(column: NDArray[Any]) -> bool:
-    return column.dtype.kind == "f" and bool(np.isnan(column).all())
-
-
-def _narrowed(column: NDArray[Any]) -> NDArray[Any]:
-    """Whole numbers as integers, so that they are written as such."""
-    if column.dtype.kind != "f" or not ((column == column.round()) & (np.abs(column) < 2**31)).all():
-        return column
-    return column.astype(np.uint8 if column.min() >= 0 and column.max() <= 255 else np.int32)
+def _say_what_was_read(path: Path, table: Table, axes: list[int], fields: Fields, remarks: list[str]) -> None:
+    parts = [counted(len(table), "row"), f"x, y, z from columns {', '.join(str(place + 1) for place in axes)}"]
+    parts += [f"also {some(list(map(repr, fields)))}"] if fields else []
+    if unplaced := np.count_nonzero(~np.isfinite(sum(table.columns[place] for place in axes))):
+        remarks = [*remarks, f"{counted(unplaced, 'row')} with a coordinate missing"]
+    is_bare = len(table.columns) == 3 and axes == [0, 1, 2] and not remarks
+    logger.log(logging.INFO if is_bare else _NOTICE, "read %s: %s", path, "; ".join([*parts, *remarks]))
 
 
 def write(cloud: Cloud, path: Path) -> list[str]:
-    suffix = path.suffix.lower()
+    suffix, count = path.suffix.lower(), len(cloud.points)
+    origin = cloud.native if isinstance(cloud.native, _Origin) else _Origin(None, {}, has_names=True)
     fields, left_out = (cloud.fields, []) if suffix == ".csv" else numeric_fields(cloud.fields)
     if suffix == ".pts":
-        fields = _in_pts_order(fields, len(cloud.points))
-    elif suffix == ".xyz" and cloud.native is not _COLUMNS_WERE_UNNAMED:
+        fields = _in_pts_order(fields, count)
+    elif suffix in _FIXED_FIELDS:
+        left_out += without(fields, [*RGB, *NORMAL])
+        fields = _in_open3d_order(without(fields, left_out), _FIXED_FIELDS[suffix], count)
+    elif suffix in (".xyz", ".asc") and origin.has_names:
         fields = in_guessable_order(fields)
+    columns = [*cloud.points.T, *map(_inert, _as_they_were_spelled(fields.values(), origin, suffix == ".csv"))]
     with path.open("w", encoding="utf-8", newline="") as file:
         rows = csv.writer(file, delimiter="," if suffix == ".csv" else " ", lineterminator="\n")
         if suffix == ".csv":
@@ -86,9 +155,28 @@ def write(cloud: Cloud, path: Path) -> list[str]:
         elif suffix == ".txt":
             rows.writerow(["#", *AXES, *fields])
         elif suffix == ".pts":
-            rows.writerow([len(cloud.points)])
-        rows.writerows(text_rows([*cloud.points.T, *map(_inert, fields.values())]))
+            rows.writerow([count])
+        rows.writerows(text_rows(columns))
     return left_out
+
+
+def _as_they_were_spelled(columns: Iterable[NDArray[Any]], origin: _Origin, is_csv: bool) -> list[NDArray[Any]]:
+    """Fields that are still those of the source get its cells back: 007 is not 7, and 1.10 is not 1.1."""
+    if origin.table is None:
+        return list(columns)
+    spelled = dict(zip(map(id, origin.fields.values()), origin.table.spelled(list(origin.fields)), strict=True))
+
+    def respelled(values: NDArray[Any]) -> NDArray[Any]:
+        def cell(text: str, value: float) -> str:
+            # Decimal commas and thousands marks would not fit the coordinates beside them.
+            is_plain = PLAIN_NUMBER.fullmatch(text) and (
+                (isinstance(value, int) and "." not in text) or float(text) == value
+            )
+            return text if is_plain or (is_csv and "," not in text and value != value) else str(value)
+
+        return np.array(list(map(cell, spelled[id(values)].tolist(), values.tolist())), dtype="T")
+
+    return [respelled(values) if id(values) in spelled else values for values in columns]
 
 
 def _in_pts_order(fields: Fields, count: int) -> Fields:
@@ -97,6 +185,14 @@ def _in_pts_order(fields: Fields, count: int) -> Fields:
     if "intensity" in fields or RGB[0] in fields:
         return {"intensity": np.zeros(count, np.uint8)} | fields
     return fields
+
+
+def _in_open3d_order(fields: Fields, names: tuple[str, ...], count: int) -> Fields:
+    """The three fields that the extension promises come first, as zeros if the cloud has none."""
+    first = {name: fields.get(name, np.zeros(count, np.uint8)) for name in names}
+    if names == RGB and (colour := colours(fields)) is not None:
+        first = dict(zip(RGB, (colour.T / 255).round(6), strict=False))
+    return first | without(in_guessable_order(fields), names)
 
 
 def _inert(column: NDArray[Any]) -> NDArray[Any]:

@@ -11,10 +11,11 @@
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from alignlab.core.checks import whole
+from alignlab.core.checks import switch, whole
 from alignlab.core.errors import InputError
 from alignlab.solvers.clustering.auto.by_distances import ByDistances
 from alignlab.solvers.clustering.auto.by_gradients import ByGradients
@@ -37,9 +38,12 @@ class AutoClustering(GraphClustering):
     Args:
         landmarks: Of more samples than this, so many are drawn and clustered, and the rest are assigned to their
             clusters.
+        rescale: Whether columns of very different spread may be scaled to equal spread. False for columns that are
+            already weighted, such as encoded categories.
     """
 
     landmarks: int = 8000
+    rescale: bool = True
 
     def _partition(self, samples: Array, sample_weights: Array, seed: int) -> Partition:
         whole("landmarks", self.landmarks, least=3)
@@ -47,7 +51,7 @@ class AutoClustering(GraphClustering):
             raise InputError(f"auto finds up to {limit:,} clusters, not {self.n_clusters:,}")
         images = as_images(samples)
         samples = samples.reshape(len(samples), -1) if images is None else images
-        cluster = _cluster_rows if images is None else _cluster_images
+        cluster = partial(_cluster_rows, rescale=switch("rescale", self.rescale)) if images is None else _cluster_images
         if len(samples) <= self.landmarks:
             best = cluster(samples, sample_weights, self.n_clusters, seed)
             return Partition(best.labels, best.affinity, method=best.method)
@@ -60,9 +64,9 @@ class AutoClustering(GraphClustering):
         return Partition(labels, best.affinity, landmarks, f"{best.method}, on {self.landmarks:,} landmarks")
 
 
-def _cluster_rows(rows: Array, sample_weights: Array, n_clusters: int | None, seed: int) -> Candidate:
+def _cluster_rows(rows: Array, sample_weights: Array, n_clusters: int | None, seed: int, rescale: bool) -> Candidate:
     """Choose a scaling of the columns, estimate the count, cluster by distance, then see if subspaces fit better."""
-    divisors = column_scalings(rows)
+    divisors = {name: divisor for name, divisor in column_scalings(rows).items() if rescale or not name}
     models = {name: ByDistances(rows / divisor, sample_weights, seed) for name, divisor in divisors.items()}
 
     def structure(name: str) -> float:

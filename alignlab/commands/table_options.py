@@ -1,0 +1,31 @@
+"""The options that say how to read a table, which `cluster` and `align` share."""
+
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Sequence
+from typing import Any
+
+FORMATS = "a folder or zip of images, a TIFF stack, or a table (CSV, XLSX, Parquet, ARFF, NPY, NPZ, MAT, H5AD, MTX)"
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "columns": {"metavar": "A,B", "action": "append", "help": "measure only these, by heading or by number from 1"},
+    "ignore": {"metavar": "A,B", "action": "append", "help": "do not measure these"},
+    "labels": {"metavar": "COLUMN", "help": "known classes: not measured, but written out and scored against"},
+    "transpose": {"action": "store_true", "help": "the samples are the columns"},
+    "encoding": {"metavar": "NAME", "help": "of a text file, such as cp1251 (default: Unicode, else Windows-1252)"},
+    "sheet": {"metavar": "NAME", "help": "of a workbook (default: the fullest)"},
+}
+
+
+def add_table_options(parser: ArgumentParser, sides: Sequence[str] = (), description: str | None = None) -> None:
+    """Each option, and for each of the `sides` its twin, such as --x-columns."""
+    group = parser.add_argument_group("reading tables", description)
+    for name, settings in _OPTIONS.items():
+        group.add_argument(f"--{name}", **settings)
+        for side in sides:
+            group.add_argument(f"--{side}-{name}", **settings | {"help": SUPPRESS})
+
+
+def table_options(arguments: Namespace, side: str | None = None) -> dict[str, Any]:
+    """The options by name; for one side, its own or else the common ones."""
+    values = vars(arguments)
+    return {name: values.get(f"{side}_{name}") or values[name] for name in _OPTIONS}

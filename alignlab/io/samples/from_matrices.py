@@ -1,0 +1,121 @@
+"""Arrays and sparse matrices as samples. A sparse one stays so until its size has been checked."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+from alignlab.core.errors import InputError
+from alignlab.core.samples import Samples
+from alignlab.io.arrays import check_values
+from alignlab.io.images import read_image, to_unit_range
+from alignlab.io.named_matrix import NamedMatrix
+from alignlab.io.samples.choices import Choices
+from alignlab.io.wording import counted, some, title, transpose_hint
+
+_MATRIX_NAMES = ("fea", "x", "data", "features", "samples")
+_ID_NAMES = ("id", "ids", "names", "index", "barcodes")
+
+
+def choose_matrix(variables: dict[str, Any], is_matlab: bool) -> NamedMatrix:
+    """Of the arrays in a .mat or .npz file, the samples."""
+    shaped = {name: value for name, value in variables.items() if sum(side > 1 for side in value.shape) > 1}
+    matrices = [name for name, value in shaped.items() if value.dtype.kind in "biuf"]
+    chosen = [name for name in matrices if name.lower() in _MATRIX_NAMES] or matrices
+    if len(chosen) != 1:
+        found = f"{len(chosen)} matrices ({', '.join(chosen)})" if chosen else "no matrix of plain numbers"
+        raise InputError(f"it holds {found}; save the samples alone, or under the name X")
+    matrix = variables[chosen[0]]
+    vectors = {
+        name: np.ravel(value)
+        for name, value in variables.items()
+        if name not in shaped and not issparse(value) and value.dtype.kind in "biufUS"
+    }
+    others = [repr(name) for name in variables if name != chosen[0]]
+    remarks = [f"from the array {chosen[0]!r}, not {some(others)}"] if others else []
+    # MATLAB's users often keep one sample a column or a page. A vector of labels beside them tells.
+    lengths = {len(vector) for vector in vectors.values()}
+    square_pages = matrix.ndim == 3 and matrix.shape[0] == matrix.shape[1] != matrix.shape[2]
+    if is_matlab and matrix.shape[0] not in lengths and (matrix.shape[-1] in lengths or square_pages):
+        matrix = matrix.T if matrix.ndim == 2 else np.moveaxis(matrix, -1, 0)
+        remarks.append(f"the samples are along the last axis of {chosen[0]}")
+    ids = (vector for name, vector in vectors.items() if name.lower() in _ID_NAMES and len(vector) == matrix.shape[0])
+    return NamedMatrix(matrix, next(map(_as_text, ids), None), None, vectors, tuple(remarks))
+
+
+def samples_from_matrix(matrix: NamedMatrix, choices: Choices) -> Samples:
+    values, ids, names = _checked(matrix.values), matrix.row_names, matrix.column_names
+    if (ids and len(ids) != values.shape[0]) or (names and len(names) != values.shape[1]):
+        raise InputError(f"its names do not fit its matrix, of shape {values.shape}")
+    if choices.transpose and values.ndim == 2:
+        values, ids, names = values.T, names, ids
+    annotations = {name: cells for name, cells in matrix.annotations.items() if len(cells) == values.shape[0]}
+    width = values.shape[1] if values.ndim == 2 else 0
+    headings = [*(names or [""] * width), *annotations]
+    label = next(iter(choices.places(choices.labels, headings)), None)
+    labels = None
+    if label is not None:
+        cells = annotations[headings[label]] if label >= width else _dense(values[:, [label]]).ravel()
+        labels = _as_text(cells)
+    if values.ndim > 2:
+        replace(choices, labels=None).check_none_for_images()
+        images = to_unit_range(_finite(values))
+        values = images if images.ndim == 3 else np.stack([read_image(image) for image in images])
+        what = f"{counted(len(values), 'image')} of {values.shape[2]} x {values.shape[1]} pixels"
+    else:
+        unwanted = {label, *choices.places(choices.ignore, headings[:width])}
+        kept = [p for p in choices.places(choices.columns, headings[:width]) or range(width) if p not in unwanted]
+        if not kept:
+            raise InputError("it has no column of measurements")
+        values = _finite(_dense(values if kept == list(range(width)) else values[:, kept]))
+        what = f"{counted(len(values), 'row')}; {counted(len(kept), 'column')} measured"
+        what += f": {some([title(headings, place) for place in kept])}" if names or len(kept) < width else ""
+        names = names and [names[place] for place in kept]
+    summary = "; ".join([what, *["transposed"] * choices.transpose, *matrix.remarks])
+    notes = [] if choices.transpose else transpose_hint(names or [])
+    label_name = "" if label is None else headings[label]
+    return Samples(values, ids, tuple(notes), summary, names, labels, label_name)
+
+
+def _checked(source: Any) -> Any:
+    """An array or a CSR matrix, of real numbers and within the limit."""
+    try:
+        array = source if issparse(source) else np.asarray(source)
+        array = array.astype(np.float64) if array.dtype.kind == "O" else array
+    except (ValueError, TypeError) as error:
+        raise InputError("the samples must be numbers, in rows of one length") from error
+    check_values(math.prod(array.shape))
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"the samples must be real numbers, not {array.dtype}")
+    if array.ndim not in (2, 3) and not (array.ndim == 4 and array.shape[3] <= 4):
+        raise InputError(f"the samples have shape {array.shape}; give rows (n, d) or images (n, h, w)")
+    if not all(array.shape):
+        raise InputError(f"there are no samples: the shape is {array.shape}")
+    if hasattr(array, "check_format"):
+        try:
+            # SciPy trusts the indices, and a wrong one would have it write outside the matrix.
+            array.check_format(full_check=True)
+        except ValueError as error:
+            raise InputError(f"its sparse matrix is damaged ({error})") from error
+    return array.tocsr() if issparse(array) else array
+
+
+def _dense(rows: Any) -> NDArray[Any]:
+    kind = np.float32 if rows.dtype == np.float32 else np.float64
+    return rows.astype(kind).toarray(order="C") if issparse(rows) else np.array(rows, dtype=kind, order="C")
+
+
+def _finite(array: NDArray[Any]) -> NDArray[Any]:
+    finite = np.isfinite(array).reshape(len(array), -1).all(axis=1)
+    if not finite.all():
+        raise InputError(f"row {finite.argmin()}, counting from 0, holds NaN or an infinite value; fill it in")
+    return array
+
+
+def _as_text(cells: NDArray[Any]) -> list[str]:
+    if cells.dtype.kind == "f":
+        return ["" if math.isnan(cell) else f"{cell:.15g}" for cell in cells.tolist()]
+    return [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in cells.tolist()]

@@ -1,0 +1,83 @@
+"""Opening what a user gives as samples, by its type or its extension. Libraries load only for their own format."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from alignlab.core.errors import InputError
+from alignlab.core.samples import Samples
+from alignlab.io.arrays import map_array, read_npz
+from alignlab.io.images import ImageFile, find_images, is_image_name
+from alignlab.io.named_matrix import NamedMatrix
+from alignlab.io.samples.choices import Choices
+from alignlab.io.samples.from_images import samples_from_files, samples_from_pages, samples_from_pixels
+from alignlab.io.samples.from_matrices import choose_matrix
+from alignlab.io.tables import Table
+from alignlab.io.tables.files import format_suffix, read_table
+from alignlab.io.tables.frames import table_from_frame
+from alignlab.io.text import naming
+
+_NOT_READ = (".numbers", ".json", ".jsonl", ".pkl", ".pickle", ".rds", ".rdata", ".sav", ".dta", ".feather", ".h5")
+
+
+def open_samples(source: Any, choices: Choices) -> Table | NamedMatrix | Samples:
+    """A table or a matrix, which may be sparse, with all of its columns; or images, which are ready as they are."""
+    if isinstance(source, Samples):
+        return source
+    if isinstance(source, str | PathLike):
+        return _open_path(Path(source).expanduser(), choices)
+    if hasattr(source, "columns") and hasattr(source, "index"):
+        return table_from_frame(source)
+    if isinstance(source, list | tuple) and source:
+        if all(isinstance(item, str | PathLike) for item in source):
+            return samples_from_files([ImageFile(Path(), str(item)) for item in source], skip_damaged=False)
+        if all(np.ndim(item) in (2, 3) for item in source) and len({np.shape(item) for item in source}) > 1:
+            return samples_from_pixels(source)
+    return NamedMatrix(source)
+
+
+def _open_path(path: Path, choices: Choices) -> Table | NamedMatrix | Samples:
+    if not path.exists():
+        raise FileNotFoundError(f"there is no file or folder at {path}")
+    suffix = format_suffix(path)
+    if (path.is_dir() or suffix == ".zip") and (files := find_images(path)):
+        return samples_from_files(files, skip_damaged=True)
+    if path.is_dir():
+        from alignlab.io.matrix_market import find_matrix
+
+        if (matrix := find_matrix(path)) is None:
+            raise InputError(f"{path} holds no images")
+        return _open_path(matrix, choices)
+    if is_image_name(path.name):
+        return samples_from_pages(ImageFile(path.parent, path.name))
+    if path.suffix.lower() == ".mat":
+        from alignlab.io.matlab import read_mat
+
+        variables = read_mat(path)
+        with naming(path):
+            return choose_matrix(variables, is_matlab=True)
+    with naming(path):
+        if suffix in _NOT_READ:
+            raise InputError(f"{suffix} files are not read; save it as CSV")
+        if suffix in (".npy", ".npz", ".mat", ".h5ad", ".parquet", ".xlsx") and path.suffix.lower() != suffix:
+            raise InputError(f"unpack it first: only text is read through {path.suffix}")
+        return _open_file(path, suffix, choices)
+
+
+def _open_file(path: Path, suffix: str, choices: Choices) -> Table | NamedMatrix:
+    match suffix:
+        case ".npy":
+            return NamedMatrix(map_array(path))
+        case ".npz":
+            return choose_matrix(read_npz(path), is_matlab=False)
+        case ".mtx":
+            from alignlab.io.matrix_market import read_mtx
+
+            return read_mtx(path)
+        case ".h5ad":
+            from alignlab.io.anndata import read_h5ad
+
+            return read_h5ad(path)
+    return read_table(path, choices.encoding, choices.sheet)

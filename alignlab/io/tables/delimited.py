@@ -1,0 +1,243 @@
+"""Tables of delimited text. pandas splits and types the rows; errors name the line."""
+
+import io
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alignlab.core.errors import InputError, one_line
+from alignlab.io.tables.layout import Cells, Layout, column_names, find_layout, uncommented, usual_width, without_prose
+from alignlab.io.tables.notation import (
+    MISSING_MARKS,
+    DoubtfulMarkError,
+    Text,
+    decimal_mark,
+    is_missing,
+    is_number,
+    marks_thousands,
+    parse_numbers,
+)
+from alignlab.io.tables.splitting import Record, best_separator, head, records, start_of_line
+from alignlab.io.tables.table import Table, typed_columns
+from alignlab.io.wording import counted
+
+# Importing pandas takes longer than NumPy needs for so much text, and pandas is the slower on very wide rows.
+_SMALL_CHARACTERS = 2**22
+_WIDE_COLUMNS = 1000
+_MOST_FOOTNOTE_CHARACTERS = 4000
+_BEFORE_FOOTNOTES = re.compile(r'\n\n+|\n(?="?(sources?|notes?): )', re.IGNORECASE)
+_SUMMARIES = ("total", "totals", "grand total", "subtotal", "sub total", "sum", "summe", "mean", "average")
+_SUMMARY_CELLS = {
+    case(word) + end for word in _SUMMARIES for case in (str, str.title, str.capitalize, str.upper) for end in ("", ":")
+}
+
+
+def parse_table(text: str, any_headings: bool = False, separator: str | None = None) -> Table:
+    """A table as people and spreadsheets save one: with any separator, decimal mark, titles and empty rows.
+
+    Args:
+        any_headings: Whether all columns may be text, and headings may be numbers, such as years.
+    """
+    separator = separator or best_separator(text, lambda lines: usual_width(without_prose(lines))[0])
+    first = head(text, separator)
+    lines = [cells for _, cells in first]
+    layout = find_layout(lines, any_headings)
+    rows = [record for record in first[layout.start :] if not layout.is_comment(record[1])]
+    if not rows:
+        raise InputError("it holds no rows of numbers")
+    numbers = [[cells[place] for _, cells in rows if place < len(cells)] for place in layout.numeric]
+    try:
+        decimal = decimal_mark(numbers, separator)
+    except DoubtfulMarkError as error:
+        raise InputError(f"line {next(n for n, cells in rows if error.cell in cells)}: {error}") from error
+    data, comments = _without_comments(text[start_of_line(text, rows[0][0]) :], separator, layout)
+    data, footnotes = _without_footnotes(data, separator)
+    body = _Body(data, rows[0][0], separator, layout, decimal or ".")
+    has_thousands = any(marks_thousands(cells, body.decimal) for cells in numbers)
+    parse = partial(parse_numbers, decimal=decimal, has_thousands=has_thousands)
+    columns, strays = typed_columns(body.columns(rows), parse)
+    _refuse_totals(columns, body)
+    above = lines[: len(first) - sum(number >= body.first_line for number, _ in first)]
+    skipped = {
+        "above the rows": len(above) - (layout.header is not None),
+        "of comment": comments,
+        "of notes": footnotes,
+    }
+    return Table(
+        column_names(lines, layout),
+        columns,
+        body.spelled,
+        body.locate,
+        strays,
+        above=[cells if cells[0] == "#" and separator != " " else uncommented(cells) for cells in above],
+        remarks=tuple(f"skipped {counted(n, 'line')} {kind}" for kind, n in skipped.items() if n),
+    )
+
+
+def _without_comments(text: str, separator: str, layout: Layout) -> tuple[str, int]:
+    """The text with its comments and empty rows as blank lines, which keeps the lines' numbers; and the comments."""
+    comments = 0
+
+    def blanked(line: re.Match[str]) -> str:
+        nonlocal comments
+        if line["marked"]:
+            if not layout.is_comment(next(records(line["marked"], separator))[1]):
+                return line[0]
+            comments += 1
+        return line[0] if line[0].startswith('"') else "\n"
+
+    pattern = rf'\n(?:(?P<marked>[ \t]*"?(?:#|//|```).*)|(?:[^\S\n]|[{separator}]|"[^\S\n]*")++)(?=\n|\Z)'
+    if not re.search(pattern, text):
+        return text, 0
+    # A quoted cell of several lines is passed over whole.
+    quoted = rf'|(?<![^\n{separator}])"(?:[^"\n]|"")*+\n(?:[^"]|"")*+"' if '"' in text else ""
+    return re.sub(pattern + quoted, blanked, text), comments
+
+
+def _without_footnotes(text: str, separator: str) -> tuple[str, int]:
+    """Without the sentences, such as "Source: World Bank", that stand alone at the end, under an empty row."""
+    end, notes = len(text), 0
+    tail = text[-_MOST_FOOTNOTE_CHARACTERS:]
+    for gap in reversed([gap.start() - len(tail) + len(text) for gap in _BEFORE_FOOTNOTES.finditer(tail)]):
+        lines = [cells for _, cells in records(text[gap:end], separator)]
+        if any(any(cells[1:]) or " " not in cells[0] or is_number(cells[0]) for cells in lines):
+            break
+        end, notes = gap, notes + len(lines)
+    return text[:end] if notes else text, notes
+
+
+@dataclass(frozen=True, eq=False)
+class _Body:
+    """The rows of data as text, which begins on `first_line` of its file."""
+
+    text: str
+    first_line: int
+    separator: str
+    layout: Layout
+    decimal: str
+
+    def columns(self, first_rows: Sequence[Record]) -> list[NDArray[Any]]:
+        """Floats where the library reads numbers, and else text."""
+        width = self.layout.width
+        if len(self.layout.numeric) == width and (len(self.text) < _SMALL_CHARACTERS or width > _WIDE_COLUMNS):
+            with suppress(ValueError):
+                return self._plain_columns()
+        filled = {place for _, cells in first_rows for place, cell in enumerate(cells) if not is_missing(cell)}
+        words = filled.intersection(range(width)).difference(self.layout.numeric)
+        # Between spaces a cell cannot be empty: the row is short.
+        marks = [*MISSING_MARKS, *([] if self.separator == " " else [""])]
+        self._check_rows(islice(self._records(), len(first_rows)))
+        frame = self._frame(
+            dtype=dict.fromkeys(words, object),
+            na_values={place: marks for place in range(width) if place not in words},
+            decimal=self.decimal,
+        )
+        columns = [column.to_numpy() for _, column in frame.items()]
+        last = columns[max(self.layout.numeric, default=width - 1)]
+        may_be_short = last.dtype.kind == "O" or (self.separator != " " and np.isnan(last).any())
+        if may_be_short:
+            self._check_rows(self._records())
+        # The library has changed some cells of a column that it could not read as numbers throughout.
+        mixed = [place for place, cells in enumerate(columns) if cells.dtype.kind not in "iuf" and place not in words]
+        text = {place: _stripped(columns[place]) for place in words} | dict(
+            zip(mixed, self.spelled(mixed), strict=True)
+        )
+        self._check_quotes(text)
+        return [
+            text[place] if place in text else cells.astype(np.float64, copy=False)
+            for place, cells in enumerate(columns)
+        ]
+
+    def spelled(self, places: Sequence[int]) -> list[Text]:
+        if not places:
+            return []
+        if len(self.text) < _SMALL_CHARACTERS // 8:
+            rows = [cells + [""] * (self.layout.width - len(cells)) for _, cells in self._records()]
+            return [np.array([cells[place] for cells in rows], dtype=object) for place in places]
+        frame = self._frame(dtype=object, na_filter=False, usecols=places)
+        return [_stripped(frame[place].to_numpy()) for place in places]
+
+    def locate(self, row: int) -> str:
+        return f"line {next(islice(self._records(), row, None))[0]}"
+
+    def _records(self) -> Any:
+        return ((number + self.first_line - 1, cells) for number, cells in records(self.text, self.separator))
+
+    def _plain_columns(self) -> list[NDArray[Any]]:
+        if self.decimal != ".":
+            raise ValueError("NumPy reads decimal points only")
+        lines = self.text.split("\n")
+        rows = np.loadtxt(lines, delimiter=None if self.separator == " " else self.separator, comments=None, ndmin=2)
+        return list(rows.reshape(len(rows), self.layout.width).T)
+
+    def _frame(self, **options: Any) -> Any:
+        import pandas as pd
+
+        read = partial(
+            pd.read_csv,
+            sep=r"\s+" if self.separator == " " else self.separator,
+            header=None,
+            names=range(self.layout.width),
+            index_col=False,
+            skipinitialspace=True,
+            keep_default_na=False,
+        )
+        data = self.text.encode(errors="replace")
+        with warnings.catch_warnings():
+            # About columns of mixed types and rows with spare separators, which are both dealt with here.
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            warnings.simplefilter("ignore", pd.errors.ParserWarning)
+            with suppress(pd.errors.ParserError):
+                return read(io.BytesIO(data), **options)
+            self._check_rows(self._records())
+            try:
+                # The cells that some rows have to spare are empty.
+                return read(io.BytesIO(data), **{"usecols": range(self.layout.width)} | options)
+            except pd.errors.ParserError as error:
+                raise InputError(f"a quotation mark is never closed, or a row is broken ({one_line(error)})") from error
+
+    def _check_rows(self, rows: Any) -> None:
+        """Rows need not spell out the empty cells after their last number."""
+        width, needed = self.layout.width, max(self.layout.numeric, default=0) + 1
+        for number, cells in rows:
+            if len(cells) < needed or any(cells[width:]):
+                if "\n" in "".join(cells):
+                    raise InputError(f"line {number} opens a quotation mark that it does not close")
+                raise InputError(f"line {number} has {len(cells)} values, and the other rows have {width}")
+
+    def _check_quotes(self, columns: dict[int, Text]) -> None:
+        """Two stray quotation marks would make one cell of all the rows between them."""
+        for cells in columns.values() if '"' in self.text else ():
+            for row in [row for row, cell in enumerate(cells) if "\n" in cell]:
+                lines = [cells for _, cells in records(cells[row].replace('"', ""), self.separator)]
+                if any(self._is_row(line) for line in lines):
+                    raise InputError(f"{self.locate(row)} opens a quotation mark that it does not close")
+
+    def _is_row(self, cells: Cells) -> bool:
+        numbers, words = self.layout.census(cells)
+        return len(cells) == self.layout.width and numbers > 0 and not words
+
+
+def _stripped(cells: Text) -> Text:
+    return np.array([cell.strip() for cell in cells.tolist()], dtype=object)
+
+
+def _refuse_totals(columns: Sequence[NDArray[Any]], body: _Body) -> None:
+    """A row named Total or Mean is a sample, such as a company or a word, only if it is an ordinary one amid them."""
+    amounts = next((cells for cells in reversed(columns) if cells.dtype.kind == "f"), None)
+    for cells in [cells for cells in columns[:2] if cells.dtype.kind == "O"]:
+        if _SUMMARY_CELLS.isdisjoint(cells.tolist()):
+            continue
+        rows = [row for row, cell in enumerate(cells) if cell in _SUMMARY_CELLS]
+        for row in rows:
+            is_largest = amounts is not None and not (amounts > amounts[row]).any()
+            if is_largest or row >= len(cells) - 4 or (cells == cells[row]).sum() > 1:
+                raise InputError(f"{body.locate(row)} sums up the other rows; delete it")

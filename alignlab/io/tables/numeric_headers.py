@@ -1,0 +1,81 @@
+"""Headers that look like a row of data, because their names are years, wavelengths, doses or the columns' numbers."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alignlab.io.tables.names import may_head_ids
+from alignlab.io.tables.notation import is_missing, is_number, number
+
+Floats = NDArray[np.float64]
+
+# With fewer, what sets the first line apart from the rows may be chance.
+_ENOUGH = 10
+
+
+def counts_columns(cells: list[str], rows: Sequence[list[str]]) -> bool:
+    """Whether a line is pandas' header for unnamed columns, 0, 1, 2, ..., above rows that never look like it."""
+    counted = [str(place) for place in range(len(cells))]
+    if cells == ["", *counted[:-1]]:
+        return True
+    return cells == counted and len(rows) > 0 and not any(cell.isdecimal() for row in rows for cell in row)
+
+
+def are_headings(cells: list[str], rows: Sequence[list[str]], numeric: Sequence[int]) -> bool:
+    """Whether a line shows a sign of being a header that the `rows` under it do not show."""
+    if not rows:
+        return False
+    corner, ids = cells[0], [row[0] for row in rows]
+    has_digits = re.search(r"\d", corner.removesuffix(": 0")) is not None
+    if may_head_ids(corner) and not has_digits and not any(map(may_head_ids, ids)):
+        return True
+    places = [place for place in numeric if place < len(cells) and is_number(cells[place])]
+    heads, below = _values(cells, places), np.array([_values(row, places) for row in rows])
+    if not corner and all(ids) and len(set(ids)) == len(ids):
+        if numeric[0] > 0:
+            return (len(heads) > 2 and _is_monotonic(heads)) or (_are_whole(heads) and len(set(heads)) == len(heads))
+        if all(map(str.isdecimal, ids)) and len(heads) > 1 and _is_monotonic(heads):
+            return True
+    if len(places) < 2:
+        return False
+    if _are_years(heads) and np.mean([_are_years(row) for row in below]) < 0.5:
+        return True
+    is_apart = heads.min() > 2 * np.nanmax(np.abs(below), initial=0)
+    if _is_even(heads) and (len(places) >= _ENOUGH or is_apart) and np.mean([_is_even(row) for row in below]) < 0.5:
+        return True
+    if len(places) < 3 or not (np.diff(heads) > 0).all():
+        return False
+    if any(not is_number(cells[p]) and not is_missing(cells[p]) for p in numeric if p < len(cells)):
+        return True
+    # A word above ids such as s1 and s2, beside whole numbers above fractions.
+    is_other_word = numeric[0] > 0 and not has_digits and all(re.search(r"\d", name) for name in ids)
+    return is_other_word and len(rows) >= _ENOUGH and _are_whole(heads) and not any(map(_are_whole, below))
+
+
+def id_shape(cell: str) -> str:
+    """The same for P1 and P23."""
+    return re.sub(r"\d+", "0", cell)
+
+
+def _values(cells: list[str], places: Sequence[int]) -> Floats:
+    chosen = (cells[place] if place < len(cells) else "" for place in places)
+    return np.array([number(cell, "," if "," in cell and "." not in cell else ".") for cell in chosen], dtype=float)
+
+
+def _are_whole(values: Floats) -> bool:
+    return bool((values == values.round()).all())
+
+
+def _is_monotonic(values: Floats) -> bool:
+    return bool((np.diff(values) > 0).all() or (np.diff(values) < 0).all())
+
+
+def _are_years(values: Floats) -> bool:
+    return bool(((values >= 1800) & (values <= 2100)).all()) and _are_whole(values) and _is_monotonic(values)
+
+
+def _is_even(values: Floats) -> bool:
+    steps = np.diff(values)
+    return len(values) > 2 and steps[0] != 0 and bool(np.isclose(steps, steps[0], rtol=0.02).all())
