@@ -3,7 +3,7 @@
 import io
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -141,9 +141,7 @@ class _Body:
             decimal=self.decimal,
         )
         columns = [column.to_numpy() for _, column in frame.items()]
-        last = columns[max(self.layout.numeric, default=width - 1)]
-        may_be_short = last.dtype.kind == "O" or (self.separator != " " and np.isnan(last).any())
-        if may_be_short:
+        if self._may_have_short_rows(columns[max(self.layout.numeric, default=width - 1)]):
             self._check_rows(self._records())
         # The library has changed some cells of a column that it could not read as numbers throughout.
         mixed = [place for place, cells in enumerate(columns) if cells.dtype.kind not in "iuf" and place not in words]
@@ -168,7 +166,7 @@ class _Body:
     def locate(self, row: int) -> str:
         return f"line {next(islice(self._records(), row, None))[0]}"
 
-    def _records(self) -> Any:
+    def _records(self) -> Iterator[Record]:
         return ((number + self.first_line - 1, cells) for number, cells in records(self.text, self.separator))
 
     def _plain_columns(self) -> list[NDArray[Any]]:
@@ -204,7 +202,15 @@ class _Body:
             except pd.errors.ParserError as error:
                 raise InputError(f"a quotation mark is never closed, or a row is broken ({one_line(error)})") from error
 
-    def _check_rows(self, rows: Any) -> None:
+    def _may_have_short_rows(self, last: NDArray[Any]) -> bool:
+        """The library pads them in silence, and finding them is slow."""
+        if self.separator == " ":
+            return last.dtype.kind == "O"
+        if last.dtype.kind != "O" and not np.isnan(last).any():
+            return False
+        return '"' in self.text or self.text.count(self.separator) != len(last) * (self.layout.width - 1)
+
+    def _check_rows(self, rows: Iterable[Record]) -> None:
         """Rows need not spell out the empty cells after their last number."""
         width, needed = self.layout.width, max(self.layout.numeric, default=0) + 1
         for number, cells in rows:

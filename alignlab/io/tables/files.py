@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import zipfile
 import zlib
@@ -17,6 +18,7 @@ from alignlab.io.text import MAX_TEXT_BYTES, check_file, decode_and_remark, unpa
 
 SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _UNPACKERS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_BLOCK_BYTES = 2**20
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".arff")
 _DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError, RuntimeError)
 
@@ -72,16 +74,18 @@ def unpacked_bytes(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> bytes:
     unpack = _open_only_table if path.suffix.lower() == ".zip" else _UNPACKERS.get(path.suffix.lower())
     if unpack is None:
         return path.read_bytes()
+    data = io.BytesIO()
     try:
         with unpack(path) as stream:
-            data: bytes = stream.read(max_bytes + 1)
+            while data.tell() <= max_bytes and (block := stream.read(_BLOCK_BYTES)):
+                data.write(block)
     except PermissionError:
         raise
     except _DAMAGED as error:
         raise InputError(f"it is cut short, or is not a {path.suffix} file ({error})") from error
-    if len(data) > max_bytes:
+    if data.tell() > max_bytes:
         raise unpacks_too_far(max_bytes)
-    return data
+    return data.getvalue()
 
 
 def _open_only_table(path: Path) -> IO[bytes]:
