@@ -34,13 +34,13 @@ def test_ties_fall_the_same_way_on_any_number_of_threads(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
     nearest_neighbours(rows[:5], 1)
     results = []
-    for threads in (1, 3):
-        monkeypatch.setattr("alignlab.core.threads.thread_count", lambda threads=threads: threads)
-        with threadpool_limits(threads):
+    for own_threads, library_threads in [(1, 1), (1, 3), (3, 3)]:
+        monkeypatch.setattr("alignlab.core.threads.thread_count", lambda count=own_threads: count)
+        with threadpool_limits(library_threads):
             before = threadpool_info()
             results.append(nearest_neighbours(rows, 20))
             assert threadpool_info() == before
-    np.testing.assert_array_equal(*results)
+    np.testing.assert_array_equal(results, [results[0]] * 3)
     np.testing.assert_allclose(results[0][0], np.sort(cdist(rows, rows))[:, 1:21], atol=1e-9)
 
 
