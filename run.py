@@ -4,5 +4,6 @@ import sys
 
 from alignlab.cli import main
 
+# Hydra's shell completion serves only scripts that hold the words "@hydra.main", so they stand here.
 if __name__ == "__main__":
     sys.exit(main(["run", *sys.argv[1:]]))

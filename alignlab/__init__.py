@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from alignlab.api.alignment import align
     from alignlab.api.clouds import transform, write_cloud
     from alignlab.api.clustering import cluster
-    from alignlab.api.experiments import run, sweep
+    from alignlab.api.experiments import build, run, sweep
     from alignlab.api.registration import register
     from alignlab.api.scenes import SceneClassifier
     from alignlab.io.clouds import Cloud, read_cloud, read_points
@@ -17,6 +17,7 @@ __all__ = [
     "Cloud",
     "SceneClassifier",
     "align",
+    "build",
     "cluster",
     "read_cloud",
     "read_points",
@@ -33,6 +34,7 @@ __getattr__, __dir__ = lazy_exports(
         "Cloud": "alignlab.io.clouds",
         "SceneClassifier": "alignlab.api.scenes",
         "align": "alignlab.api.alignment",
+        "build": "alignlab.api.experiments",
         "cluster": "alignlab.api.clustering",
         "read_cloud": "alignlab.io.clouds",
         "read_points": "alignlab.io.clouds",

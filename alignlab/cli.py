@@ -38,6 +38,9 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    if words and words[0] in run.COMPLETION_FLAGS:
+        # Hydra's completion script calls the program without its subcommand.
+        words.insert(0, "run")
     try:
         # Lightning ends a run between two steps on SIGTERM, unless it finds another handler to call.
         with nullcontext() if words[:1] == ["run"] else exit_on_termination(), checked_stdout():

@@ -3,7 +3,12 @@ defaults:
   - data: shapes
   - model: ma_ce
   - trainer: auto
+  - optimizer: adam
+  # null keeps the model's own `schedule`.
+  - scheduler: null
+  - callbacks: null
   - logger: csv
+  - search: null
   - experiment: null
   # Last, so that no experiment can override the budget that the user chose.
   - budget: paper
@@ -15,6 +20,8 @@ seed: 0
 train: true
 # A checkpoint, a run's folder, or `pretrained` for the weights that ship with the model.
 ckpt: null
+# Whether a network's step goes through torch.compile. null does so for a long run of MA+CE or its ablations on one GPU.
+compile: null
 
 cache_dir: ${oc.env:ALIGNLAB_CACHE,${user_cache:}}
 data_dir: ${oc.env:ALIGNLAB_DATA,${cache_dir}/data}
@@ -24,6 +31,7 @@ output_dir: null
 hydra:
   output_subdir: null
   job:
+    name: alignlab
     chdir: false
   sweep:
     # Each job names its own folder after its settings, so that a second sweep finds it again.

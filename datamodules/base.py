@@ -2,11 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
+import torch
 from pytorch_lightning import LightningDataModule
+from torch.utils.data import DataLoader
 
 from alignlab.core.errors import InputError
+from alignlab.datamodules.loaders import Problems, problem_loader, single_batch_loader
 
 Problem = dict[str, Any]
 
@@ -14,8 +18,11 @@ Problem = dict[str, Any]
 class ExperimentData(LightningDataModule, ABC):
     """A dataset whose test set is a numbered list of problems, such as pairs of clouds.
 
-    A problem depends on the seed and its number alone, so any number of devices sees the same test set.
+    A problem depends on the seed and its number alone, so any number of devices sees the same test set. Data is read
+    on first use, so the loaders also work without `setup` and without a trainer.
     """
+
+    eval_batch_size = 1
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
@@ -42,33 +49,46 @@ class ExperimentData(LightningDataModule, ABC):
         """One epoch of this process's batches, for methods that learn by gradient."""
         raise InputError("this dataset cannot train a network; to score one on it, give ckpt= and train=false")
 
+    def files(self) -> list[Path]:
+        """The files and folders that results depend on. By default, those that `describe` names as a path."""
+        return [Path(value) for key, value in self.describe().items() if key.endswith("path") and value]
+
+    def fixed_content(self) -> Any:
+        """All that a method could be given. A sweep hashes it for a user's dataset, whose files it may not know."""
+        return self.training_set(), [self.test_problem(number) for number in range(self.test_size())]
+
+    def prepare_data(self) -> None:
+        """Find the data, which may download and unpack it."""
+        self.describe()
+
+    def setup(self, stage: str) -> None:
+        """Read the split that the stage needs."""
+        if stage in ("test", "predict"):
+            self.test_size()
+        elif stage == "validate" or self._feeds_a_network:
+            self.validation_size()
+
     def train_dataloader(self) -> Iterable[Any]:
-        assert self.trainer is not None
-        if self.trainer.lightning_module.automatic_optimization:
-            return self.training_batches()
-        return _Once(self.training_set())
+        return self.training_batches() if self._feeds_a_network else single_batch_loader(self.training_set())
 
-    def val_dataloader(self) -> Iterable[int]:
-        return self._share_of(self.validation_size())
+    def val_dataloader(self) -> DataLoader[Any]:
+        problems = Problems(self.validation_size(), self.validation_problem)
+        return problem_loader(problems, self.eval_batch_size, self.trainer)
 
-    def test_dataloader(self) -> Iterable[int]:
-        return self._share_of(self.test_size())
+    def test_dataloader(self) -> DataLoader[Any]:
+        return problem_loader(Problems(self.test_size(), self.test_problem), self.eval_batch_size, self.trainer)
 
-    def _share_of(self, size: int) -> range:
-        """This process's problem numbers, padded so that all processes take the same number of steps."""
-        assert self.trainer is not None
-        processes = self.trainer.world_size
-        return range(self.trainer.global_rank, size + -size % processes, processes)
+    def predict_dataloader(self) -> DataLoader[Any]:
+        return self.test_dataloader()
 
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        # Only gradient steps take tensors. Scoring works in NumPy, and a network's solver moves the clouds itself.
+        if self._feeds_a_network and (self.trainer is None or self.trainer.training):
+            return super().transfer_batch_to_device(batch, device, dataloader_idx)
+        return batch
 
-class _Once:
-    """A loader of one batch. Lightning would take a list or a dict for several loaders."""
-
-    def __init__(self, batch: dict[str, Any]) -> None:
-        self.batch = batch
-
-    def __len__(self) -> int:
-        return 1
-
-    def __iter__(self) -> Any:
-        yield self.batch
+    @property
+    def _feeds_a_network(self) -> bool:
+        if self.trainer is None:
+            return type(self).training_batches is not ExperimentData.training_batches
+        return self.trainer.lightning_module.automatic_optimization

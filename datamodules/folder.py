@@ -52,6 +52,9 @@ class FolderShapes(ShapePairs):
         counts = {f"{split}_files": len(names) for split, names in self._names.items()}
         return {"dataset": "folder", "path": str(self.path), **counts}
 
+    def files(self) -> list[Path]:
+        return [self.path / name for names in self._names.values() for name in names]
+
     def read_training_shapes(self) -> Shapes:
         return self._shapes("train")
 

@@ -64,6 +64,11 @@ class Scans(ExperimentData):
     def describe(self) -> dict[str, Any]:
         return {"dataset": "scans", "path": str(self._list_file.parent.absolute()), "pairs": len(self._pairs)}
 
+    def files(self) -> list[Path]:
+        scans = {self._list_file.parent / name for pair in self._pairs for name in (pair.source, pair.target)}
+        cameras = {scan.with_name(_INTRINSICS) for scan in scans if scan.suffix.lower() == ".png"}
+        return [self._list_file, *sorted(file for file in scans | cameras if file.is_file())]
+
     def test_size(self) -> int:
         return min(self.test_pairs or len(self._pairs), len(self._pairs))
 

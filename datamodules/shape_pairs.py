@@ -1,7 +1,7 @@
 """Datasets of single shapes, each paired with a moved copy of itself."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.utils.data import DataLoader
 
-from alignlab.core.checks import whole_or_none
+from alignlab.core.checks import whole, whole_or_none
 from alignlab.core.errors import InputError
 from alignlab.core.poses import make_pose, nearest_rotation
+from alignlab.core.registration import RECALL_THRESHOLD
 from alignlab.core.seeds import derive_seed
 from alignlab.datamodules.base import ExperimentData, Problem
 from alignlab.datamodules.pairs import PairProtocol, make_pairs
+from alignlab.datamodules.training_pairs import TrainingPairs, training_loader
 
-RECALL_THRESHOLD = 0.2
 _FEWEST_STEPS_PER_EPOCH = 10
 
 
@@ -60,6 +62,7 @@ class ShapePairs(ExperimentData):
         pairs: The fields of `PairProtocol`.
         training_pairs: Changes to those fields, which training steps and validation pairs take in turn.
         batch_size: Pairs in a step, over all devices together.
+        eval_batch_size: Pairs in a batch of validation or testing, on each device.
         steps_per_epoch: None for one pass over the training shapes, and ten steps at least.
         network_points: Points of each training cloud that pass through the network; None for all.
         validation_pairs, test_pairs: None for one a shape. Fewer are spread evenly; more reuse shapes in new poses.
@@ -75,17 +78,22 @@ class ShapePairs(ExperimentData):
         validation_pairs: int | None = None,
         test_pairs: int | None = None,
         training_pairs: Sequence[dict[str, Any]] | None = None,
+        eval_batch_size: int = 32,
     ) -> None:
         super().__init__()
         self.protocol = PairProtocol(**pairs)
         self.training_protocols = [PairProtocol(**{**pairs, **changes}) for changes in training_pairs or [{}]]
         self.seed = seed
         self.batch_size = batch_size
+        self.eval_batch_size = eval_batch_size
         self.steps_per_epoch = steps_per_epoch
         self.network_points = network_points
         self.validation_pairs = validation_pairs
         self.test_pairs = test_pairs
-        for name in ("batch_size", "steps_per_epoch", "network_points", "validation_pairs", "test_pairs"):
+        self._validation_problems: dict[int, Problem] = {}
+        for name in ("batch_size", "eval_batch_size"):
+            whole(f"data.{name}", getattr(self, name))
+        for name in ("steps_per_epoch", "network_points", "validation_pairs", "test_pairs"):
             whole_or_none(f"data.{name}", getattr(self, name))
 
     @abstractmethod
@@ -115,16 +123,26 @@ class ShapePairs(ExperimentData):
             raise InputError("the dataset has no shapes to test on")
         return shapes
 
-    def training_batches(self) -> "_Batches":
-        shapes = self._training_and_validation[0]
+    def training_batches(self) -> DataLoader[Any]:
+        shapes = torch.from_numpy(self._training_and_validation[0].points)
+        if self.trainer is not None:
+            shapes = shapes.to(self.trainer.strategy.root_device)
         steps = self.steps_per_epoch or max(len(shapes) // self.batch_size, _FEWEST_STEPS_PER_EPOCH)
-        return _Batches(self, torch.from_numpy(shapes.points), steps)
+        pairs = TrainingPairs(shapes, self.training_protocols, self.batch_size, steps, self.network_points, self.seed)
+        return training_loader(pairs, self.trainer)
+
+    def fixed_content(self) -> Any:
+        return self._test, self._training_and_validation
 
     def validation_size(self) -> int:
         return self.validation_pairs or len(self._training_and_validation[1])
 
     def validation_problem(self, number: int) -> Problem:
-        return self._problem(self._training_and_validation[1], "validation", number, self.validation_size())
+        # Kept, since on a GPU making a pair takes longer than registering it.
+        if number not in self._validation_problems:
+            shapes = self._training_and_validation[1]
+            self._validation_problems[number] = self._problem(shapes, "validation", number, self.validation_size())
+        return self._validation_problems[number]
 
     def test_size(self) -> int:
         if isinstance(self._test, StoredPairs):
@@ -159,46 +177,3 @@ def _as_problem(name: str, source: NDArray[Any], target: NDArray[Any], pose: NDA
         "pose": make_pose(nearest_rotation(pose[:3, :3]), pose[:3, 3]),
         "tolerance": RECALL_THRESHOLD,
     }
-
-
-class _Batches:
-    """An epoch of training pairs.
-
-    A batch depends on the seed and the step alone. A resumed run therefore goes on exactly where it stopped, and
-    every process draws the same global batch and keeps its own part.
-    """
-
-    def __init__(self, data: ShapePairs, shapes: torch.Tensor, steps: int) -> None:
-        assert data.trainer is not None
-        self.data, self.trainer, self.steps = data, data.trainer, steps
-        self.shapes = shapes.to(self.trainer.strategy.root_device)
-        if data.batch_size % self.trainer.world_size:
-            raise InputError(
-                f"data.batch_size={data.batch_size} does not divide among {self.trainer.world_size} devices"
-            )
-
-    def __len__(self) -> int:
-        return self.steps
-
-    def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:
-        for _ in range(self.steps):
-            step = self.trainer.global_step
-            generator = torch.Generator(self.shapes.device).manual_seed(derive_seed(self.data.seed, "pairs", step))
-            protocol = self.data.training_protocols[step % len(self.data.training_protocols)]
-            batch = make_pairs(self.shapes[self._rows(step)], protocol, generator, self.data.network_points)
-            yield {key: value[self.trainer.global_rank :: self.trainer.world_size] for key, value in batch.items()}
-
-    def _rows(self, step: int) -> list[int]:
-        """The step's place in an endless series of shuffled passes over the shapes."""
-        size, count = self.data.batch_size, len(self.shapes)
-        first_pass, offset = divmod(step * size, count)
-        passes = range(first_pass, ((step + 1) * size - 1) // count + 1)
-        orders = [np.random.default_rng(derive_seed(self.data.seed, "order", n)).permutation(count) for n in passes]
-        return np.concatenate(orders)[offset : offset + size].tolist()
-
-    # With these two, Lightning knows that the loader can resume within an epoch; its state is the trainer's step.
-    def state_dict(self) -> dict[str, Any]:
-        return {}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        pass

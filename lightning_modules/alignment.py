@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from torchmetrics import Metric
 
-from alignlab.core.alignment import Matrix, Rows
+from alignlab.core.alignment import Alignment, Matrix, Rows
 from alignlab.lightning_modules.method import Scoring
 from alignlab.lightning_modules.metrics import ColumnMean, ColumnMedian, Row
 from alignlab.solvers.alignment.base import Aligner
@@ -26,10 +26,16 @@ class AlignmentScoring(Scoring):
         self.seed = seed
         self._means = list(_MEANS)
 
-    def score(self, solver: Aligner, problem: dict[str, Any]) -> Row:
+    def predict(self, solver: Aligner, problem: dict[str, Any]) -> Rows:
+        return self._align(solver, problem).matches
+
+    def _align(self, solver: Aligner, problem: dict[str, Any]) -> Alignment:
         x, y, anchors = (problem[key].copy() for key in ("x", "y", "anchors"))
+        return solver.align(x, y, anchors, seed=self.seed + problem.get("draw", 0))
+
+    def score(self, solver: Aligner, problem: dict[str, Any]) -> Row:
         started = time.process_time()
-        result = solver.align(x, y, anchors, seed=self.seed + problem["draw"])
+        result = self._align(solver, problem)
         seconds = time.process_time() - started
         unknown = np.ones(len(result.matches), dtype=bool)
         unknown[problem["anchors"][:, 0]] = False

@@ -27,6 +27,10 @@ class ClusteringScoring(Scoring):
         self.give_count = give_count
         self.seed = seed
 
+    def predict(self, solver: Any, problem: dict[str, Any]) -> NDArray[Any]:
+        count = problem.get("classes") if self.give_count else None
+        return fit_copy(solver, problem["samples"].copy(), count, self.seed).labels_
+
     def score(self, solver: Any, problem: dict[str, Any]) -> Row:
         samples, truth, classes = problem["samples"], problem["labels"], problem["classes"]
         started, cpu_started = time.perf_counter(), time.process_time()

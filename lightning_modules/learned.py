@@ -1,100 +1,126 @@
-"""What all methods that learn by gradient share: the optimiser, its schedule, and surviving a bad batch."""
+"""What all methods that learn by gradient share: the optimiser, its schedule, clipping, and compiling the step."""
 
-import math
+import inspect
 from abc import abstractmethod
+from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.optim.lr_scheduler import LambdaLR, ReduceLROnPlateau
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from alignlab.core.errors import unknown_name
-from alignlab.lightning_modules.method import MethodModule
-from alignlab.lightning_modules.metrics import Row, gather_samples
+from alignlab.core.errors import InputError, unknown_name
+from alignlab.lightning_modules.method import VALIDATION_ERROR, MethodModule
+from alignlab.lightning_modules.schedules import SCHEDULES, Schedule
+from alignlab.lightning_modules.step_guard import StepGuard
 
-VALIDATION_ERROR = "val/error"
-_SCHEDULES = ("plateau", "cosine")
-_PLATEAU_EPOCHS = 20
-_WARM_UP_SHARE = 0.03
-_MOST_SKIPPED_STEPS_IN_A_ROW = 50
+# Compiling takes about a minute, and saves about 20 ms a step.
+_FEWEST_STEPS_WORTH_COMPILING = 4000
 
 
 class LearnedModule(MethodModule):
-    """Trains `network` with Adam.
+    """Trains `network`. The arguments are the model's own defaults, which the attributes below can replace.
 
     Args:
-        schedule: `plateau` halves the rate after 20 epochs without gain; `cosine` warms up and then anneals to zero,
-            which gets more out of a short run.
-        max_gradient_norm: Longer gradients are scaled down to this.
+        schedule: `plateau`, `cosine` or `step`.
+        max_gradient_norm: Longer gradients are scaled down to this, unless the trainer has a `gradient_clip_val`.
+
+    Attributes:
+        make_optimizer: Takes the parameters, and `lr` and `weight_decay` unless it is a partial that has its own.
+        compiles: Whether the loss goes through `torch.compile`. None does so for a long run of a `capturable` network
+            on one GPU.
     """
 
     def __init__(
-        self, network: nn.Module, learning_rate: float = 1e-3, schedule: str = "plateau", max_gradient_norm: float = 1.0
+        self,
+        network: nn.Module,
+        learning_rate: float = 1e-3,
+        schedule: str = "plateau",
+        max_gradient_norm: float = 1.0,
+        weight_decay: float = 0.0,
     ) -> None:
         super().__init__()
-        if schedule not in _SCHEDULES:
-            raise unknown_name("schedule", str(schedule), _SCHEDULES)
+        if schedule not in SCHEDULES:
+            raise unknown_name("schedule", str(schedule), SCHEDULES)
         self.network = network
         self.learning_rate = learning_rate
-        self.schedule = schedule
+        self.weight_decay = weight_decay
         self.max_gradient_norm = max_gradient_norm
-        self._skipped_in_a_row = 0
+        self.make_optimizer: Callable[..., Optimizer] = torch.optim.Adam
+        self.schedule: Schedule = SCHEDULES[schedule]
+        self.compiles: bool | None = None
+        self._compiled_loss: Callable[[Any], Tensor] | None = None
+        self._guard: StepGuard | None = None
 
     @abstractmethod
     def loss(self, batch: Any) -> Tensor: ...
 
-    @abstractmethod
-    def validation_error(self, problem: dict[str, Any]) -> float:
-        """The error on one validation problem. Its mean drives the schedule and picks the weights that are kept."""
+    def forward(self, *inputs: Any, **named_inputs: Any) -> Any:
+        return self.network(*inputs, **named_inputs)
 
     def configure_optimizers(self) -> Any:
-        optimizer = torch.optim.Adam(self.parameters(), lr=self.learning_rate, fused=True)
-        if self.schedule == "plateau":
-            # Torch lowers the rate once `patience` is exceeded, not once it is reached.
-            plateau = ReduceLROnPlateau(optimizer, factor=0.5, patience=_PLATEAU_EPOCHS - 1)
-            return {"optimizer": optimizer, "lr_scheduler": {"scheduler": plateau, "monitor": VALIDATION_ERROR}}
-        steps = self.trainer.estimated_stepping_batches
+        if self.trainer.precision in ("16-true", "bf16-true"):
+            raise InputError(f"precision={self.trainer.precision} would round the coordinates; use its -mixed form")
+        # Lightning leaves a fused optimiser's gradients scaled under 16-mixed, where clipping them would be wrong.
+        fused = None if getattr(self.trainer.precision_plugin, "scaler", None) else True
+        defaults = {"lr": self.learning_rate, "weight_decay": self.weight_decay, "fused": fused}
+        accepted = inspect.signature(self.make_optimizer).parameters
+        given = getattr(self.make_optimizer, "keywords", {})
+        settings = {key: value for key, value in defaults.items() if key in accepted and key not in given}
+        optimizer = self.make_optimizer(self.parameters(), **settings)
+        return {"optimizer": optimizer, "lr_scheduler": self.schedule.for_lightning(optimizer, self.trainer)}
 
-        def factor(step: int) -> float:
-            return min(1, (step + 1) / (_WARM_UP_SHARE * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
+    def on_train_start(self) -> None:
+        self._guard = StepGuard(self)
+        self._compiled_loss = None
+        if self._worth_compiling() if self.compiles is None else self.compiles:
+            # A CUDA graph reuses its memory, which would overwrite gradients that are being accumulated.
+            mode = "reduce-overhead" if self.trainer.accumulate_grad_batches == 1 else None
+            self._compiled_loss = torch.compile(self.loss, mode=mode, dynamic=False)
 
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": LambdaLR(optimizer, factor), "interval": "step"}}
+    def on_train_end(self) -> None:
+        # Neither can be copied or pickled with the module.
+        self._compiled_loss = self._guard = None
 
-    def training_step(self, batch: Any) -> Tensor:
-        self._buffers_before_step = [buffer.clone() for buffer in self.buffers()]
-        loss = self.loss(batch)
-        self.log("train/loss", loss.detach().float(), sync_dist=True)
-        self.log("train/learning_rate", self.trainer.optimizers[0].param_groups[0]["lr"])
+    def _worth_compiling(self) -> bool:
+        possible = self.device.type == "cuda" and self.trainer.world_size == 1 and find_spec("triton") is not None
+        if not possible or not getattr(self.network, "capturable", False):
+            return False
+        return self.trainer.estimated_stepping_batches - self.global_step >= _FEWEST_STEPS_WORTH_COMPILING
+
+    def training_step(self, batch: Any, batch_idx: int = 0) -> Tensor:
+        if self._compiled_loss is not None:
+            torch.compiler.cudagraph_mark_step_begin()
+        loss = (self._compiled_loss or self.loss)(batch)
+        rate = float(self.trainer.optimizers[0].param_groups[0]["lr"])
+        # A progress bar would read the loss back, and a plain number would be copied to the device: both wait for it.
+        self.log("train/loss", loss.detach().float(), sync_dist=True, batch_size=1)
+        self.log("train/learning_rate", torch.tensor(rate), batch_size=1)
         return loss
 
-    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        if nn.utils.clip_grad_norm_(self.parameters(), self.max_gradient_norm).isfinite():
-            self._skipped_in_a_row = 0
-            return
-        # Gradients are averaged before this, so all processes skip together. Batch norm saw the bad batch too.
-        optimizer.zero_grad(set_to_none=True)
-        for buffer, before in zip(self.buffers(), self._buffers_before_step, strict=True):
-            buffer.copy_(before)
-        self._skipped_in_a_row += 1
-        if self._skipped_in_a_row >= _MOST_SKIPPED_STEPS_IN_A_ROW:
-            raise ValueError(f"{self._skipped_in_a_row} steps in a row gave NaN; check the data and the learning rate")
-
-    def on_validation_epoch_start(self) -> None:
-        self._validation_rows: list[Row] = []
-
-    def validation_step(self, number: int) -> None:
-        number %= self.data.validation_size()
-        self._validation_rows.append(
-            {"id": number, "error": self.validation_error(self.data.validation_problem(number))}
-        )
+    def configure_gradient_clipping(
+        self, optimizer: Optimizer, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
+    ) -> None:
+        # Not Lightning's `clip_gradients`, which refuses fused optimisers under any mixed precision.
+        parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+        norm = nn.utils.get_total_norm([parameter.grad for parameter in parameters if parameter.grad is not None])
+        limit = self.max_gradient_norm if gradient_clip_val is None else gradient_clip_val
+        if limit and gradient_clip_algorithm == "value":
+            nn.utils.clip_grad_value_(parameters, limit)
+        elif limit:
+            nn.utils.clip_grads_with_norm_(parameters, limit, norm)
+        if self._guard is not None:
+            self._guard.check(optimizer, norm)
 
     def on_validation_epoch_end(self) -> None:
-        error = float(gather_samples(self._validation_rows)["error"].mean(skipna=False))
-        self.log(VALIDATION_ERROR, error)
-        if isinstance(scheduler := self.lr_schedulers(), ReduceLROnPlateau):
-            scheduler.step(error)
+        super().on_validation_epoch_end()
+        # Lightning leaves out a plateau step after resuming, so validation takes those steps itself.
+        in_training = self.trainer.state.fn == "fit" and not self.trainer.sanity_checking
+        if in_training and isinstance(scheduler := self.lr_schedulers(), ReduceLROnPlateau):
+            scheduler.step(self.validation_scores[VALIDATION_ERROR])
 
     def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
-        # Lightning leaves out a plateau step after resuming, so validation takes those steps itself.
         if not isinstance(scheduler, ReduceLROnPlateau):
             scheduler.step()

@@ -1,13 +1,21 @@
-"""The one fit and test loop that every method goes through, learned or not."""
+"""The validation, test and prediction loops that every method goes through, learned or not."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, Self
 
 import pandas as pd
+import torch
 from pytorch_lightning import LightningModule
 from torchmetrics import Metric
 
+from alignlab.core.errors import InputError
+from alignlab.core.torch_batches import split_batch
+from alignlab.core.torch_checkpoints import HEADER
 from alignlab.lightning_modules.metrics import Row, gather_samples
+
+VALIDATION_ERROR = "val/error"
 
 
 class Scoring(ABC):
@@ -17,20 +25,39 @@ class Scoring(ABC):
     def score(self, solver: Any, problem: dict[str, Any]) -> Row:
         """One row of `samples.csv`. Keys that start with an underscore reach only the task's figures."""
 
-    def warm_up(self, solver: Any, data: Any) -> None:  # noqa: B027
-        """Where a method's first call compiles or loads something that is no part of its time, make that call."""
-
     @abstractmethod
     def metrics(self) -> dict[str, Metric]:
         """Fresh metrics, each of which takes the table of rows in its `update`."""
 
+    def score_batch(self, solver: Any, problems: list[dict[str, Any]]) -> list[Row]:
+        return [self.score(solver, problem) for problem in problems]
+
+    def warm_up(self, solver: Any, data: Any) -> None:  # noqa: B027
+        """Where a method's first call compiles or loads something that is no part of its time, make that call."""
+
+    def predict(self, solver: Any, problem: dict[str, Any]) -> Any:
+        """The solver's answer to a problem, which need not hold the true one."""
+        raise InputError(f"{type(self).__name__} defines no `predict`")
+
+    def validation_error(self, solver: Any, problem: dict[str, Any]) -> float:
+        """The error on a validation problem, for tasks whose datasets have some."""
+        raise InputError(f"{type(self).__name__} defines no `validation_error`")
+
 
 class MethodModule(LightningModule, ABC):
-    """A method under test. The runner sets `scoring`; a test leaves `samples` and `scores` behind."""
+    """A method under test. A batch is a dict of fields, with an `id` wherever several processes share a loader.
+
+    Attributes:
+        header: The recipe that checkpoints get, from which `load_from_checkpoint` builds the module again.
+        samples, scores: The rows and the metrics of the latest test.
+        validation_scores: The metrics of the latest validation.
+    """
 
     scoring: Scoring
+    header: dict[str, Any] | None = None
     samples: pd.DataFrame
     scores: dict[str, float]
+    validation_scores: dict[str, float]
 
     @abstractmethod
     def as_solver(self) -> Any:
@@ -38,21 +65,80 @@ class MethodModule(LightningModule, ABC):
 
     @property
     def data(self) -> Any:
-        """The run's `ExperimentData`."""
+        """The trainer's `ExperimentData`; None with a user's own loaders."""
         return self.trainer.datamodule  # type: ignore[attr-defined]
 
-    def on_test_epoch_start(self) -> None:
-        self._rows: list[Row] = []
-        self._solver = self.as_solver()
-        self.scoring.warm_up(self._solver, self.data)
+    def validation_errors(self, problems: list[dict[str, Any]]) -> list[float]:
+        """One error a problem. Their mean drives the schedule and picks the weights that are kept."""
+        return [self.scoring.validation_error(self.as_solver(), problem) for problem in problems]
 
-    def test_step(self, number: int) -> None:
-        number %= self.data.test_size()
-        self._rows.append({"id": number, **self.scoring.score(self._solver, self.data.test_problem(number))})
+    def on_validation_start(self) -> None:
+        self._rows: dict[int, list[Row]] = defaultdict(list)
+
+    def validation_step(self, batch: dict[str, Any], batch_idx: int = 0, dataloader_idx: int = 0) -> None:
+        problems = split_batch(batch)
+        self._keep(problems, [{"error": error} for error in self.validation_errors(problems)], dataloader_idx)
+
+    def on_validation_epoch_end(self) -> None:
+        self.validation_scores = {
+            VALIDATION_ERROR + suffix: float(samples["error"].mean(skipna=False))
+            for suffix, samples in self._gathered()
+        }
+        self._log_gathered(self.validation_scores, prog_bar=True)
+
+    def on_test_start(self) -> None:
+        self._rows = defaultdict(list)
+        self._solver = self.as_solver()
+
+    def test_step(self, batch: dict[str, Any], batch_idx: int = 0, dataloader_idx: int = 0) -> None:
+        if not self._rows and hasattr(self.data, "test_problem"):
+            self.scoring.warm_up(self._solver, self.data)
+        problems = split_batch(batch)
+        self._keep(problems, self.scoring.score_batch(self._solver, problems), dataloader_idx)
 
     def on_test_epoch_end(self) -> None:
-        self.samples = gather_samples(self._rows)
-        self.scores = {}
-        for name, metric in self.scoring.metrics().items():
-            metric.update(self.samples)
-            self.scores[f"test/{name}"] = float(metric.compute())
+        self.scores, tables = {}, []
+        for suffix, samples in self._gathered():
+            tables.append(samples)
+            for name, metric in self.scoring.metrics().items():
+                metric.update(samples)
+                self.scores[f"test/{name}{suffix}"] = float(metric.compute())
+        self.samples = pd.concat(tables, ignore_index=True)
+        self._log_gathered(self.scores)
+
+    def predict_step(self, batch: dict[str, Any], batch_idx: int = 0, dataloader_idx: int = 0) -> Any:
+        return [self.scoring.predict(self.as_solver(), problem) for problem in split_batch(batch)]
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if self.header is not None:
+            checkpoint[HEADER] = self.header
+
+    @classmethod
+    def load_from_checkpoint(  # type: ignore[override]
+        cls, checkpoint_path: Any, map_location: Any = None, **settings: Any
+    ) -> Self:
+        """Build the module from the checkpoint's recipe and load its weights, without running any code of the file's.
+
+        Keywords replace the model's settings, and `config_dir=` names the folder of your own configs. Given `network=`
+        or `solver=`, this is Lightning's own method, for a module that was made by hand.
+        """
+        if settings.keys() & {"network", "solver"}:
+            return super().load_from_checkpoint(checkpoint_path, map_location, **{"weights_only": True, **settings})
+        from alignlab.runner.assembly import restore_module
+
+        return restore_module(cls, checkpoint_path, map_location, **settings)
+
+    def _keep(self, problems: list[dict[str, Any]], rows: list[Row], loader: int) -> None:
+        kept = self._rows[loader]
+        for problem, row in zip(problems, rows, strict=True):
+            kept.append({"id": problem.get("id", len(kept) * self.trainer.world_size + self.global_rank), **row})
+
+    def _gathered(self) -> Iterator[tuple[str, pd.DataFrame]]:
+        """Each loader's rows from all processes, and what its metrics' names end in: nothing for the first loader."""
+        for loader, rows in sorted(self._rows.items()):
+            yield f"/dataloader_idx_{loader}" if loader else "", gather_samples(rows)
+
+    def _log_gathered(self, values: dict[str, float], prog_bar: bool = False) -> None:
+        # In float64, which Lightning would otherwise round.
+        exact = {name: torch.tensor(value, dtype=torch.float64, device=self.device) for name, value in values.items()}
+        self.log_dict(exact, prog_bar=prog_bar, add_dataloader_idx=False, sync_dist=self.trainer.world_size > 1)

@@ -25,6 +25,12 @@ class SceneScoring(Scoring):
     def __init__(self) -> None:
         self._columns = ["accuracy"]
 
+    def predict(self, solver: ScenePipeline | ImageClusters, problem: dict[str, Any]) -> Any:
+        if isinstance(solver, ImageClusters):
+            return solver.cluster(problem["images"], problem["seed"])[1]
+        solver.check_fitted()
+        return solver.classes_[solver.probabilities(problem["images"]).argmax(axis=1)]
+
     def score(self, solver: ScenePipeline | ImageClusters, problem: dict[str, Any]) -> Row:
         if isinstance(solver, ImageClusters):
             self._columns = ["accuracy", "silhouette", "clusters"]

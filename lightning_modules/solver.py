@@ -23,9 +23,12 @@ class SolverModule(MethodModule):
     def configure_optimizers(self) -> None:
         return None
 
-    def training_step(self, training_set: dict[str, Any]) -> None:
+    def training_step(self, training_set: dict[str, Any], batch_idx: int = 0) -> None:
         if training_set:
             self.solver.fit(**training_set)
+        # Lightning's stand-in for an optimiser counts the step, without which `ModelCheckpoint` would save nothing.
+        self.optimizers().step()  # type: ignore[union-attr]
+        self.trainer.should_stop = True
 
     def get_extra_state(self) -> dict[str, Any]:
         return solver_state(self.solver)

@@ -2,13 +2,19 @@
 
 from collections.abc import Sequence
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from alignlab.runner import configs
 from alignlab.runner.configs import Configs
 from alignlab.runner.job import plan_job
+from alignlab.runner.overrides import refuse_unread
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from alignlab.datamodules.base import ExperimentData
+    from alignlab.lightning_modules.method import MethodModule
 
 
 def run(overrides: Sequence[str] = (), config_dir: str | PathLike[str] | None = None) -> dict[str, float]:
@@ -32,3 +38,18 @@ def sweep(overrides: Sequence[str], config_dir: str | PathLike[str] | None = Non
     from alignlab.runner.sweeps import run_sweep
 
     return run_sweep(overrides, Configs(config_dir))
+
+
+def build(
+    overrides: Sequence[str] = (), config_dir: str | PathLike[str] | None = None
+) -> "tuple[MethodModule, ExperimentData]":
+    """An experiment's Lightning module and datamodule, for a `Trainer` of your own.
+
+    The module has the config's optimiser and schedule, and the weights of `ckpt=` if that is given. Epochs, callbacks
+    and loggers are your trainer's.
+    """
+    from alignlab.runner.assembly import assemble
+
+    job = plan_job(overrides, Configs(config_dir), may_resume=False).in_folder(Path.cwd())
+    refuse_unread(job.unread)
+    return assemble(job), configs.build(job.config["data"])

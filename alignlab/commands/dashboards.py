@@ -1,7 +1,6 @@
 """`alignlab dashboards`: one saved view for each task in a W&B project."""
 
 import argparse
-import os
 
 from alignlab.core.errors import InputError
 
@@ -17,13 +16,12 @@ def execute(arguments: argparse.Namespace) -> int:
     entity, _, project = arguments.project.partition("/")
     if not entity or not project:
         raise InputError(f"give the project as ENTITY/PROJECT, not {arguments.project!r}")
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-    import wandb
-
     from alignlab.reports.dashboards import workspaces
     from alignlab.runner.configs import Configs
+    from alignlab.runner.wandb_account import has_key, import_wandb
 
-    if not wandb.login(prompt=False, verify=False):
+    wandb = import_wandb()
+    if not has_key():
         raise InputError("W&B has no key; run `wandb login` first")
     try:
         for task, view in workspaces(entity, project, Configs(arguments.config_dir)).items():

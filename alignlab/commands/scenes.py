@@ -113,7 +113,8 @@ def _parsed(settings: list[str]) -> dict[str, Any]:
     """With the grammar of `alignlab run`."""
     from hydra.core.override_parser.overrides_parser import OverridesParser
 
-    from alignlab.runner.configs import plain_errors, readable_overrides
+    from alignlab.runner.configs import plain_errors
+    from alignlab.runner.overrides import readable_overrides
 
     with plain_errors():
         overrides = OverridesParser.create().parse_overrides(readable_overrides(settings))

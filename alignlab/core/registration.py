@@ -5,6 +5,9 @@ from typing import Literal, Protocol, runtime_checkable
 
 from alignlab.core.poses import Points, Pose
 
+# The error under which a pose of a shape that fits the unit sphere counts as right (Yuan et al. 2020).
+RECALL_THRESHOLD = 0.2
+
 Verdict = Literal["sure", "ambiguous", "failed"]
 
 

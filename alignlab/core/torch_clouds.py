@@ -7,6 +7,11 @@ from torch import Tensor
 LOWEST_EXPONENT = -40.0
 
 
+def working_precision(values: Tensor) -> Tensor:
+    """The values in float32, or in float64 where that is torch's default, as under Lightning's `64-true`."""
+    return values.to(torch.get_default_dtype())
+
+
 def take_rows(clouds: Tensor, rows: Tensor | None) -> Tensor:
     """Each cloud's own rows: (batch, n, c) and integer (batch, ...) give (batch, ..., c). None takes all."""
     if rows is None:

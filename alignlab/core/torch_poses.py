@@ -1,18 +1,26 @@
-"""Rigid poses in torch, over any leading batch shape, with the conventions of `alignlab.core.poses`."""
+"""Rigid poses in torch, over any leading batch shape, with the conventions of `alignlab.core.poses`.
+
+Except for `pose_from_twist`, nothing here waits for the device or copies from the host, so a training step that uses
+these functions can be captured as a CUDA graph.
+"""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
-# Below this share of the largest singular value the rotation is undetermined, and its gradient is damped.
+# Below this share of the matrix's norm, the curvature leaves the rotation undetermined, and its gradient is damped.
 _SMALLEST_CURVATURE = 1e-4
+# The eigenvalues of Horn's matrix lie within sqrt(3) times the norm, so this shift makes them all positive.
+_EIGENVALUE_SHIFT = 1.75
+# 24 squarings in all separate eigenvalues that differ by a millionth. Eight in a row cannot underflow float64.
+_RESCALINGS, _SQUARINGS = 3, 8
 
 
 def make_pose(rotation: Tensor, translation: Tensor) -> Tensor:
     """Join rotations (..., 3, 3) and translations (..., 3) into poses (..., 4, 4)."""
     upper = torch.cat([rotation, translation[..., None]], dim=-1)
-    last_row = upper.new_tensor([0, 0, 0, 1]).expand(*upper.shape[:-2], 1, 4)
+    last_row = _identity(4, upper)[3:].expand(*upper.shape[:-2], 1, 4)
     return torch.cat([upper, last_row], dim=-2)
 
 
@@ -35,7 +43,16 @@ def cross_matrix(vector: Tensor) -> Tensor:
 
 def rotation_from_vector(vector: Tensor) -> Tensor:
     """Rotations (..., 3, 3) about each vector (..., 3), by its length in radians."""
-    return torch.linalg.matrix_exp(cross_matrix(vector))
+    angle = vector.norm(dim=-1, keepdim=True)
+    half_sine_over_angle = torch.sinc(angle / (2 * torch.pi)) / 2
+    return rotation_from_quaternion(torch.cat([(angle / 2).cos(), half_sine_over_angle * vector], dim=-1))
+
+
+def rotation_from_quaternion(quaternion: Tensor) -> Tensor:
+    """Rotations (..., 3, 3) from quaternions (..., 4) of any length, whose first value is the scalar part."""
+    unit = quaternion / quaternion.norm(dim=-1, keepdim=True)
+    cross = cross_matrix(unit[..., 1:])
+    return _identity(3, cross) + 2 * (unit[..., :1, None] * cross + cross @ cross)
 
 
 def pose_from_twist(twist: Tensor) -> Tensor:
@@ -45,25 +62,70 @@ def pose_from_twist(twist: Tensor) -> Tensor:
 
 
 class _NearestRotation(torch.autograd.Function):
-    """The SVD's own gradient divides by differences of singular values; the rotation's needs only their sums."""
+    """Horn's quaternion solution (1987), with the gradient in closed form.
+
+    An SVD would wait for the device, and its gradient divides by differences of singular values, which may be zero.
+    The rotation's own gradient needs only their sums.
+    """
 
     @staticmethod
     def forward(ctx: Any, matrix: Tensor) -> Tensor:
-        # The SVD raises on NaN; a bad sample must reach the caller as a value that it can skip.
-        left, values, right = torch.linalg.svd(matrix.nan_to_num(0, 0, 0))
-        signs = torch.ones_like(values)
-        signs[..., 2] = torch.linalg.det(left @ right).sign()
-        left = left * signs[..., None, :]
-        ctx.save_for_backward(left, values * signs, right)
-        return left @ right
+        # A bad sample must reach the caller as a value that it can skip.
+        exact = matrix.double().nan_to_num(0, 0, 0)
+        norm = exact.norm(dim=(-2, -1), keepdim=True) + torch.finfo(matrix.dtype).eps ** 2
+        rotation = rotation_from_quaternion(_leading_eigenvector(_horn_matrix(exact / norm)))
+        ctx.save_for_backward(rotation, exact, norm)
+        return rotation.to(matrix.dtype, copy=True)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        left, values, right = ctx.saved_tensors
-        floor = _SMALLEST_CURVATURE * values[..., :1, None] + torch.finfo(values.dtype).eps
-        curvature = torch.maximum(values[..., :, None] + values[..., None, :], floor)
-        projected = left.mT @ gradient @ right.mT
-        return left @ ((projected - projected.mT) / curvature) @ right
+        rotation, matrix, norm = ctx.saved_tensors
+        stretch = rotation.mT @ matrix
+        damping = _SMALLEST_CURVATURE * norm + torch.finfo(gradient.dtype).eps
+        inverse = _inverse((_trace(stretch) + damping) * _identity(3, stretch) - stretch)
+        step = inverse @ _axial_vector(rotation.mT @ gradient.double())[..., None]
+        # One step of iterative refinement takes the damping's bias out of the directions that are well determined.
+        step = step + damping * (inverse @ step)
+        return (rotation @ cross_matrix(step[..., 0])).to(gradient.dtype)
+
+
+def _horn_matrix(matrix: Tensor) -> Tensor:
+    """The (..., 4, 4) form whose value at a unit quaternion is trace(R' M), plus the shift."""
+    trace, axial = _trace(matrix), _axial_vector(matrix)[..., None]
+    lower = matrix + matrix.mT - trace * _identity(3, matrix)
+    form = torch.cat([torch.cat([trace, axial.mT], dim=-1), torch.cat([axial, lower], dim=-1)], dim=-2)
+    return form + _EIGENVALUE_SHIFT * _identity(4, form)
+
+
+def _leading_eigenvector(matrix: Tensor) -> Tensor:
+    """Of positive definite matrices, by repeated squaring; its length is arbitrary."""
+    for _ in range(_RESCALINGS):
+        matrix = matrix / _trace(matrix)
+        for _ in range(_SQUARINGS):
+            matrix = matrix @ matrix
+    matrix = matrix / _trace(matrix)
+    longest = matrix.diagonal(dim1=-2, dim2=-1).argmax(dim=-1)
+    return matrix.take_along_dim(longest[..., None, None], dim=-1)[..., 0]
+
+
+def _axial_vector(matrix: Tensor) -> Tensor:
+    """The vector whose `cross_matrix` is M - M'."""
+    skew = matrix - matrix.mT
+    return torch.stack([skew[..., 2, 1], skew[..., 0, 2], skew[..., 1, 0]], dim=-1)
+
+
+def _inverse(matrix: Tensor) -> Tensor:
+    """Of (..., 3, 3) matrices, by cofactors."""
+    cofactors = torch.linalg.cross(matrix.roll(-1, dims=-2), matrix.roll(1, dims=-2))
+    return cofactors.mT / (matrix[..., :1, :] * cofactors[..., :1, :]).sum(dim=-1, keepdim=True)
+
+
+def _trace(matrix: Tensor) -> Tensor:
+    return matrix.diagonal(dim1=-2, dim2=-1).sum(dim=-1)[..., None, None]
+
+
+def _identity(size: int, like: Tensor) -> Tensor:
+    return torch.eye(size, dtype=like.dtype, device=like.device)
 
 
 def nearest_rotation(matrix: Tensor) -> Tensor:

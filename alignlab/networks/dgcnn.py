@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from alignlab.core.torch_clouds import nearest_rows, take_rows
+from alignlab.core.torch_clouds import nearest_rows, take_rows, working_precision
 from alignlab.networks.layers import PointwiseLayer
 
 
@@ -42,7 +42,7 @@ class Dgcnn(nn.Module):
 
     def forward(self, clouds: Tensor, rows: Tensor | None) -> Tensor:
         """Embed the chosen points (batch, m) of clouds (batch, n, 3), shape (batch, m, width)."""
-        clouds = clouds.float()
+        clouds = working_precision(clouds)
         points = take_rows(clouds, rows)
         # Only the chosen points have features. Taking fewer neighbours among them keeps a neighbourhood's extent.
         feature_neighbours = math.ceil(self.neighbours * points.shape[1] / clouds.shape[1])

@@ -1,17 +1,25 @@
 """A registration network behind the NumPy interface of the solvers."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from alignlab.core.poses import Points, Pose
+from alignlab.core.torch_batches import groups_by_shape
+from alignlab.core.torch_poses import make_pose
 
 # Farthest-point sampling looks at this many candidates for each point that it keeps.
 _CANDIDATES_PER_POINT = 16
+# Points of one side in one call. On a CPU, more would push the layers' values out of the cache, and be slower.
+_POINTS_AT_ONCE = {"cpu": 2048, "cuda": 32768}
+# In RMS radii. A cloud that the network's precision would round by more is centred first.
+_LARGEST_ROUNDING = 5e-7
 
 
 class NetworkEstimator:
-    """Runs a network, which must be in eval mode, on one pair at a time.
+    """Runs a network, which must be in eval mode, on clouds in the precision of its weights.
 
     Args:
         most_points: A larger cloud is thinned, because attention costs the square of the point count.
@@ -24,13 +32,42 @@ class NetworkEstimator:
         self.thinned_points = thinned_points
 
     def estimate(self, source: Points, target: Points, seed: int = 0) -> Pose:
-        if max(len(source), len(target)) > self.most_points:
-            source, target = (spread_sample(cloud, self.thinned_points) for cloud in (source, target))
-        device = next(self.network.parameters()).device
+        return self.estimate_batch([source], [target])[0]
+
+    def estimate_batch(self, sources: Sequence[Points], targets: Sequence[Points]) -> Pose:
+        """The poses (pairs, 4, 4). Pairs whose clouds have the same sizes go through the network together."""
+        pairs = [self._thinned(*pair) for pair in zip(sources, targets, strict=True)]
+        weight = next(self.network.parameters())
+        poses = np.empty((len(pairs), 4, 4))
         # Without autocast, weights score the same on any hardware, whatever precision they were trained in.
-        with torch.inference_mode(), torch.autocast(device.type, enabled=False):
-            clouds = (torch.tensor(np.ascontiguousarray(cloud), device=device)[None] for cloud in (source, target))
-            return self.network(*clouds)[0][0].double().cpu().numpy()
+        with torch.inference_mode(), torch.autocast(weight.device.type, enabled=False):
+            for rows in groups_by_shape(pairs):
+                points = max(map(len, pairs[rows[0]]))
+                count = max(1, _POINTS_AT_ONCE["cuda" if weight.is_cuda else "cpu"] // points)
+                for part in (rows[first : first + count] for first in range(0, len(rows), count)):
+                    sides = (np.stack([pairs[row][side] for row in part]) for side in range(2))
+                    source, target = (torch.from_numpy(side).to(weight.device).double() for side in sides)
+                    poses[part] = self._poses(source, target, weight.dtype).cpu().numpy()
+        return poses
+
+    def _thinned(self, source: Points, target: Points) -> tuple[Points, Points]:
+        if max(len(source), len(target)) <= self.most_points:
+            return source, target
+        return spread_sample(source, self.thinned_points), spread_sample(target, self.thinned_points)
+
+    def _poses(self, source: Tensor, target: Tensor, dtype: torch.dtype) -> Tensor:
+        origin, destination = _safe_origin(source, dtype), _safe_origin(target, dtype)
+        pose = self.network((source - origin).to(dtype), (target - destination).to(dtype))[0].double()
+        rotation = pose[:, :3, :3]
+        return make_pose(rotation, pose[:, :3, 3] + (destination - origin @ rotation.mT)[:, 0])
+
+
+def _safe_origin(clouds: Tensor, dtype: torch.dtype) -> Tensor:
+    """Zero, as in training; but the centroid of a cloud that `dtype` cannot hold, such as one in map coordinates."""
+    centroids = clouds.mean(dim=1, keepdim=True)
+    radii = (clouds - centroids).square().sum(dim=-1, keepdim=True).mean(dim=1, keepdim=True).sqrt()
+    rounding = (clouds - clouds.to(dtype)).abs().amax(dim=(1, 2), keepdim=True)
+    return centroids * (rounding > _LARGEST_ROUNDING * radii)
 
 
 def spread_sample(points: Points, count: int) -> Points:

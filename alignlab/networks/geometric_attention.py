@@ -28,7 +28,7 @@ class GeometricAttention(nn.Module):
         parts = self.plain.split_heads(asking, answering)
         # Coordinates need float32.
         with torch.autocast(points.device.type, enabled=False):
-            query, key, value = (part.float() for part in parts)
+            query, key, value = (part.to(points.dtype) for part in parts)
             reach = self.log_reach.exp()[:, None, None]
             here = torch.cat([points[:, None] / reach, torch.ones_like(query[..., :1])], dim=-1)
             there, ones = here[:, :, : answering.shape[1]].split([3, 1], dim=-1)

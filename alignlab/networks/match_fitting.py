@@ -73,7 +73,8 @@ def _agreeing_groups(source: Tensor, target: Tensor, confidence: Tensor) -> Tens
     starts, ends = source[voters].repeat_interleave(best.shape[1], dim=0), target[partners[voters].flatten()]
     lengths = torch.cdist(starts, starts)
     # Neighbours always agree, and say little about the pose.
-    agree = (((lengths - torch.cdist(ends, ends)).abs() < _LENGTH_TOLERANCE) & (lengths > _LENGTH_TOLERANCE)).float()
+    agree = ((lengths - torch.cdist(ends, ends)).abs() < _LENGTH_TOLERANCE) & (lengths > _LENGTH_TOLERANCE)
+    agree = agree.to(source.dtype)
     seeds = _every(agree, _GROUPS)
     members = (seeds * (seeds @ agree)).sort(descending=True, stable=True).indices[:, :_GROUP_SIZE]
     within = agree[members[:, :, None], members[:, None]]

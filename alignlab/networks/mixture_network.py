@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from alignlab.core.torch_clouds import take_rows
+from alignlab.core.torch_clouds import take_rows, working_precision
 from alignlab.networks.invariant_features import VALUES_PER_NEIGHBOUR, invariant_features
 from alignlab.networks.mixed_attention import MixedAttention
 from alignlab.networks.mixture import fit_mixture, pose_between
@@ -20,6 +20,9 @@ class MixtureNetwork(nn.Module):
         attention: Use mixed attention (MA).
         global_feature: Use DeepGMR's PointNet (PN) in place of the correlation estimation network (CE).
     """
+
+    # No step of it waits for the device, so training may replay it as a CUDA graph.
+    capturable = True
 
     def __init__(
         self,
@@ -54,7 +57,7 @@ class MixtureNetwork(nn.Module):
         clouds = ((frame.source, source_rows), (frame.target, target_rows))
         # The features need float32. The mixture needs no such guard: autocast leaves float64 alone.
         with torch.autocast(source.device.type, enabled=False):
-            features = [invariant_features(cloud.float(), self.neighbours, rows) for cloud, rows in clouds]
+            features = self._features(*clouds)
         if self.attention is not None:
             features = self.attention(*features)
         source_mixture, target_mixture = (
@@ -68,3 +71,10 @@ class MixtureNetwork(nn.Module):
             frame.restore(pose_between(source_mixture, target_mixture, pinned)),
             frame.restore(pose_between(target_mixture, source_mixture, pinned), reverse=True),
         )
+
+    def _features(self, *clouds: tuple[Tensor, Tensor | None]) -> Sequence[Tensor]:
+        (source, source_rows), (target, target_rows) = clouds
+        # One call for both halves a GPU's launches. On a CPU, the smaller arrays stay in the cache.
+        if source.is_cuda and source.shape == target.shape and source_rows is None and target_rows is None:
+            return invariant_features(working_precision(torch.cat([source, target])), self.neighbours).chunk(2)
+        return [invariant_features(working_precision(cloud), self.neighbours, rows) for cloud, rows in clouds]

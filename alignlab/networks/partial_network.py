@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from alignlab.core.torch_clouds import take_rows
+from alignlab.core.torch_clouds import take_rows, working_precision
 from alignlab.networks.invariant_features import VALUES_PER_NEIGHBOUR, invariant_features
 from alignlab.networks.layers import on_both, pointwise_layers
 from alignlab.networks.local_features import local_feature_count, local_features
@@ -65,7 +65,7 @@ class PartialNetwork(nn.Module):
     def forward(self, source: Tensor, target: Tensor) -> tuple[Tensor]:
         """The float64 poses (batch, 4, 4) of clouds (batch, n, 3) onto (batch, m, 3), of any position and scale."""
         frame = PairFrame(source, target)
-        source, target = frame.source.float(), frame.target.float()
+        source, target = working_precision(frame.source), working_precision(frame.target)
         matching = self.match(source, target)
         with torch.autocast(source.device.type, enabled=False):
             pose = (robust_fit if self.robust else mean_fit)(source, target, *matching)
@@ -92,7 +92,7 @@ class PartialNetwork(nn.Module):
         points = take_rows(source, source_rows), take_rows(target, target_rows)
         for block in self.attention:
             values = block(*values, points, visible)
-        first, second = (output.float() for output in self.shares(*values))
+        first, second = map(working_precision, self.shares(*values))
         with torch.autocast(source.device.type, enabled=False):
             affinity = self._affinity(first[..., 1:], second[..., 1:])
         return Matching(affinity, first[..., 0] * self.overlap, second[..., 0] * self.overlap)

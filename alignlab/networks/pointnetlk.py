@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from alignlab.core.torch_clouds import take_rows
+from alignlab.core.torch_clouds import take_rows, working_precision
 from alignlab.core.torch_poses import apply_pose, pose_from_twist
 from alignlab.networks.layers import pointwise_layers
 from alignlab.networks.pair_frame import PairFrame
@@ -55,7 +55,7 @@ class PointNetLk(nn.Module):
         return frame.restore(pose), residual
 
     def _features(self, clouds: Tensor) -> Tensor:
-        return self.layers(clouds.float()).max(dim=-2).values.double()
+        return self.layers(working_precision(clouds)).max(dim=-2).values.double()
 
     def _align(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         identity = torch.eye(6, dtype=source.dtype, device=source.device)

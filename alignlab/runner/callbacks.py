@@ -9,48 +9,59 @@ from typing import Any
 import pandas as pd
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.callbacks import ProgressBar
 from tqdm import tqdm
 
 from alignlab.core.files import write_text
 from alignlab.core.seeds import derive_seed
-from alignlab.core.torch_checkpoints import HEADER
-from alignlab.lightning_modules.learned import VALIDATION_ERROR
+from alignlab.lightning_modules.method import VALIDATION_ERROR
 from alignlab.runner.run_folder import RunFolder
 
 _SECONDS_BETWEEN_CHECKPOINTS = 30
 _SECONDS_BETWEEN_LINES_IN_A_LOG = 30
+# Reading a value back makes the host wait for the device, so the curves and the bar do it only this often.
+_STEPS_BETWEEN_READINGS = 50
 
 
-class Progress(Callback):
-    """One bar with the time left for all of training, not for an epoch, and one for testing."""
+class Progress(ProgressBar):
+    """One bar with the time left for all of training, where Lightning's has an epoch's, and one for testing."""
 
     bar: Any = None
+    shown = True
 
-    def _open(self, trainer: Trainer, label: str, total: float, done: int = 0) -> None:
+    def disable(self) -> None:
+        self.shown = False
+
+    def enable(self) -> None:
+        self.shown = True
+
+    def _open(self, label: str, total: float, done: int = 0) -> None:
         interval = 0.2 if sys.stderr.isatty() else _SECONDS_BETWEEN_LINES_IN_A_LOG
         self.bar = tqdm(
             desc=label,
-            total=total,
+            total=total if 0 < total < math.inf else None,
             initial=done,
             smoothing=0,
             mininterval=interval,
             maxinterval=_SECONDS_BETWEEN_LINES_IN_A_LOG,
-            disable=not trainer.is_global_zero,
+            disable=not self.shown,
             bar_format="{l_bar}{bar}| {n}/{total}, {elapsed} gone, {remaining} left{postfix}",
         )
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         if module.automatic_optimization:
-            self._open(trainer, "Training", trainer.estimated_stepping_batches, trainer.global_step)
+            self._open("Training", trainer.estimated_stepping_batches, trainer.global_step)
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        if self.bar is not None:
+        if self.bar is None:
+            return
+        if trainer.global_step % _STEPS_BETWEEN_READINGS == 1:
             shown = {key: f"{value:.3g}" for key, value in trainer.callback_metrics.items() if "rate" not in key}
             self.bar.set_postfix(shown, refresh=False)
-            self.bar.update()
+        self.bar.update(trainer.global_step - self.bar.n)
 
     def on_test_start(self, trainer: Trainer, module: LightningModule) -> None:
-        self._open(trainer, "Testing", trainer.num_test_batches[0])
+        self._open("Testing", trainer.num_test_batches[0])
 
     def on_test_batch_end(self, *_: Any, **__: Any) -> None:
         self.bar.update()
@@ -64,50 +75,69 @@ class Progress(Callback):
 
 
 class StepSeeds(Callback):
-    """Seeds torch at every step, so that dropout and the like draw the same after a resume."""
+    """Seeds torch at every batch, so that dropout and the like draw the same after a resume."""
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
 
-    def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
-        torch.manual_seed(derive_seed(self.seed, "step", trainer.global_step, trainer.global_rank))
+    def on_train_batch_start(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
+        seed = derive_seed(self.seed, "step", trainer.fit_loop.total_batch_idx, trainer.global_rank)
+        # Not `torch.manual_seed`, which queues a call for every kind of device that is not in use.
+        torch.default_generator.manual_seed(seed)
+        if module.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
 
 
 class TrainingHistory(Callback):
     """Keeps the curves and the best weights, and saves both inside `last.ckpt`, so that one file resumes a run."""
 
-    def __init__(self, folder: RunFolder, header: dict[str, Any]) -> None:
+    def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
-        self.header = header
-        self.rows: list[dict[str, float]] = []
+        self.rows: list[dict[str, Any]] = []
         self.best_error = math.inf
         self.best_weights: dict[str, Any] | None = None
+        self.stopped_early = False
+        self._rows_read = 0
         self._saved_at = -math.inf
 
     @property
     def curves(self) -> pd.DataFrame:
+        self._read_back()
         return pd.DataFrame(self.rows) if self.rows else pd.DataFrame(columns=["step"])
 
+    def on_fit_start(self, trainer: Trainer, module: LightningModule) -> None:
+        # A run that was cut short in its test must not take up the training that a callback had ended.
+        if self.stopped_early and self.folder.last_checkpoint.exists():
+            trainer.should_stop = True
+
     def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
+        if trainer.global_step == (self.rows[-1]["step"] if self.rows else 0):
+            # Gradients are being accumulated.
+            return
         self.rows.append({"step": trainer.global_step, **_logged(trainer, "train/")})
+        if len(self.rows) - self._rows_read >= _STEPS_BETWEEN_READINGS:
+            self._read_back()
         # An epoch's last step is followed by validation and the scheduler, which a resume there would skip.
         due = time.monotonic() - self._saved_at > _SECONDS_BETWEEN_CHECKPOINTS
         if not trainer.is_last_batch and trainer.strategy.reduce_boolean_decision(due):
             self._save(trainer)
 
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
-        if trainer.sanity_checking:
+        if trainer.sanity_checking or trainer.state.fn != "fit" or not self.rows:
             return
-        self.rows[-1].update(_logged(trainer, "val/"))
+        self.rows[-1].update({key: float(value) for key, value in _logged(trainer, "val/").items()})
         if self.rows[-1].get(VALIDATION_ERROR, math.inf) < self.best_error:
             self.best_error = self.rows[-1][VALIDATION_ERROR]
             self.best_weights = {key: value.to("cpu", copy=True) for key, value in module.state_dict().items()}
 
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
+        self.stopped_early = trainer.should_stop
         self._save(trainer)
 
-    def on_save_checkpoint(self, trainer: Trainer, module: LightningModule, checkpoint: dict[str, Any]) -> None:
-        checkpoint[HEADER] = self.header
+    def _read_back(self) -> None:
+        for row in self.rows[self._rows_read :]:
+            row.update({key: float(value) for key, value in row.items() if key != "step"})
+        self._rows_read = len(self.rows)
 
     def _save(self, trainer: Trainer) -> None:
         trainer.save_checkpoint(self.folder.last_checkpoint, weights_only=False)
@@ -116,13 +146,16 @@ class TrainingHistory(Callback):
         self._saved_at = time.monotonic()
 
     def state_dict(self) -> dict[str, Any]:
+        self._read_back()
         # As one string, because the safe loader is slow on thousands of small dicts.
-        return {"curves": json.dumps(self.rows), "error": self.best_error, "weights": self.best_weights}
+        curves = json.dumps(self.rows)
+        return {"curves": curves, "error": self.best_error, "weights": self.best_weights, "stopped": self.stopped_early}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.rows = json.loads(state["curves"])
         self.best_error, self.best_weights = state["error"], state["weights"]
+        self.stopped_early = state.get("stopped", False)
 
 
-def _logged(trainer: Trainer, prefix: str) -> dict[str, float]:
-    return {key: float(value) for key, value in trainer.callback_metrics.items() if key.startswith(prefix)}
+def _logged(trainer: Trainer, prefix: str) -> dict[str, torch.Tensor]:
+    return {key: value for key, value in trainer.callback_metrics.items() if key.startswith(prefix)}

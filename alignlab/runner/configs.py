@@ -3,77 +3,58 @@
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import OverrideType, Quote, QuotedString
-from hydra.core.plugins import Plugins
-from hydra.core.utils import setup_globals
-from hydra.errors import HydraException, InstantiationException, MissingConfigException, OverrideParseException
+from hydra import initialize_config_module
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import JobRuntime
+from hydra.errors import HydraException, InstantiationException, MissingConfigException
 from hydra.types import RunMode
 from hydra.utils import instantiate
+from hydra.version import VersionBase
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from platformdirs import user_cache_dir
 
-from alignlab.core.errors import InputError, unknown_name
+from alignlab.core.errors import InputError, missing_extra, unknown_name
 
-GROUPS = ("experiment", "model", "data", "budget", "trainer", "logger")
+GROUPS = ("experiment", "model", "data", "budget", "trainer", "optimizer", "scheduler", "callbacks", "logger", "search")
 
 
 class Configs:
     """The built-in configs, and those of a user's folder, whose code becomes importable too."""
 
     def __init__(self, config_dir: str | PathLike[str] | None = None) -> None:
-        register_resolvers()
-        # Discovery registers the config sources and the launchers' schemas.
-        Plugins.instance()
+        OmegaConf.register_new_resolver("user_cache", lambda: user_cache_dir("alignlab"), replace=True)
+        OmegaConf.register_new_resolver("gpus_or", gpus_or, replace=True)
+        self.hydra = _private_hydra()
+        self.loader = self.hydra.config_loader
         self.config_dir = None if config_dir is None else str(Path(config_dir).expanduser().resolve())
-        search_path = ConfigSearchPathImpl()
-        search_path.append("hydra", "pkg://hydra.conf")
-        search_path.append("main", "pkg://alignlab.conf")
         if self.config_dir is not None:
             _make_importable(Path(self.config_dir))
-            search_path.append("command-line", f"file://{self.config_dir}")
-        search_path.append("schema", "structured://")
-        self.loader = ConfigLoaderImpl(search_path)
+            search_path = self.loader.get_search_path()
+            search_path.prepend("command-line", f"file://{self.config_dir}", SearchPathQuery(provider="schema"))
+            self.loader.repository.initialize_sources(search_path)
 
     def options(self, group: str) -> list[str]:
-        return self.loader.get_group_options(group)
+        return list(self.loader.get_group_options(group))
 
     def compose(self, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:
         """The whole config, with Hydra's own node."""
         with plain_errors():
-            if mode == RunMode.RUN:
-                self._check_settings(overrides)
-            return self.loader.load_configuration("config", list(overrides), mode, from_shell=False)
+            config: DictConfig = self.loader.load_configuration("config", list(overrides), mode, from_shell=False)
+            return config
 
-    def _check_settings(self, overrides: Sequence[str]) -> None:
-        """Refuse unknown keys, and text where a number or a switch belongs: `attention=no` would count as true."""
-        parsed = OverridesParser.create().parse_overrides(list(overrides))
-        for override in parsed:
-            if override.is_sweep_override():
-                raise InputError(f"{override.input_line} is a sweep: add -m, or quote the value")
-        choices = [override for override in parsed if self.options(override.key_or_group)]
-        config = self.loader.load_configuration("config", [str(choice.input_line) for choice in choices], RunMode.RUN)
-        tree: Any = OmegaConf.to_container(config)
-        defaults = flatten(tree)
-        for override in parsed:
-            key, value = override.key_or_group, override.value()
-            if override in choices or override.type != OverrideType.CHANGE or key.startswith("hydra."):
-                continue
-            if not any(f"{known}.".startswith(f"{key}.") or key.startswith(f"{known}.") for known in defaults):
-                names = {*GROUPS, *(known for known in defaults if not known.startswith("hydra."))}
-                nearest = get_close_matches(key, names, n=1, cutoff=0)[0]
-                raise InputError(f"unknown setting '{key}'; did you mean '{nearest}'? To add a new one, write +{key}=")
-            if isinstance(value, str) and "${" not in value and isinstance(defaults.get(key), int | float):
-                kind = "true or false" if isinstance(defaults[key], bool) else "a number"
-                raise InputError(f"{key} must be {kind}, not {value!r}")
+    def chosen(self, group: str, config: DictConfig) -> list[str]:
+        """The options of a group that went into a config. Hydra's own record keeps only one of several."""
+        with plain_errors():
+            defaults = self.loader.compute_defaults_list("config", list(config.hydra.overrides.task), RunMode.RUN)
+        paths = [entry.config_path for entry in defaults.defaults if not (entry.parent or "").startswith(f"{group}/")]
+        return [path.removeprefix(f"{group}/") for path in paths if path.startswith(f"{group}/")]
 
     def model(self, name: str, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """One model's config, with `model.*` settings laid over it. Only a network's training is left unresolved."""
@@ -88,13 +69,35 @@ class Configs:
         return dict(task)
 
 
-def register_resolvers() -> None:
-    setup_globals()
-    OmegaConf.register_new_resolver("user_cache", lambda: user_cache_dir("alignlab"), replace=True)
-    OmegaConf.register_new_resolver("gpus_or", _gpus_or, replace=True)
+def _private_hydra() -> Any:
+    """A Hydra object for our configs. Hydra makes one only as its global instance, so the caller's is put back."""
+    holder, version, runtime = GlobalHydra.instance(), VersionBase.instance(), JobRuntime.instance()
+    theirs = holder.hydra, version.version_base, runtime.conf.copy()
+    holder.clear()
+    try:
+        initialize_config_module("alignlab.conf", job_name="alignlab", version_base="1.3")
+        return holder.hydra
+    finally:
+        holder.hydra = theirs[0]
+        # Unless the caller has chosen a version base, ours stays: with none, Hydra composes as its release 1.1 did.
+        if isinstance(theirs[1], type(version.version_base)):
+            version.version_base = theirs[1]
+        runtime.conf.update(theirs[2])
 
 
-def _gpus_or(fallback: int) -> int:
+@contextmanager
+def as_running(config: DictConfig) -> Iterator[None]:
+    """Let `${hydra:...}` read this config's Hydra node."""
+    holder = HydraConfig.instance()
+    before = holder.cfg
+    holder.set_config(config)
+    try:
+        yield
+    finally:
+        holder.cfg = before
+
+
+def gpus_or(fallback: int) -> int:
     import torch
 
     return torch.cuda.device_count() or fallback
@@ -106,30 +109,6 @@ def _make_importable(config_dir: Path) -> None:
     # Code lies among the configs, or beside a folder that is named for them.
     folders = [config_dir, *([config_dir.parent] if config_dir.name.startswith("conf") else []), Path.cwd()]
     sys.path.extend(str(folder) for folder in folders if str(folder) not in sys.path)
-
-
-def readable_overrides(overrides: Sequence[str]) -> list[str]:
-    """The overrides, with quotes around values that Hydra's grammar cannot read, such as most non-English paths."""
-    if isinstance(overrides, str):
-        raise InputError(f"overrides are a list of KEY=VALUE strings, not one string: try {overrides.split()}")
-    parser = OverridesParser.create()
-    readable = []
-    for override in overrides:
-        key, equals, value = override.partition("=")
-        if not equals and not key.startswith("~"):
-            raise InputError(f"'{override}' is not of the form KEY=VALUE")
-        if key in ("hydra.run.dir", "hydra.sweep.dir"):
-            raise InputError(f"give the folder as output_dir=, not as {key}=")
-        try:
-            parser.parse_overrides([override])
-        except OverrideParseException:
-            override = f"{key}={quoted(value)}"
-        readable.append(override)
-    return readable
-
-
-def quoted(text: str) -> str:
-    return QuotedString(text, Quote.single).with_quotes()
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -153,10 +132,14 @@ def build(config: Mapping[str, Any]) -> Any:
         cause = error.__cause__
         if isinstance(cause, ValueError | OSError):
             raise cause from None
+        if isinstance(cause, ImportError) and "tensorboard" in str(cause):
+            raise missing_extra("tensorboard", "logger=tensorboard") from error
         if isinstance(cause, ImportError):
             raise InputError(f"cannot import a class that the config names: {cause.__cause__ or cause}") from error
         if isinstance(cause, TypeError):
-            raise InputError(f"bad settings for {config['_target_']}: {cause}") from error
+            raise InputError(
+                f"bad settings for {config.get('_target_', 'a class that the config names')}: {cause}"
+            ) from error
         raise
 
 
@@ -172,6 +155,8 @@ def plain_errors() -> Iterator[None]:
         yield
     except MissingConfigException as error:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
+        if (group, name) == ("hydra/sweeper", "optuna"):
+            raise missing_extra("optuna", "search=optuna") from error
         raise unknown_name(group or "config", name, error.options or ()) from error
     except (HydraException, OmegaConfBaseException) as error:
         raise InputError(str(error).splitlines()[0]) from error

@@ -1,17 +1,26 @@
 """From overrides to a job: one fully resolved experiment, as plain values that another process can take."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from hydra.utils import get_object
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
-from alignlab.runner.configs import Configs, flatten, plain_errors, readable_overrides, update_settings
-from alignlab.runner.recipes import CHOICES, Recipe, pretrained_path
-from alignlab.runner.run_folder import RunFolder
+from alignlab.runner.configs import Configs, as_running, flatten, gpus_or, plain_errors, update_settings
+from alignlab.runner.inheritance import checkpoint_path, choices_of, with_checkpoint
+from alignlab.runner.overrides import checked_config, key_of, readable_overrides, unread_overrides
+from alignlab.runner.recipes import CHOICES, TRAINING_CHOICES, Recipe
+
+# What `${hydra:runtime.output_dir}` gives until the folder is known. In a sweep, its name depends on the config.
+_RUN_FOLDER = "<run folder>"
+_ALWAYS_READ = ("seed", "train", "ckpt", "cache_dir", "data_dir", "output_dir", "model", "data", "trainer", "search")
+_TASK_PARTS = ("task.name", "task.scoring", "task.figures", "task.headline")
+_TRAINING_NODES = ("optimizer", "scheduler", "compile")
+_TRAINING_CALLBACKS = (".EarlyStopping", ".ModelCheckpoint", ".LearningRateMonitor")
 
 
 @dataclass(frozen=True)
@@ -20,15 +29,21 @@ class Job:
 
     Attributes:
         config: Resolved. Its `names` are the chosen configs, and its `ckpt` is None or an absolute path.
+        unresolved: The same with its interpolations.
         recipe: What the run's checkpoints will remember.
+        learns: Whether the model is a network, rather than a solver.
+        unread: Why each override that has no effect on this job has none, by its key.
         resumes: Whether training goes on from the state in `ckpt`, rather than starting from its weights.
         sweep: The name of the sweep that the job belongs to.
     """
 
     config: dict[str, Any]
+    unresolved: dict[str, Any]
     recipe: Recipe
     overrides: list[str]
     config_dir: str | None
+    learns: bool
+    unread: dict[str, str] = field(default_factory=dict)
     resumes: bool = False
     sweep: str | None = None
 
@@ -42,62 +57,101 @@ class Job:
         return None if self.config["ckpt"] is None else Path(self.config["ckpt"])
 
     @property
-    def processes(self) -> int:
+    def devices(self) -> int:
+        """On each node."""
         devices = self.config["trainer"]["devices"]
-        return int(self.config["trainer"]["num_nodes"] * (len(devices) if isinstance(devices, list) else devices))
+        return len(devices) if isinstance(devices, list) else int(devices)
+
+    @property
+    def processes(self) -> int:
+        return int(self.config["trainer"]["num_nodes"]) * self.devices
 
     @property
     def setting(self) -> str:
         """A label that runs share when they differ only in their seed, or in where and how they were run."""
-        groups = ("model", "data", "task", "budget")
-        changes = [given for given in self.overrides if given.lstrip("+~").startswith(groups) and "_dir=" not in given]
-        return " ".join([self.name, *(given for given in changes if given.partition("=")[0] not in ("model", "data"))])
+        groups = ("model.", "data.", "task", "budget", *TRAINING_CHOICES)
+        changes = [
+            given
+            for given in self.overrides
+            if (key := key_of(given)).startswith(groups) or (key.startswith("trainer.") and key in self.recipe.settings)
+            if not key.endswith("_dir") and key not in self.unread
+        ]
+        return " ".join([self.name, *changes])
 
     def resumed_from(self, checkpoint: Path) -> "Job":
         return replace(self, config={**self.config, "ckpt": str(checkpoint)}, resumes=True)
+
+    def in_folder(self, folder: Path) -> "Job":
+        def placed(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: placed(item) for key, item in value.items()}
+            if isinstance(value, list):
+                return list(map(placed, value))
+            return value.replace(_RUN_FOLDER, str(folder)) if isinstance(value, str) else value
+
+        return replace(self, config=placed(self.config))
 
     def as_yaml(self) -> str:
         return OmegaConf.to_yaml(self.config)
 
 
-def plan_job(overrides: Sequence[str], configs: Configs) -> Job:
+def plan_job(
+    overrides: Sequence[str], configs: Configs, hydra_settings: Mapping[str, Any] | None = None, may_resume: bool = True
+) -> Job:
+    """Compose and check a job's config.
+
+    Args:
+        hydra_settings: What a launcher knows of the job, under keys such as `hydra.job.num`.
+        may_resume: False takes only the weights from a checkpoint that also holds a training's state.
+    """
     overrides = readable_overrides(overrides)
+    keys = set(map(key_of, overrides))
     # Settings wait until it is known which model and data a checkpoint brings, since only those may have them.
-    early = [given for given in overrides if "ckpt" not in _keys(overrides) or "." not in given.partition("=")[0]]
-    config, resumes = configs.compose(early), False
+    early = [given for given in overrides if "ckpt" not in keys or "." not in key_of(given).removeprefix("hydra.")]
+    config, resumes = checked_config(early, configs), False
     with plain_errors():
-        path = _checkpoint_path(config)
+        path = checkpoint_path(config)
         if path is not None:
-            config, resumes = _with_checkpoint(config, path, overrides, configs)
+            config, resumes = with_checkpoint(config, path, overrides, configs, may_resume)
         elif early != overrides:
-            config = configs.compose(overrides)
-        _check_basics(config)
-        choices = {group: config.hydra.runtime.choices.get(group) for group in CHOICES}
-        with open_dict(config):
-            del config["hydra"]
-        _check_tasks_agree(config, choices)
-        _apply_limits(config, _keys(overrides))
-        unresolved: Any = OmegaConf.to_container(config)
-        for key in ("cache_dir", "data_dir", "output_dir"):
-            if config[key] is not None:
-                config[key] = str(Path(str(config[key])).expanduser().absolute())
-        resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    # Other tasks' budgets are no part of this job: a change to them must not make it a new one.
-    for tree in (resolved, unresolved):
-        tree["budget"] = {task: budget for task, budget in tree["budget"].items() if task == config.task.name}
+            config = checked_config(overrides, configs)
+        choices = choices_of(config, configs)
+        update_settings(config, dict.fromkeys(("hydra.runtime.output_dir", "hydra.run.dir"), _RUN_FOLDER))
+        update_settings(config, {"hydra.job.num": 0, "hydra.job.id": "0", **(hydra_settings or {})})
+        with as_running(config):
+            _check_basics(config)
+            _check_tasks_agree(config, choices)
+            _apply_limits(config, keys)
+            learns = _is_network(config.model)
+            unused = [] if learns and config.train else _training_nodes(config)
+            unread = unread_overrides(overrides, config, _read_nodes(config, unused))
+            unresolved, resolved = _as_trees(config, unused)
+    if unused:
+        choices = {group: choices[group] for group in CHOICES + ("callbacks",) * bool(resolved.get("callbacks"))}
     resolved = {"names": choices, **resolved, "ckpt": None if path is None else str(path)}
-    return Job(resolved, Recipe.of_run(choices, flatten(unresolved)), overrides, configs.config_dir, resumes)
+    recipe = Recipe.of_run(choices, flatten(unresolved))
+    return Job(resolved, unresolved, recipe, overrides, configs.config_dir, learns, unread, resumes)
 
 
-def _keys(overrides: Sequence[str]) -> set[str]:
-    return {override.partition("=")[0].lstrip("+~") for override in overrides}
+def entries(node: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The configs of the objects in `callbacks` or `logger`, by their keys. A node that names a class is one itself."""
+    if node and "_target_" in node:
+        return {"": node}
+    return {key: entry for key, entry in (node or {}).items() if isinstance(entry, Mapping) and "_target_" in entry}
 
 
 def _check_basics(config: DictConfig) -> None:
     whole("seed", config.seed, least=0)
+    if config.compile not in (None, True, False):
+        raise InputError(f"compile must be true, false or null, not {config.compile!r}")
+    if config.trainer.devices in ("auto", -1):
+        config.trainer.devices = 1 if config.trainer.accelerator == "cpu" else gpus_or(1)
     devices = config.trainer.devices
     if not OmegaConf.is_list(devices) and not (isinstance(devices, int) and devices > 0):
-        raise InputError(f"trainer.devices must be a count or a list of GPUs, not {devices!r}; trainer=ddp takes all")
+        raise InputError(f"trainer.devices must be a count, a list of GPUs or auto, not {devices!r}")
+    metric = OmegaConf.select(config, "search.metric", default="val/")
+    if not str(metric).startswith("val/"):
+        raise InputError(f"search.metric must begin with val/, not be {metric}: a search must not see the test")
 
 
 def _check_tasks_agree(config: DictConfig, choices: dict[str, Any]) -> None:
@@ -121,57 +175,43 @@ def _apply_limits(config: DictConfig, given: set[str]) -> None:
             budget[name] = limit if budget[name] is None else min(budget[name], limit)
 
 
-def _checkpoint_path(config: DictConfig) -> Path | None:
-    if config.ckpt is None:
-        return None
-    if config.ckpt == "pretrained":
-        model = config.hydra.runtime.choices.model
-        if pretrained_path(model).exists():
-            return pretrained_path(model)
-        # A solver has no weights, and may stand beside shipped networks in one sweep.
-        if "network" not in config.model:
-            return None
-        raise InputError(f"no weights ship for model={model}; leave out ckpt=pretrained to train it")
-    path = Path(str(config.ckpt)).expanduser().absolute()
-    if path.is_dir():
-        folder = RunFolder(path)
-        path = folder.last_checkpoint if config.train and folder.last_checkpoint.exists() else folder.model
-    if not path.is_file():
-        raise InputError(f"there is no checkpoint at {path}")
-    return path
+def _is_network(model: DictConfig) -> bool:
+    if "network" in model or model.get("_target_", "").startswith("alignlab.solvers."):
+        return "network" in model
+    try:
+        return hasattr(get_object(model._target_), "configure_optimizers")
+    except ImportError as error:
+        raise InputError(f"cannot import a class that the config names: {error.__cause__ or error}") from error
 
 
-def _with_checkpoint(config: DictConfig, path: Path, overrides: list[str], configs: Configs) -> tuple[DictConfig, bool]:
-    """The config with the checkpoint's recipe under the user's overrides, and whether training resumes from it."""
-    from alignlab.core.torch_checkpoints import load_checkpoint
+def _training_nodes(config: DictConfig) -> list[str]:
+    callbacks = entries(config.get("callbacks")).items()
+    idle = [f"callbacks.{key}".rstrip(".") for key, entry in callbacks if entry._target_.endswith(_TRAINING_CALLBACKS)]
+    return [*_TRAINING_NODES, *idle]
 
-    checkpoint = load_checkpoint(path)
-    recipe, given = Recipe.from_checkpoint(checkpoint, path), _keys(overrides)
-    resumes = config.train and "optimizer_states" in checkpoint
-    if "model" in given and config.hydra.runtime.choices.model != recipe.choices["model"]:
-        raise InputError(f"{path} holds model={recipe.choices['model']}; leave out model= or give another checkpoint")
 
-    # The model always comes from the checkpoint. So does its experiment, unless the user names one.
-    inherited = {"model"} - given
-    if config.ckpt != "pretrained" and not given & {"experiment", "data"}:
-        inherited |= {group for group in CHOICES if recipe.choices[group] is not None} - given
-    if resumes:
-        inherited |= {"budget"} - given
-    config = configs.compose([*(f"{group}={recipe.known_choice(group, configs)}" for group in inherited), *overrides])
+def _read_nodes(config: DictConfig, unused: list[str]) -> list[str]:
+    objects = [f"{group}.{key}".rstrip(".") for group in ("callbacks", "logger") for key in entries(config.get(group))]
+    return [node for node in (*_ALWAYS_READ, *_TASK_PARTS, *_TRAINING_NODES, *objects) if node not in unused]
 
-    groups = {"model"}
-    same = {group for group in CHOICES if config.hydra.runtime.choices.get(group) == recipe.choices[group]}
-    if "data" in inherited or (resumes and {"experiment", "data"} <= same):
-        groups |= {"data", "task", "seed", "trainer"} | ({"budget"} & same)
-    elif resumes:
-        raise InputError(f"{path} is part way through another experiment; to start from weights, give a model.ckpt")
-    settings = recipe.settings_of(*groups)
-    update_settings(
-        config,
-        {
-            key: settings[key]
-            for key in settings
-            if not any(f"{key}.".startswith(f"{own}.") for own in given - {*CHOICES})
-        },
-    )
-    return config, resumes
+
+def _as_trees(config: DictConfig, unused: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The config, unresolved and resolved, less what this job does not use, which must not make it a new one."""
+    keys: Any = [key for key in config if key != "hydra"]
+    unresolved: Any = OmegaConf.to_container(OmegaConf.masked_copy(config, keys))
+    for key in ("cache_dir", "data_dir", "output_dir"):
+        if config[key] is not None:
+            config[key] = str(Path(str(config[key])).expanduser().absolute())
+    nodes = {key: config[key] for key in keys}
+    resolved = {
+        key: OmegaConf.to_container(node, resolve=True, throw_on_missing=True) if OmegaConf.is_config(node) else node
+        for key, node in nodes.items()
+    }
+    for tree in (unresolved, resolved):
+        tree["budget"] = {task: budget for task, budget in tree["budget"].items() if task == config.task.name}
+        for node in unused:
+            parent, _, key = node.rpartition(".")
+            (tree[parent] if parent else tree).pop(key, None)
+        if not tree.get("callbacks"):
+            tree.pop("callbacks", None)
+    return unresolved, resolved

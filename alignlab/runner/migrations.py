@@ -7,7 +7,7 @@ from typing import Any
 _BASELINES_IN_FORMAT_1: dict[str, tuple[set[str], dict[str, Any]]] = {
     "dcp, and prnet, which inherits from it": (
         {f"model.network.{name}" for name in ("neighbours", "edge_widths", "width", "heads", "hidden")},
-        {"model.network.edge_offsets": True, "model.mean_pose_loss": False},
+        {"model.network.edge_offsets": True, "model.mean_pose_loss": False, "model.weight_decay": 0.0},
     ),
     "prnet": (
         {"model.network.keypoint_share", "model.discount", "model.cycle_weight", "model.feature_weight"},
@@ -31,4 +31,7 @@ def migrate_settings(choices: dict[str, str | None], settings: dict[str, Any], f
         for known_by, old_values in _BASELINES_IN_FORMAT_1.values():
             if known_by <= settings.keys():
                 settings = old_values | settings
+        # DCP and PRNet followed the budget's schedule, which a recipe holds only under the budget's own key.
+        if "model.mean_pose_loss" in settings and "budget.registration.schedule" in settings:
+            settings = {"model.schedule": settings["budget.registration.schedule"]} | settings
     return settings

@@ -13,6 +13,8 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 
+from filelock import FileLock
+
 from alignlab.core.errors import InputError
 from alignlab.core.files import write_text
 from alignlab.core.termination import exit_on_termination
@@ -21,6 +23,7 @@ from alignlab.runner.run_folder import RunFolder
 
 JOB_FILE = "job.json"
 ERROR_FILE = "error.json"
+ALIVE_FILE = "parent.lock"
 
 
 def leads(job: Job) -> bool:
@@ -35,9 +38,14 @@ def run_in_worker(job: Job, folder: RunFolder, environment: Mapping[str, str] | 
         # The worker sees the modules that this process sees, in a checkout that is not installed too.
         variables = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), **(environment or {})}
         command = [sys.executable, "-P", "-m", "alignlab.runner.worker", exchange]
-        # The worker ends when this pipe closes, so it outlives neither Ctrl-C nor kill -9.
-        with subprocess.Popen(command, env=variables, stdin=subprocess.PIPE) as worker:
-            code = worker.wait()
+        # The worker ends once it can take this lock, so it outlives neither Ctrl-C nor kill -9.
+        alive = FileLock(Path(exchange, ALIVE_FILE))
+        with alive, subprocess.Popen(command, env=variables, stdin=subprocess.DEVNULL) as worker:
+            try:
+                code = worker.wait()
+            finally:
+                alive.release()
+                worker.wait()
         if code == 0:
             return
         if not Path(exchange, ERROR_FILE).exists():

@@ -17,11 +17,15 @@ _LIBRARIES += ("numba", "scikit-learn", "pot", "opencv-python-headless", "pillow
 
 
 def code_and_libraries() -> dict[str, Any]:
+    return {"commit": _commit(), "versions": library_versions()}
+
+
+def library_versions() -> dict[str, str]:
     versions = {"python": platform.python_version()}
     for name in _LIBRARIES:
         with suppress(PackageNotFoundError):
             versions[name] = version(name)
-    return {"commit": _commit(), "versions": versions}
+    return versions
 
 
 def _commit() -> str | None:

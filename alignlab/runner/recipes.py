@@ -14,7 +14,18 @@ from alignlab.runner.configs import Configs
 from alignlab.runner.migrations import migrate_settings
 
 CHOICES = ("experiment", "model", "data", "budget")
-_SETTING_KEY = re.compile(r"seed|trainer\.max_(epochs|steps)|(model|data|budget|task)(\.[A-Za-z][A-Za-z0-9_]*)+")
+# A recipe has these only if its run trained a network. Several callbacks are joined by commas.
+TRAINING_CHOICES = ("optimizer", "scheduler", "callbacks")
+# The trainer's settings that change the result, as opposed to where it is computed.
+_TRAINER_SETTINGS = (
+    "(max|min)_(epochs|steps)|accumulate_grad_batches|gradient_clip_(val|algorithm)|check_val_every_n_epoch"
+    "|val_check_interval|limit_(train|val)_batches|overfit_batches"
+)
+_SETTING_KEY = re.compile(
+    rf"seed|trainer\.({_TRAINER_SETTINGS})|(model|data|budget|task|{'|'.join(TRAINING_CHOICES)})(\.[A-Za-z][A-Za-z0-9_]*)+"
+)
+# A callback's other texts may say where it writes, which a stranger's checkpoint must not decide.
+_CALLBACK_TEXTS = (".monitor", ".mode")
 
 
 @dataclass(frozen=True)
@@ -32,20 +43,26 @@ class Recipe:
     def from_checkpoint(cls, checkpoint: dict[str, Any], path: Path) -> "Recipe":
         header = checkpoint["alignlab"]
         choices, settings = header.get("choices"), header.get("settings")
-        if not isinstance(choices, dict) or not isinstance(settings, dict) or set(choices) != set(CHOICES):
+        known = isinstance(choices, dict) and set(choices) - set(TRAINING_CHOICES) == set(CHOICES)
+        if not known or not isinstance(settings, dict):
             raise InputError(f"{path} does not say which model it holds")
         for key, value in [*settings.items(), *((f"{group}.name", choices[group]) for group in CHOICES[1:])]:
             if not _is_plain(key, value):
                 raise InputError(f"{path} holds the setting {key!r}, which is not a plain value, so it was not loaded")
-        if not _is_plain_value(choices["experiment"]):
-            raise InputError(f"{path} does not name its experiment in plain text, so it was not loaded")
+        for group in ("experiment", *TRAINING_CHOICES):
+            if not _is_plain_value(choices.get(group)):
+                raise InputError(f"{path} does not name its {group} in plain text, so it was not loaded")
         return cls(choices, migrate_settings(choices, settings, header["format"]))
 
     def known_choice(self, group: str, configs: Configs) -> str:
-        name = self.choices[group]
-        if name not in configs.options(group):
-            raise InputError(f"the checkpoint's {group}, {name!r}, is not built in; give its folder as --config-dir")
-        return str(name)
+        """The choice as an override's value, once it is known to be on the user's own config path."""
+        names = str(self.choices[group]).split(",")
+        for name in names:
+            if name not in configs.options(group):
+                raise InputError(
+                    f"the checkpoint's {group}, {name!r}, is not built in; give its folder as --config-dir"
+                )
+        return names[0] if len(names) == 1 else f"[{','.join(names)}]"
 
     def settings_of(self, *groups: str) -> dict[str, Any]:
         return {key: value for key, value in self.settings.items() if key.split(".")[0] in groups}
@@ -56,7 +73,11 @@ def pretrained_path(model: str) -> Path:
 
 
 def _is_plain(key: Any, value: Any) -> bool:
-    return isinstance(key, str) and _SETTING_KEY.fullmatch(key) is not None and _is_plain_value(value)
+    if not isinstance(key, str) or _SETTING_KEY.fullmatch(key) is None:
+        return False
+    if key.startswith("callbacks.") and isinstance(value, str | list) and not key.endswith(_CALLBACK_TEXTS):
+        return False
+    return _is_plain_value(value)
 
 
 def _is_plain_value(value: Any) -> bool:

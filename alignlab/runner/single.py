@@ -4,13 +4,18 @@ import sys
 from pathlib import Path
 
 from alignlab.core.errors import InputError
-from alignlab.runner.job import Job
+from alignlab.runner.configs import Configs
+from alignlab.runner.job import Job, plan_job
+from alignlab.runner.overrides import key_of, quoted, refuse_unread
 from alignlab.runner.processes import leads, run_in_worker
-from alignlab.runner.recipes import Recipe
 from alignlab.runner.run_folder import RunFolder, new_folder
+
+# Hydra's own settings act in its launchers, except these.
+_READ_WITHOUT_A_LAUNCHER = ("hydra.searchpath=", "hydra.job.name=", "hydra.mode=", "hydra.job.chdir=false")
 
 
 def run_single(job: Job) -> dict[str, float]:
+    refuse_unread(job.unread | dict.fromkeys(_sweep_settings(job), "only a sweep does; add -m"))
     if job.config["output_dir"] is not None:
         return _run_in(RunFolder(Path(job.config["output_dir"])), job)
     if job.config["trainer"]["num_nodes"] > 1:
@@ -19,6 +24,12 @@ def run_single(job: Job) -> dict[str, float]:
         return _run_in(RunFolder(job.checkpoint.parent), job)
     with new_folder(job.name) as path:
         return _run_in(RunFolder(path), job)
+
+
+def _sweep_settings(job: Job) -> list[str]:
+    given = [override.lstrip("+") for override in job.overrides if key_of(override).startswith(("hydra.", "hydra/"))]
+    unread = [key_of(override) for override in given if not override.lower().startswith(_READ_WITHOUT_A_LAUNCHER)]
+    return unread + ["search"] * bool(job.config.get("search"))
 
 
 def _run_in(folder: RunFolder, job: Job) -> dict[str, float]:
@@ -52,7 +63,7 @@ def _continues(job: Job, folder: RunFolder) -> bool:
     """Whether the job is the folder's own unfinished run, with unchanged settings."""
     if not job.resumes or job.checkpoint is None or folder.finished or not folder.record_file.exists():
         return False
-    from alignlab.core.torch_checkpoints import load_checkpoint
-
-    own_checkpoint = job.checkpoint.resolve() == folder.last_checkpoint.resolve()
-    return own_checkpoint and Recipe.from_checkpoint(load_checkpoint(job.checkpoint), job.checkpoint) == job.recipe
+    if job.checkpoint.resolve() != folder.last_checkpoint.resolve():
+        return False
+    # Not the stored recipe itself, which lacks the settings that later releases have added.
+    return plan_job([f"ckpt={quoted(str(job.checkpoint))}"], Configs(job.config_dir)).recipe == job.recipe

@@ -1,6 +1,7 @@
 """A Lightning Trainer from the `trainer` config, fitted to the hardware."""
 
 import logging
+import os
 import signal
 import threading
 import warnings
@@ -11,21 +12,28 @@ from typing import Any
 
 import torch
 from pytorch_lightning import Callback, Trainer
-from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment
-from pytorch_lightning.plugins.io import TorchCheckpointIO
+from pytorch_lightning.callbacks import Checkpoint, ProgressBar
+from pytorch_lightning.plugins import CheckpointIO, ClusterEnvironment, Precision, TorchCheckpointIO
+from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment, TorchElasticEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from alignlab.core.errors import InputError
 from alignlab.core.torch_checkpoints import load_checkpoint, save_checkpoint
-from alignlab.runner.job import Job
+from alignlab.runner.callbacks import Progress
+from alignlab.runner.configs import build
+from alignlab.runner.job import Job, entries
+from alignlab.runner.run_folder import RunFolder
 
-# Lightning's advice on what is so by design: solvers have no optimiser, and metrics are gathered by sample.
+# Lightning's advice on what is so by design: solvers have no optimiser, and metrics are gathered by sample,
+# and pairs are made on the device.
 _EXPECTED_WARNINGS = (
     "no optimizer",
     "no `validation_step`",
     "logging interval",
     "sync_dist=True",
     "DistributedSampler",
+    "does not have many workers",
+    "`srun` command is available",
 )
 
 
@@ -39,43 +47,92 @@ class _SafeCheckpoints(TorchCheckpointIO):
         return load_checkpoint(Path(path))
 
 
-def make_trainer(job: Job, learns: bool, callbacks: list[Callback]) -> Trainer:
-    settings = dict(job.config["trainer"])
+def make_trainer(job: Job, folder: RunFolder, own_callbacks: list[Callback]) -> Trainer:
+    """Any argument of Lightning's may stand in the config. Callbacks and plugins join the runner's own."""
+    settings = build(job.config["trainer"])
+    on_gpu = _choose_hardware(settings, job)
+    if not job.learns:
+        settings.update(devices=1, num_nodes=1, strategy="auto", max_epochs=1, limit_val_batches=0)
+    elif job.processes > 1:
+        # Batch norm is the one thing that would let the number of devices change the experiment.
+        settings = {"strategy": "ddp", "sync_batchnorm": on_gpu, **settings}
+    if any(start in str(settings.get("strategy")) for start in ("spawn", "fork", "notebook")):
+        raise InputError("a run starts its own processes, in scripts and notebooks alike; use trainer.strategy=ddp")
+
+    chosen = [build(entry) for entry in entries(job.config.get("callbacks")).values()]
+    callbacks = [*own_callbacks, *chosen, *_listed(settings.pop("callbacks", None))]
+    plugins = _listed(settings.pop("plugins", None))
+    if not _holds(plugins, CheckpointIO):
+        plugins.append(_SafeCheckpoints())
+    if not _holds(plugins, ClusterEnvironment):
+        plugins += _environment(job)
+    defaults: dict[str, Any] = {
+        "num_sanity_val_steps": 0,
+        "use_distributed_sampler": False,
+        "default_root_dir": folder.path,
+        "enable_checkpointing": _holds(callbacks, Checkpoint),
+        "enable_model_summary": False,
+    }
+    if (
+        not settings.get("barebones")
+        and settings.get("enable_progress_bar", True)
+        and not _holds(callbacks, ProgressBar)
+    ):
+        callbacks.append(Progress())
+    if settings.get("logger", True) is True:
+        # Those of the `logger` group are added once the run has started.
+        settings["logger"] = False
+    try:
+        trainer = Trainer(**{**defaults, **settings}, callbacks=callbacks, plugins=plugins)
+    except TypeError as error:
+        raise InputError(f"bad trainer settings: {error}") from error
+    if job.learns and trainer.world_size != job.processes:
+        raise InputError(
+            f"the config asks for {job.processes} processes, but the trainer would use {trainer.world_size}"
+        )
+    return trainer
+
+
+def _choose_hardware(settings: dict[str, Any], job: Job) -> bool:
+    """Settle the accelerator and the precision, and say whether the first is a GPU."""
     if settings["accelerator"] == "auto":
         # Not Lightning's `auto`: Apple's GPUs have no float64, in which poses are computed.
         settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
     on_gpu = settings["accelerator"] != "cpu"
     if on_gpu and not torch.cuda.is_available():
         raise InputError("torch finds no CUDA GPU on this machine; use trainer=cpu, or install a CUDA build of torch")
-    if settings["precision"] == "auto":
-        settings["precision"] = "bf16-mixed" if learns and _computes_in_bfloat16(on_gpu) else "32-true"
-    elif str(settings["precision"]) not in ("bf16-mixed", "32-true", "32"):
-        raise InputError(f"trainer.precision must be auto, bf16-mixed or 32-true, not {settings['precision']}")
-    if not learns:
-        settings.update(devices=1, num_nodes=1, max_epochs=1, limit_val_batches=0)
+    if not job.learns:
+        settings["precision"] = "32-true"
+    elif _holds(_listed(settings.get("plugins")), Precision):
+        del settings["precision"]
+    elif settings["precision"] == "auto":
+        settings["precision"] = "bf16-mixed" if _computes_in_bfloat16(on_gpu) else "32-true"
+    return on_gpu
 
-    plugins: list[Any] = [_SafeCheckpoints()]
-    if learns and job.processes > 1:
-        # Batch norm is the one thing that would let the number of devices change the experiment.
-        settings = {"strategy": "ddp", "sync_batchnorm": on_gpu, **settings}
-        if SLURMEnvironment.detect():
-            # Requeueing is the launcher's job, and the run resumes from its own checkpoint.
-            plugins.append(SLURMEnvironment(auto_requeue=False))
-    else:
-        plugins.append(LightningEnvironment())
-    defaults = {"num_sanity_val_steps": 0, "log_every_n_steps": 10, "use_distributed_sampler": False}
-    try:
-        return Trainer(
-            **{**defaults, **settings},
-            callbacks=callbacks,
-            logger=False,
-            plugins=plugins,
-            enable_checkpointing=False,
-            enable_model_summary=False,
-            enable_progress_bar=False,
+
+def _environment(job: Job) -> list[ClusterEnvironment]:
+    """Who starts the processes. Left to itself, Lightning would take a SLURM job of one task for the whole run."""
+    tasks = int(os.environ["SLURM_NTASKS"]) if SLURMEnvironment.detect() else 1
+    if not job.learns or job.processes == 1:
+        return [LightningEnvironment()]
+    if tasks == 1:
+        return [] if TorchElasticEnvironment.detect() else [LightningEnvironment()]
+    if tasks != job.processes or "SLURM_NTASKS_PER_NODE" not in os.environ:
+        raise InputError(
+            f"SLURM gave {tasks} tasks to a run of {job.processes} processes; ask for --ntasks-per-node={job.devices}"
         )
-    except TypeError as error:
-        raise InputError(f"bad trainer settings: {error}") from error
+    # Requeueing is the launcher's job, and the run resumes from its own checkpoint.
+    return [SLURMEnvironment(auto_requeue=False)]
+
+
+def _listed(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return list(value.values())
+    return [] if value is None else list(value) if isinstance(value, list) else [value]
+
+
+def _holds(objects: list[Any], kind: type) -> bool:
+    return any(isinstance(item, kind) for item in objects)
 
 
 def _computes_in_bfloat16(on_gpu: bool) -> bool:
@@ -91,6 +148,9 @@ def tamed_lightning() -> Iterator[None]:
     """Silence Lightning's banners, make its errors ours, and let Ctrl-C reach the caller rather than end it."""
     loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
     levels = [logger.level for logger in loggers]
+    # What a user asked for by a trainer's argument or a callback is reported through these, and stays.
+    for name in ("pytorch_lightning.callbacks", "pytorch_lightning.profilers"):
+        logging.getLogger(name).setLevel(logging.INFO)
     on_interrupt = signal.getsignal(signal.SIGINT)
     try:
         with warnings.catch_warnings():

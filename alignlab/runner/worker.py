@@ -6,24 +6,29 @@ import signal
 import sys
 import threading
 import traceback
+from contextlib import suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 from alignlab.core.errors import one_line
 from alignlab.core.files import remove_scratch_files, write_text
 from alignlab.runner.job import Job
-from alignlab.runner.processes import ERROR_FILE, JOB_FILE
+from alignlab.runner.processes import ALIVE_FILE, ERROR_FILE, JOB_FILE
 from alignlab.runner.recipes import Recipe
 from alignlab.runner.run_folder import RunFolder
 
 
-def _end_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _end_with_parent(lock_file: Path) -> None:
+    # Not by reading a pipe from the parent: on Windows, a thread that waits on standard input stops libraries loading.
+    with suppress(OSError):
+        FileLock(lock_file).acquire(poll_interval=0.2)
     remove_scratch_files()
     os._exit(1)
 
 
 def main(exchange: Path) -> int:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_end_with_parent, args=[exchange / ALIVE_FILE], daemon=True).start()
     # Ctrl-C is the parent's to report.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     order = json.loads((exchange / JOB_FILE).read_text())

@@ -1,2 +1,5 @@
-# The run's folder always gets curves.csv and samples.csv; this adds nothing to them.
-_target_: alignlab.runner.tracking.Tracker
+# Lightning's log, under csv/ in the run's folder. curves.csv and samples.csv are written with any logger.
+csv:
+  _target_: pytorch_lightning.loggers.CSVLogger
+  save_dir: ${hydra:runtime.output_dir}
+  name: csv

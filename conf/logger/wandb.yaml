@@ -1,5 +1,13 @@
-_target_: alignlab.runner.wandb_tracking.WandbTracker
 project: ${oc.env:WANDB_PROJECT,alignlab}
 entity: null
 # online or offline; null follows W&B's own setting. Without a key, a run is logged offline.
 mode: null
+# true also uploads the figures that hold pictures, which may be your own images.
+images: false
+
+wandb:
+  _target_: alignlab.runner.wandb_tracking.WandbTracker
+  project: ${..project}
+  entity: ${..entity}
+  mode: ${..mode}
+  images: ${..images}

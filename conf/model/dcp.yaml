@@ -13,5 +13,6 @@ network:
 # Squared errors are averaged over the entries of the rotation and of the translation; false sums them.
 mean_pose_loss: true
 learning_rate: 0.001
-schedule: ${budget.registration.schedule}
+weight_decay: 0.0001
+schedule: step
 max_gradient_norm: 1.0

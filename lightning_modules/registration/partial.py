@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from alignlab.core.torch_clouds import LOWEST_EXPONENT, take_rows
+from alignlab.core.torch_batches import collate_problems, groups_by_shape
+from alignlab.core.torch_clouds import LOWEST_EXPONENT, take_rows, working_precision
 from alignlab.core.torch_poses import apply_pose
 from alignlab.lightning_modules.registration.network import RegistrationModule
 from alignlab.networks.match_fitting import mean_fit
@@ -35,8 +37,8 @@ class PartialModule(RegistrationModule):
 
     def loss(self, batch: dict[str, Tensor]) -> Tensor:
         frame = PairFrame(batch["source"], batch["target"])
-        source, target = frame.source.float(), frame.target.float()
-        moved = frame.as_target(apply_pose(batch["pose"].double(), batch["source"].double())).float()
+        source, target = working_precision(frame.source), working_precision(frame.target)
+        moved = frame.as_target(apply_pose(batch["pose"].double(), batch["source"].double())).to(source.dtype)
         with torch.autocast(source.device.type, enabled=False):
             source_rows, target_rows = _sample(moved, target, self.points)
         # Partners are hidden from attention. It would learn to match the two samples' layouts, which no test offers.
@@ -50,10 +52,15 @@ class PartialModule(RegistrationModule):
             onward = _share_loss(matching, moved_sample, target_sample, target)
             return (onward + _share_loss(matching.swapped(), target_sample, moved_sample, moved)) / 2
 
-    def validation_error(self, problem: dict[str, Any]) -> float:
+    def validation_errors(self, problems: list[dict[str, Any]]) -> list[float]:
         """The loss: a pose's error is mostly chance flips of symmetric shapes, and would pick epochs at random."""
-        keys = ("source", "target", "pose")
-        return float(self.loss({key: torch.tensor(problem[key], device=self.device)[None] for key in keys}))
+        pairs = [{key: problem[key] for key in ("source", "target", "pose")} for problem in problems]
+        errors = np.empty(len(pairs))
+        for rows in groups_by_shape([pair.values() for pair in pairs]):
+            batch = collate_problems([pairs[row] for row in rows])
+            # Only the mean of the errors counts, so each pair stands for its group's.
+            errors[rows] = float(self.loss({key: value.to(self.device) for key, value in batch.items()}))
+        return errors.tolist()
 
 
 def _sample(moved: Tensor, target: Tensor, points: int) -> tuple[Tensor, Tensor]:
@@ -70,7 +77,7 @@ def _sample(moved: Tensor, target: Tensor, points: int) -> tuple[Tensor, Tensor]
 
 def _share_loss(matching: Matching, points: Tensor, components: Tensor, other_cloud: Tensor) -> Tensor:
     """Cross-entropy of the points' shares in the components, where they overlap, and of that overlap."""
-    covered = (torch.cdist(points, other_cloud).amin(dim=-1) < _COVERED_WITHIN).float()
+    covered = (torch.cdist(points, other_cloud).amin(dim=-1) < _COVERED_WITHIN).to(points.dtype)
     distances = torch.cdist(points, components)
     true_shares = (-0.5 * (distances / _SHARE_DEVIATION).square()).clamp(min=LOWEST_EXPONENT).softmax(dim=-1)
     surprise = -(true_shares * matching.affinity.log_softmax(dim=-1)).sum(dim=-1)

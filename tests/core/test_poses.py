@@ -29,6 +29,20 @@ def test_rotation_gradient_is_right_at_equal_singular_values(values):
     assert torch.autograd.gradcheck(torch_poses.nearest_rotation, matrix.requires_grad_())
 
 
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+def test_the_nearest_rotation_is_the_svds(scale):
+    matrices = scale * np.random.default_rng(0).normal(size=(200, 3, 3))
+    left, _, right = np.linalg.svd(matrices)
+    left[:, :, 2] *= np.linalg.det(left @ right)[:, None]
+    np.testing.assert_allclose(torch_poses.nearest_rotation(torch.tensor(matrices)), left @ right, atol=1e-10)
+
+
+def test_rotations_from_vectors_are_scipys():
+    vectors = np.vstack([np.random.default_rng(0).normal(size=(20, 3)), [[0, 0, 0], [0, np.pi, 0], [1e-9, 0, 0]]])
+    expected = Rotation.from_rotvec(vectors).as_matrix()
+    np.testing.assert_allclose(torch_poses.rotation_from_vector(torch.tensor(vectors)), expected, atol=1e-14)
+
+
 @pytest.mark.parametrize("values", [(0, 0, 0), (1, 0, 0), (1, 1, -1)])
 def test_undetermined_rotation_is_proper_with_a_finite_gradient(values):
     matrix = torch.diag(torch.tensor(values, dtype=torch.float64)).requires_grad_()

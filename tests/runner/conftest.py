@@ -82,3 +82,11 @@ def assert_same_training(trained):
         assert Path(folder, "curves.csv").read_text() == (trained / "curves.csv").read_text()
 
     return check
+
+
+@pytest.fixture
+def jobs_in_this_process(monkeypatch):
+    """Spares each job of a sweep the seconds that a process of its own takes to import Lightning."""
+    from alignlab.runner import execution, sweep_job
+
+    monkeypatch.setattr(sweep_job, "run_in_worker", lambda job, folder, _: execution.execute(job, folder))

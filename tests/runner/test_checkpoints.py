@@ -30,6 +30,7 @@ def test_ctrl_c_then_ckpt_alone_ends_exactly_like_an_unbroken_run(run, plugin, m
     assert Path("broken/metrics.json").exists()
 
 
+@pytest.mark.slow
 def test_kill_9_then_resume(command, run, assert_same_training):
     output = command("output_dir=a", "trainer=cpu", FAULT="SIGKILL", code=-signal.SIGKILL)
     assert "budget=quick" in output
@@ -94,6 +95,7 @@ TAMPERINGS = {
     "nested target": lambda header: header["settings"].update({"model.network.encoder": [TOUCH]}),
     "interpolation": lambda header: header["settings"].update({"model.network.heads": "${oc.env:HOME}"}),
     "output folder": lambda header: header["settings"].update({"output_dir": "ran"}),
+    "callback's folder": lambda header: header["settings"].update({"callbacks.checkpoints.dirpath": "ran"}),
     "foreign model": lambda header: header["choices"].update(model="../logger/wandb"),
     "later format": lambda header: header.update(format=99),
 }

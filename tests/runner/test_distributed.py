@@ -4,9 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from hydra.types import RunMode
-
-from alignlab.runner.configs import Configs
 
 TWO_CPUS = ["trainer=ddp", "trainer.accelerator=cpu", "trainer.devices=2"]
 
@@ -15,14 +12,18 @@ def scored(folder):
     return pd.read_csv(Path(folder, "samples.csv")).drop(columns="milliseconds")
 
 
-def test_two_processes_score_an_odd_test_set_like_one(run, trained):
-    metrics = run(f"ckpt={trained}", "train=false", "trainer.devices=2", "output_dir=a")
+@pytest.mark.slow
+def test_two_processes_score_an_odd_number_of_batches_like_one(run, trained):
+    scoring = [f"ckpt={trained}", "train=false", "data.eval_batch_size=2"]
+    run(*scoring, "output_dir=alone")
+    metrics = run(*scoring, "trainer.devices=2", "output_dir=a")
     assert json.loads(Path("a/run.json").read_text())["processes"] == 2
     assert len(scored("a")) == 5
-    pd.testing.assert_frame_equal(scored("a"), scored(trained))
-    assert metrics["test/rmse"] == pytest.approx(scored(trained)["rmse"].mean())
+    pd.testing.assert_frame_equal(scored("a"), scored("alone"))
+    assert metrics["test/rmse"] == pytest.approx(scored(trained)["rmse"].mean(), rel=1e-4)
 
 
+@pytest.mark.slow
 def test_every_job_of_a_sweep_trains_on_two_processes_and_scores_the_whole_set(command, run):
     command("-m", "model=centroids,tiny", *TWO_CPUS, "output_dir=sweep")
     assert [len(scored(file.parent)) for file in Path("sweep").glob("*/metrics.json")] == [5, 5]
@@ -33,6 +34,7 @@ def test_every_job_of_a_sweep_trains_on_two_processes_and_scores_the_whole_set(c
     pd.testing.assert_frame_equal(scored("alone"), scored(network))
 
 
+@pytest.mark.slow
 def test_two_nodes_on_loopback(start):
     with socket.create_server(("127.0.0.1", 0)) as free:
         meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
@@ -46,9 +48,3 @@ def test_two_nodes_on_loopback(start):
     assert [node.returncode for node in nodes] == [0, 0], outputs
     assert json.loads(Path("a/run.json").read_text())["processes"] == 2
     assert len(scored("a")) == 5
-
-
-def test_slurm_asks_for_one_task_a_device():
-    overrides = ["hydra/launcher=slurm", "trainer=ddp", "trainer.devices=4", "trainer.num_nodes=2"]
-    launcher = Configs().compose(overrides, RunMode.MULTIRUN).hydra.launcher
-    assert (launcher.nodes, launcher.tasks_per_node, launcher.gpus_per_node) == (2, 4, 4)

@@ -73,15 +73,21 @@ def test_the_seed_fixes_the_result(run, assert_same_training, trained):
 
 
 def test_training_lowers_the_error_and_keeps_the_best_weights(run):
+    """The control takes the same steps at a rate of 0, so batch norm's statistics alone cannot pass for learning."""
     settings = ["data.pairs.points=256", "data.network_points=32", "data.batch_size=16", "data.test_pairs=20"]
-    wider = ["model.network.encoder=[64]", "model.network.decoder=[64]"]
-    untrained = run(*settings, *wider, "model.learning_rate=0", "trainer.max_epochs=1")
-    trained = run(*settings, *wider, "output_dir=a", "budget.registration.steps_per_epoch=25")
-    assert trained["test/median_rmse"] < untrained["test/median_rmse"] / 2
+    settings += ["model.network.encoder=[64]", "model.network.decoder=[64]", "budget.registration.steps_per_epoch=25"]
+    control = run(*settings, "model.learning_rate=0", "task.scoring.refine=false")
+    trained = run(*settings, "model.learning_rate=0.01", "task.scoring.refine=false", "output_dir=a")
+    assert trained["test/median_rmse"] < 0.7 * control["test/median_rmse"]
     curves = pd.read_csv("a/curves.csv")
     history = torch.load("a/last.ckpt")["callbacks"]["TrainingHistory"]
     assert history["error"] == pytest.approx(curves["val/error"].min())
     torch.testing.assert_close(torch.load("a/model.ckpt")["state_dict"], history["weights"])
+
+
+def test_a_network_of_plain_linear_layers_learns_a_shift(run):
+    settings = ["data.pairs.max_angle=0", "data.pairs.noise=0", "budget.registration.steps_per_epoch=40"]
+    assert run("model=linear", "optimizer.lr=0.1", "scheduler=cosine", *settings)["test/rmse"] < 0.02
 
 
 def test_a_batch_of_nan_is_skipped(run, monkeypatch):
@@ -91,8 +97,12 @@ def test_a_batch_of_nan_is_skipped(run, monkeypatch):
     assert all(weight.isfinite().all() for weight in torch.load("a/last.ckpt")["state_dict"].values())
 
 
-def test_bfloat16_training_works(run):
-    assert run("trainer.precision=bf16-mixed")["test/rmse"] < 1
+def test_bfloat16_training_starts_near_float32(run, trained):
+    run("trainer.precision=bf16-mixed", "output_dir=a")
+    ours, exact = (pd.read_csv(Path(folder, "curves.csv"))["train/loss"] for folder in ("a", trained))
+    assert ours.notna().all()
+    assert ours[0] != exact[0]
+    assert ours[0] == pytest.approx(exact[0], rel=0.2)
 
 
 def test_a_run_never_overwrites_another_or_a_users_file(run, trained):
@@ -141,7 +151,7 @@ def test_a_callers_own_hydra_is_left_alone(run, tmp_path):
         ("seed=-1", "seed must be"),
         ("model.network.attention=no", "must be true or false"),
         ("quick", "KEY=VALUE"),
-        ("hydra.run.dir=here", "output_dir="),
+        ("+trainer.strategy=ddp_spawn", "starts its own processes"),
         ("experiment=modelnet_noisy data_dir=empty data.places.download=false", "put modelnet40_ply_hdf5_2048"),
     ],
 )

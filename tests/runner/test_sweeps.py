@@ -11,6 +11,7 @@ from alignlab.cli import main
 from alignlab.runner.gpus import own_gpu
 
 
+@pytest.mark.slow
 def test_a_crash_loses_no_other_job_and_a_second_sweep_finishes_the_rest(command, plugin, assert_same_training):
     sweep = ["model=crashing,tiny,centroids", "trainer=cpu", "output_dir=sweep"]
     assert "2 of 3 jobs failed" in command("-m", *sweep, FAULT="SIGKILL", code=1)
@@ -53,6 +54,7 @@ def test_models_that_were_tested_differently_are_marked(run):
     assert list(pd.read_csv("runs/comparison.csv").columns[:4]) == ["experiment", "model", "data.test_pairs", "runs"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("launcher", ["joblib", "slurm_local"])
 def test_launchers(command, launcher):
     command("-m", "model=centroids", "seed=0,1", f"hydra/launcher={launcher}", "output_dir=my sweep")

@@ -4,12 +4,14 @@ import struct
 from pathlib import Path
 
 import pytest
+import wandb
 from wandb.proto.wandb_internal_pb2 import Record
 
 import alignlab
 from alignlab.cli import main
 from alignlab.reports.dashboards import workspaces
 from alignlab.runner.configs import Configs
+from alignlab.runner.wandb_account import has_key
 
 _BLOCK = 32768
 DASHBOARD_MODELS = {"registration": ["pn"], "clustering": ["lsr"], "alignment": ["pggma"], "scenes": ["dense", "alle"]}
@@ -36,8 +38,10 @@ def logged(file):
     return next(record.run for record in found if record.HasField("run")), keys
 
 
-def test_a_sweep_logs_one_run_a_job_in_one_group(command):
-    command("-m", "model=tiny,centroids", "logger=wandb", "+trainer.log_every_n_steps=1", "output_dir=sweep")
+@pytest.mark.usefixtures("jobs_in_this_process")
+def test_a_sweep_logs_one_run_a_job_in_one_group(plugin):
+    overrides = ["model=tiny,centroids", "logger=[csv,wandb]", "+trainer.log_every_n_steps=1", "output_dir=sweep"]
+    alignlab.sweep(["experiment=small", *overrides], plugin)
     (solver, _), (network, keys) = map(logged, sorted(Path("sweep").glob("*/wandb/offline-run-*/*.wandb")))
     assert network.run_id != solver.run_id
     assert network.run_group == solver.run_group
@@ -58,8 +62,29 @@ def test_a_resumed_job_resumes_its_run(run, monkeypatch):
     parts = [logged(file) for file in sorted(Path("a").glob("wandb/offline-run-*/*.wandb"))]
     assert {part.run_id for part, _ in parts} == {json.loads(Path("a/run.json").read_text())["id"]}
     assert "test/rmse" in parts[-1][1]
+    assert parts[-1][0].resume
 
 
+@pytest.mark.parametrize("images", [False, True])
+def test_pictures_are_uploaded_only_when_asked_for(images):
+    settings = ["model=lsr", "budget=smoke", "logger=wandb", f"logger.images={images}", "output_dir=a"]
+    alignlab.run(["experiment=demo_clustering", *settings])
+    pictures = Path("a/report.html").read_text().count("<img")
+    uploaded = len(list(Path("a").glob("wandb/offline-run-*/files/media/images/**/*.png")))
+    assert pictures > 0
+    assert uploaded == pictures if images else uploaded < pictures
+
+
+def test_a_caller_with_an_open_run_is_not_told_that_there_is_no_key(monkeypatch):
+    monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+    monkeypatch.setattr(wandb, "run", object())
+    try:
+        assert has_key()
+    finally:
+        wandb.teardown()
+
+
+@pytest.mark.slow
 def test_without_a_key_it_logs_offline_instead_of_asking(command):
     # W&B's address is a loopback socket of our own, so not even a fault here could leave the machine.
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -69,13 +94,15 @@ def test_without_a_key_it_logs_offline_instead_of_asking(command):
     assert len(list(Path("a").glob("wandb/offline-run-*"))) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", Configs().options("task"))
 def test_a_dashboard_shows_only_what_its_tasks_runs_log(task):
     from wandb_workspaces.workspaces import Workspace
 
     keys = set()
     for model in DASHBOARD_MODELS[task]:
-        settings = [f"model={model}", "budget=smoke", "logger=wandb", "+trainer.log_every_n_steps=1"]
+        settings = [f"model={model}", "budget=smoke", "logger=wandb", "logger.images=true"]
+        settings.append("+trainer.log_every_n_steps=1")
         alignlab.run([f"experiment=demo_{task}", *settings, f"output_dir={model}"])
         (file,) = Path(model).glob("wandb/offline-run-*/*.wandb")
         run, own_keys = logged(file)

@@ -15,6 +15,7 @@ BENCHMARK = Benchmark(
         Table(tables.errors, tables.errors_table),
         Table(tables.small_angles, tables.small_angles_table),
         Table(tables.ablation, tables.ablation_table),
+        Table(tables.full_schedule, tables.full_schedule_table),
         Table(tables.limits, tables.limits_table),
         Table(tables.curves, tables.curves_table),
         Chart(charts.losses, charts.losses_chart, "curves.png", dpi=110),

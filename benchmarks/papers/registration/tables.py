@@ -97,6 +97,31 @@ def ablation_table(rows: pd.DataFrame) -> str:
     return with_pair_counts(markdown_table(header, lines), rows)
 
 
+def full_schedule(settings: Settings) -> Iterator[Row]:
+    """Meant for `--budget paper`. With one seed, networks are compared pair by pair."""
+    runs = {model: Study(settings).trained(model) for model in settings.few(MIXTURES, 2)}
+    for run in runs.values():
+        differences = run.samples["rmse"] - runs["pn"].samples["rmse"]
+        validation = run.curves["val/error"].dropna().to_numpy()
+        figures = {"difference": differences.mean(), "standard_error": differences.sem()}
+        yield result(run, **figures, validation_error=validation.min(), best_epoch=validation.argmin() + 1)
+
+
+def full_schedule_table(rows: pd.DataFrame) -> str:
+    lines = [
+        [
+            LABELS[run["model"]],
+            *(figure_text(run[name]) for name in ("test/rmse", "test/median_rmse")),
+            f"{run['test/recall']:.3f}",
+            "" if run["model"] == "pn" else f"{run['difference']:+.4f} ± {run['standard_error']:.4f}",
+            f"{figure_text(run['validation_error'])} ({run['best_epoch']})",
+        ]
+        for _, run in rows.iterrows()
+    ]
+    header = ["Network", "RMSE", "Median", "Recall", "RMSE minus PN's", "Lowest validation error (epoch)"]
+    return with_pair_counts(markdown_table(header, lines), rows)
+
+
 def limits(settings: Settings) -> Iterator[Row]:
     for name, protocol in settings.few(HARDER.items()):
         for model in settings.few([SHIPPED, "fgr", "principal_axes", "auto_register"]):

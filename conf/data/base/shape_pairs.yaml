@@ -13,6 +13,7 @@ pairs:
   outliers: 0.0
 seed: ${seed}
 batch_size: 16
+eval_batch_size: 32
 steps_per_epoch: ${budget.registration.steps_per_epoch}
 network_points: ${budget.registration.network_points}
 validation_pairs: ${budget.registration.validation_pairs}

@@ -3,9 +3,10 @@ defaults:
   - submitit_slurm
   - _self_
 
-nodes: ${trainer.num_nodes}
-tasks_per_node: ${trainer.devices}
-gpus_per_node: ${trainer.devices}
+# `needs` is worked out for each job from its model and trainer.
+nodes: ${oc.select:needs.nodes,1}
+tasks_per_node: ${oc.select:needs.tasks_per_node,1}
+gpus_per_node: ${oc.select:needs.gpus_per_node,null}
 cpus_per_task: 4
 mem_gb: 32
 timeout_min: 720

@@ -6,21 +6,25 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from pytorch_lightning import Callback
 
+from alignlab.core import torch_poses
 from alignlab.core.poses import make_pose
 from alignlab.datamodules.base import ExperimentData
 from alignlab.lightning_modules.method import Scoring
 from alignlab.lightning_modules.metrics import ColumnMean
 from alignlab.lightning_modules.registration.mixture import MixtureModule
+from alignlab.lightning_modules.registration.network import RegistrationModule
 
 
 class Centroids:
-    def __init__(self, crash=False):
+    def __init__(self, crash=False, share=1.0):
+        self.share = share
         if crash:
             os._exit(9)
 
     def estimate(self, source, target, seed=0):
-        return make_pose(np.eye(3), target.mean(axis=0) - source.mean(axis=0))
+        return make_pose(np.eye(3), self.share * (target.mean(axis=0) - source.mean(axis=0)))
 
 
 class Faulty(MixtureModule):
@@ -34,6 +38,33 @@ class Faulty(MixtureModule):
         elif self.global_step == 5 and fault:
             signal.raise_signal(signal.Signals[fault])
         return super().loss(batch)
+
+
+class Linear(torch.nn.Module):
+    """A network as a user would write it: in float32, with no care for the precision of what it is given."""
+
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(3, 3)
+
+    def forward(self, source, target, source_rows=None, target_rows=None):
+        shift = self.layer(target.mean(dim=1) - source.mean(dim=1))
+        pose = torch_poses.make_pose(torch.eye(3).expand(len(shift), 3, 3), shift)
+        return (pose,)
+
+
+class LinearModule(RegistrationModule):
+    def loss(self, batch):
+        return (self.predict(batch)[0] - batch["pose"]).square().mean()
+
+
+class Counting(Callback):
+    def __init__(self, file):
+        self.file, self.batches = Path(file), 0
+
+    def on_train_batch_end(self, *_):
+        self.batches += 1
+        self.file.write_text(str(self.batches))
 
 
 class Numbers(ExperimentData):

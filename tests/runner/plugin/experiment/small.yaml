@@ -2,6 +2,10 @@
 defaults:
   - override /model: tiny
 
+# The same on a CPU that computes in bfloat16.
+trainer:
+  precision: 32-true
+
 data:
   training_shapes: 20
   test_shapes: 5

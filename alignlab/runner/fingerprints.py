@@ -1,0 +1,123 @@
+"""Digests of the code and the data behind a job, by which a sweep tells a finished job from a stale one."""
+
+import ast
+import hashlib
+import os
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import joblib
+
+from alignlab.core.files import sha256_of, write_text
+from alignlab.runner.job import Job
+from alignlab.runner.provenance import library_versions
+
+_PACKAGE = Path(__file__).parents[1]
+_INSTALLED = tuple(Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib"))
+# Their versions stand for their code.
+_VERSIONED = ("alignlab", "torch", "pytorch_lightning", "torchmetrics", "numpy", "scipy", "sklearn", "transformers")
+_RESULT_NODES = ("model", "data", "task", "trainer", "optimizer", "scheduler", "callbacks")
+_OUTPUT_MARKS = {"run.json", "multirun.yaml", "comparison.csv"}
+
+
+def fingerprints(job: Job, data: Any) -> dict[str, str]:
+    """They depend on contents, not on paths, times or the seed, so replicates on other machines share them."""
+    texts = list(_texts({node: job.config.get(node) for node in _RESULT_NODES}))
+    classes = [text for key, text in texts if key == "_target_"]
+    sources = [*_files_under(_PACKAGE, ".py"), *_users_sources(classes)]
+    code = _digest([library_versions(), *(sha256_of(file) for file in sources)])
+    named_files = [Path(text) for _, text in texts if os.path.isfile(text)]  # noqa: PTH113 (a text may be no path)
+    return {"code": code, "data": _contents([*data.files(), *named_files], Path(job.config["cache_dir"]))}
+
+
+def content_digest(data: Any) -> str | None:
+    """For a user's dataset, which may read anything, a digest of what it gives; None where that cannot be hashed."""
+    if type(data).__module__.startswith("alignlab."):
+        return ""
+    try:
+        return str(joblib.hash(data.fixed_content()))
+    except Exception:
+        return None
+
+
+def _texts(node: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(node, Mapping):
+        for name, value in node.items():
+            yield from _texts(value, name)
+    elif isinstance(node, list):
+        for value in node:
+            yield from _texts(value, key)
+    elif isinstance(node, str):
+        yield key, node
+
+
+def _users_sources(classes: Iterable[str]) -> list[Path]:
+    """The packages and modules that hold these classes, and whatever those import that is not an installed library."""
+    named = {name.partition(".")[0] for name in classes}
+    found: dict[str, list[Path]] = {}
+    waiting = set(named)
+    while waiting:
+        name = waiting.pop()
+        places = [] if name in _VERSIONED or name in sys.stdlib_module_names else _places_of(name)
+        own = [place for place in places if name in named or not any(map(place.is_relative_to, _INSTALLED))]
+        found[name] = [file for place in own for file in _files_under(place, ".py")]
+        waiting |= {imported for file in found[name] for imported in _imports(file)} - found.keys()
+    return [file for name in sorted(found) for file in found[name]]
+
+
+def _places_of(module: str) -> list[Path]:
+    with suppress(ImportError, ValueError):
+        if (spec := find_spec(module)) is not None:
+            places = spec.submodule_search_locations or ([spec.origin] if spec.has_location else [])
+            return [Path(str(place)) for place in places]
+    return []
+
+
+def _imports(file: Path) -> Iterator[str]:
+    with suppress(SyntaxError, ValueError):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                yield node.module.partition(".")[0]
+
+
+def _files_under(place: Path, ending: str = "") -> list[Path]:
+    """Without hidden files, and without runs, which a user may keep beside the data."""
+    if not place.is_dir():
+        return [place] if place.is_file() else []
+    files, visited = [], set()
+    for folder, subfolders, names in os.walk(place, followlinks=True):
+        if (real := Path(folder).resolve()) in visited or (Path(folder) != place and _OUTPUT_MARKS & set(names)):
+            subfolders.clear()
+            continue
+        visited.add(real)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__")))
+        files += [Path(folder, name) for name in sorted(names) if name.endswith(ending) and not name.startswith(".")]
+    return [file for file in files if file.is_file()]
+
+
+def _contents(places: Iterable[Path], cache_dir: Path) -> str:
+    """The files are read once; the digest is then kept for as long as their sizes and times stay."""
+    files = [(file, file.relative_to(place.parent).parts[1:]) for place in places for file in _files_under(place)]
+    if not files:
+        return ""
+    stats = [
+        (str(file.absolute()), (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, _ in files
+    ]
+    kept = cache_dir / "fingerprints" / _digest(stats)
+    if kept.is_file():
+        return kept.read_text()
+    digest = _digest([(name, sha256_of(file)) for file, name in files])
+    with suppress(OSError):
+        write_text(kept, digest)
+    return digest
+
+
+def _digest(values: Any) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]

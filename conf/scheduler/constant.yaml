@@ -1,0 +1,2 @@
+_target_: torch.optim.lr_scheduler.ConstantLR
+factor: 1.0

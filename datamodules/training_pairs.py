@@ -1,0 +1,105 @@
+"""An endless, seeded series of training pairs, made on the shapes' device.
+
+A batch depends on the seed and its number alone. A resumed run therefore goes on exactly where it stopped, and every
+process draws the same global batch and keeps its own part.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import Trainer
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset, DistributedSampler
+
+from alignlab.core.errors import InputError
+from alignlab.core.seeds import derive_seed
+from alignlab.datamodules.pairs import PairProtocol, make_pairs
+
+
+class TrainingPairs(Dataset[dict[str, Tensor]]):
+    """Indexed by a number, the pairs of the first epoch; by (batch number, place in the batch), any pair.
+
+    Args:
+        shapes: (count, points, 3).
+        protocols: Batches take these in turn.
+        steps: Batches in an epoch.
+    """
+
+    def __init__(
+        self,
+        shapes: Tensor,
+        protocols: Sequence[PairProtocol],
+        batch_size: int,
+        steps: int,
+        network_points: int | None,
+        seed: int,
+    ) -> None:
+        self.shapes, self.protocols, self.network_points, self.seed = shapes, protocols, network_points, seed
+        self.batch_size, self.steps = batch_size, steps
+        self._latest_batch: tuple[int, dict[str, Tensor]] = (-1, {})
+        self._latest_order = (-1, torch.empty(0))
+
+    def __len__(self) -> int:
+        return self.steps * self.batch_size
+
+    def __getitem__(self, index: int | tuple[int, int]) -> dict[str, Tensor]:
+        number, place = index if isinstance(index, tuple) else divmod(range(len(self))[index], self.batch_size)
+        if self._latest_batch[0] != number:
+            self._latest_batch = (number, self._batch(number))
+        return {key: values[place] for key, values in self._latest_batch[1].items()}
+
+    def _batch(self, number: int) -> dict[str, Tensor]:
+        generator = torch.Generator(self.shapes.device).manual_seed(derive_seed(self.seed, "pairs", number))
+        protocol = self.protocols[number % len(self.protocols)]
+        return make_pairs(self.shapes[self._rows(number)], protocol, generator, self.network_points)
+
+    def _rows(self, number: int) -> Tensor:
+        """The batch's place in an endless series of shuffled passes over the shapes."""
+        first_pass, offset = divmod(number * self.batch_size, len(self.shapes))
+        last_pass = ((number + 1) * self.batch_size - 1) // len(self.shapes)
+        orders = [self._order(each) for each in range(first_pass, last_pass + 1)]
+        return torch.cat(orders)[offset : offset + self.batch_size]
+
+    def _order(self, pass_number: int) -> Tensor:
+        # Kept on the device, since a copy from the host at every step would wait for the step before.
+        if self._latest_order[0] != pass_number:
+            order = np.random.default_rng(derive_seed(self.seed, "order", pass_number)).permutation(len(self.shapes))
+            self._latest_order = (pass_number, torch.from_numpy(order).to(self.shapes.device))
+        return self._latest_order[1]
+
+
+def training_loader(pairs: TrainingPairs, trainer: Trainer | None) -> DataLoader[Any]:
+    sampler = _NextBatches(pairs, trainer)
+    if pairs.batch_size % sampler.num_replicas:
+        raise InputError(f"data.batch_size={pairs.batch_size} does not divide among {sampler.num_replicas} devices")
+    return _ResumableLoader(pairs, batch_size=pairs.batch_size // sampler.num_replicas, sampler=sampler)
+
+
+class _NextBatches(DistributedSampler[tuple[int, int]]):
+    """This process's part of an epoch that starts at the trainer's batch count, or else where the last one ended."""
+
+    def __init__(self, pairs: TrainingPairs, trainer: Trainer | None) -> None:
+        processes, rank = (1, 0) if trainer is None else (trainer.world_size, trainer.global_rank)
+        super().__init__(pairs, processes, rank, shuffle=False)
+        self.pairs, self.trainer = pairs, trainer
+        self.next_batch = 0
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        # A generator, so that the count is read at the first batch, after any checkpoint has been restored.
+        if self.trainer is not None and self.trainer.training:
+            self.next_batch = self.trainer.fit_loop.total_batch_idx + 1
+        first, self.next_batch = self.next_batch, self.next_batch + self.pairs.steps
+        for number in range(first, self.next_batch):
+            yield from ((number, place) for place in range(self.rank, self.pairs.batch_size, self.num_replicas))
+
+
+class _ResumableLoader(DataLoader[Any]):
+    """These two methods tell Lightning that it can resume within an epoch. Its state is the trainer's batch count."""
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        pass

@@ -1,0 +1,3 @@
+counting:
+  _target_: my_methods.Counting
+  file: ${hydra:runtime.output_dir}/batches.txt

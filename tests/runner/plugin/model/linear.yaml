@@ -1,0 +1,4 @@
+task: registration
+_target_: my_methods.LinearModule
+network:
+  _target_: my_methods.Linear

@@ -1,0 +1,80 @@
+"""What keeps a GPU busy, as far as a CPU can show it, and on a GPU where there is one."""
+
+import pandas as pd
+import pytest
+import torch
+from pytorch_lightning import Callback
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import alignlab
+from alignlab.runner import execution
+
+# Each reads a value back to the host, or has a result whose size or error code the host must know.
+WAITING = (
+    "_local_scalar_dense",
+    "nonzero",
+    "masked_select",
+    "unique",
+    "linalg_svd",
+    "linalg_det",
+    "matrix_exp",
+    "equal",
+)
+
+
+class Waits(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.seen, self.waits = 0, []
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        self.seen += 1
+        if any(name in str(operator) for name in WAITING):
+            self.waits.append(str(operator))
+        return operator(*args, **(kwargs or {}))
+
+
+class Watch(Callback):
+    """Watches from the end of one step to the end of the next: the loader, the step, the optimiser and the logs."""
+
+    mode = Waits()
+
+    def on_train_batch_end(self, trainer, *_):
+        if trainer.global_step == 3:
+            self.mode.__enter__()
+        elif trainer.global_step == 4:
+            self.mode.__exit__(None, None, None)
+
+
+def test_a_step_in_the_runner_reads_no_value_back(run, monkeypatch):
+    make_trainer = execution.make_trainer
+    monkeypatch.setattr(execution, "make_trainer", lambda job, folder, own: make_trainer(job, folder, [Watch(), *own]))
+    run("budget.registration.steps_per_epoch=6", "trainer.max_epochs=1", "data.test_pairs=1")
+    assert Watch.mode.seen > 500
+    assert Watch.mode.waits == []
+
+
+@pytest.mark.slow
+def test_the_network_pose_and_loss_compile_as_one_graph_with_the_same_gradients():
+    small = ["model.network.attention_hidden=8", "model.network.encoder=[8]", "model.network.decoder=[8]"]
+    module, data = alignlab.build([*small, "data.pairs.points=48", "data.training_shapes=4", "data.batch_size=3"])
+    batch = next(iter(data.train_dataloader()))
+    compiled = torch.compile(module.loss, backend="aot_eager", fullgraph=True)
+    expected, found = (torch.autograd.grad(loss(batch), list(module.parameters())) for loss in (module.loss, compiled))
+    assert max(gradient.abs().max() for gradient in expected) > 1e-3
+    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+def test_on_a_gpu_the_compiled_run_follows_the_eager_one():
+    for compiles in ("true", "false"):
+        settings = [
+            "budget=smoke",
+            "data.test_pairs=1",
+            "budget.registration.steps_per_epoch=5",
+            "trainer.precision=32-true",
+        ]
+        alignlab.run([*settings, "model.learning_rate=1e-5", f"compile={compiles}", f"output_dir={compiles}"])
+    compiled, eager = (pd.read_csv(f"{name}/curves.csv") for name in ("true", "false"))
+    pd.testing.assert_frame_equal(compiled, eager, rtol=0.05)

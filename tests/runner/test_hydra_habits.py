@@ -1,0 +1,135 @@
+import json
+import logging
+from pathlib import Path
+
+import pytest
+import yaml
+
+import alignlab
+from alignlab.cli import main
+from alignlab.runner.configs import Configs
+from alignlab.runner.job import plan_job
+
+
+@pytest.fixture
+def printed(capsys):
+    def printed(*words):
+        assert main(list(words)) == 0
+        return capsys.readouterr().out
+
+    return printed
+
+
+def test_cfg_shows_the_job_as_written_or_resolved(printed):
+    assert yaml.safe_load(printed("run", "--cfg", "job", "seed=7"))["data"]["seed"] == "${seed}"
+    assert yaml.safe_load(printed("run", "--cfg", "job", "--resolve", "seed=7"))["data"]["seed"] == 7
+    assert yaml.safe_load(printed("run", "seed=7", "--cfg"))["data"]["seed"] == 7
+    assert yaml.safe_load(printed("run", "optimizer=sgd", "--cfg", "job", "-p", "optimizer"))["momentum"] == 0.9
+    assert yaml.safe_load(printed("run", "--cfg", "hydra"))["hydra"]["job"]["name"] == "alignlab"
+
+
+def test_info_shows_the_defaults_tree(printed, plugin, monkeypatch):
+    # Hydra prints it through a handler that it adds to the root logger.
+    monkeypatch.setattr(logging.root, "handlers", [])
+    monkeypatch.setattr(logging.root, "level", logging.root.level)
+    assert "model: tiny" in printed("run", "--info", "defaults-tree", "-cd", str(plugin), "experiment=small")
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("python run.py optimizer=ad", "optimizer=adam optimizer=adamw"),
+        ("alignlab run data.pairs.max_", "data.pairs.max_angle= data.pairs.max_shift="),
+        ("alignlab run --config-dir {plugin} model=ti", "model=tiny"),
+        ("alignlab register ex", ""),
+    ],
+)
+def test_shell_completion(printed, monkeypatch, plugin, line, words):
+    monkeypatch.setenv("COMP_LINE", line.format(plugin=plugin))
+    assert printed("-sc", "query=bash").strip() == words
+
+
+def test_hydras_resolver_knows_the_runs_folder_and_the_choices(run):
+    file = "+callbacks.counting.file='${hydra:runtime.output_dir}/${hydra:runtime.choices.model}-${hydra:job.name}'"
+    run("+callbacks.counting._target_=my_methods.Counting", file, "data.test_pairs=1", "hydra.run.dir=here")
+    assert Path("here/tiny-alignlab").read_text() == "9"
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("+foo=1", "nothing reads foo="),
+        ("+task.scorring.refine=false", "nothing reads task.scorring.refine="),
+        ("+budget.registration.epoch=3", "nothing reads budget.registration.epoch="),
+        ("budget.clustering.subsets=3", "nothing reads budget.clustering.subsets="),
+        ("+logger.project=mine", "nothing reads logger.project="),
+        ("model=icp optimizer=sgd", "no network is trained"),
+        ("model=icp callbacks=early_stopping", "no network is trained"),
+        ("ckpt=pretrained train=false scheduler=cosine", "no network is trained"),
+        ("model.learning_rate=1 optimizer.lr=2", "optimizer.lr= replaces it"),
+        ("hydra/launcher=joblib", "add -m"),
+        ("scheduler.patience=3", "needs a choice of scheduler="),
+        ("+optimizer.moment=0.9", "moment"),
+        ("+trainer.max_epoch=3", "max_epoch"),
+        ("-m +foo=1,2", "nothing reads foo="),
+        ("-m model=icp optimizer=sgd,adamw", "no network is trained"),
+    ],
+)
+def test_an_override_that_nothing_reads_is_an_error(overrides, message, capsys):
+    assert main(["run", "budget=smoke", *overrides.split()]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not list(Path().glob("outputs/**/run.json"))
+
+
+def test_an_added_key_counts_as_read_through_an_interpolation():
+    job = plan_job(["+level=0.03", "data.pairs.noise=${level}", "logger=wandb", "logger.project=mine"], Configs())
+    assert (job.unread, job.config["data"]["pairs"]["noise"]) == ({}, 0.03)
+
+
+@pytest.mark.usefixtures("jobs_in_this_process")
+def test_optimisers_are_swept_as_settings_and_a_solver_beside_them_runs_once(plugin):
+    overrides = ["experiment=small", "model=tiny,centroids", "+optimizer=sgd,adamw", "trainer=cpu", "output_dir=s"]
+    table = alignlab.sweep(overrides, plugin)
+    assert list(table["runs"]) == [1, 1, 1]
+    assert list(table["optimizer"][:2]) == ["sgd", "adamw"]
+    assert table["test/rmse"].nunique() == 3
+
+
+@pytest.mark.usefixtures("jobs_in_this_process")
+def test_a_search_picks_the_trial_with_the_lowest_validation_error(plugin, capsys):
+    space = ["model=centroids", "model.share=interval(0.0,2.0)", "data.pairs.max_angle=0", "data.test_pairs=1"]
+    search = ["search=optuna", "hydra.sweeper.n_trials=4", "output_dir=s"]
+    assert main(["run", "-m", "-cd", str(plugin), "experiment=small", *space, *search]) == 0
+    errors = {
+        yaml.safe_load(file.with_name("config.yaml").read_text())["model"]["share"]: json.loads(file.read_text())
+        for file in Path("s").glob("*/run.json")
+    }
+    best = yaml.safe_load(Path("s/optimization_results.yaml").read_text())
+    share = min(errors, key=lambda share: abs(share - 1))
+    assert len(errors) == 4
+    assert (best["best_params"], best["best_value"]) == (
+        {"model.share": share},
+        errors[share]["validation"]["val/error"],
+    )
+    assert f"model.share={share}" in capsys.readouterr().out.split("Best by val/error")[1]
+
+
+@pytest.mark.usefixtures("jobs_in_this_process")
+def test_a_search_without_a_space_tries_learning_rates(plugin):
+    table = alignlab.sweep(["experiment=small", "search=optuna", "hydra.sweeper.n_trials=2", "trainer=cpu"], plugin)
+    assert table["model.learning_rate"].nunique() == 2
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("search=optuna search.metric=test/rmse", "must not see the test"),
+        ("search=optuna experiment=demo_clustering model=lsr model.penalty=interval(0.1,1)", "must not see the test"),
+        ("hydra/sweeper=optuna model.learning_rate=interval(0.1,1)", "needs a validation metric"),
+    ],
+)
+def test_a_search_never_sees_the_test(overrides, message):
+    with pytest.raises(ValueError, match=message):
+        alignlab.sweep(["budget=smoke", *overrides.split()])
+    assert not list(Path().glob("outputs/**/run.json"))

@@ -1,0 +1,83 @@
+"""A sweep that is run again skips a job only if its settings, its code and its data are all as they were."""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import alignlab
+from alignlab.datamodules.procedural_shapes import procedural_shape
+
+pytestmark = pytest.mark.usefixtures("jobs_in_this_process")
+
+OWN_DATA = """
+from pathlib import Path
+from my_methods import Numbers
+
+class FromFile(Numbers):
+    def training_set(self):
+        return {"values": [float(Path("value.txt").read_text())]}
+"""
+OWN_METHOD = """
+from my_methods import MeanGuesser
+import own_helper
+
+class Shifted(MeanGuesser):
+    def fit(self, values):
+        self.mean_ = values[0] + own_helper.SHIFT
+"""
+
+
+@pytest.fixture
+def sweep(plugin, monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def sweep(*overrides):
+        # As a new process would, import the user's code afresh.
+        for name in [name for name in sys.modules if name.startswith("own_")]:
+            del sys.modules[name]
+        table = alignlab.sweep([*overrides, "output_dir=sweep"], plugin)
+        return table.iloc[0], len(list(Path("sweep").glob("*/metrics.json")))
+
+    return sweep
+
+
+def test_a_users_own_data_and_code(sweep):
+    files = {"own_data.py": OWN_DATA, "own_method.py": OWN_METHOD, "own_helper.py": "SHIFT = 0", "value.txt": "5"}
+    for name, text in files.items():
+        Path(name).write_text(text)
+
+    def error_and_folders():
+        row, folders = sweep(
+            "data=numbers", "data._target_=own_data.FromFile", "model=mean", "model._target_=own_method.Shifted"
+        )
+        return row["test/error"], folders
+
+    assert error_and_folders() == (4, 1)
+    Path("own_notes.py").write_text("unrelated = True")
+    assert error_and_folders() == (4, 1)
+    Path("value.txt").write_text("7")
+    assert error_and_folders() == (6, 2)
+    Path("own_helper.py").write_text("SHIFT = 1")
+    assert error_and_folders() == (7, 3)
+
+
+def test_a_folder_of_files_is_known_by_its_contents(sweep):
+    Path("shapes/test").mkdir(parents=True)
+    file = Path("shapes/test/a.npy")
+    overrides = ["data=folder", "data.path=shapes", "data.test_pairs=1", "data.pairs.points=64", "model=centroids"]
+    np.save(file, procedural_shape(0, 64))
+    first, _ = sweep(*overrides)
+    file.touch()
+    assert sweep(*overrides)[1] == 1
+
+    # The same size and the same time, as after `cp -p` or unpacking an archive.
+    times = file.stat().st_atime_ns, file.stat().st_mtime_ns
+    np.save(file, procedural_shape(1, 64))
+    os.utime(file, ns=times)
+    second, folders = sweep(*overrides)
+    assert folders == 2
+    assert second["test/rmse"] != first["test/rmse"]
