@@ -26,6 +26,9 @@ _TRIANGLE_FAN = 6
 # trimesh would give zeros or misplaced points for these, and raise no error.
 _UNSUPPORTED = ("KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression")
 
+# trimesh checks little, so damage shows as any of these.
+_FAULTS = (ValueError, LookupError, TypeError, AttributeError, NameError, AssertionError, RecursionError, struct.error)
+
 logger = logging.getLogger(__name__)
 
 
@@ -38,7 +41,7 @@ def read(path: Path) -> Cloud:
         parts = _placed_parts(load_glb(io.BytesIO(data), skip_materials=True))
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError, AssertionError, struct.error, RecursionError) as error:
+    except _FAULTS as error:
         raise damaged() from error
     # Reconstructions draw their cameras as small meshes beside the points, which would then be all that is registered.
     loose = [part for part in parts if part.faces is None]

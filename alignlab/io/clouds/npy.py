@@ -25,33 +25,24 @@ class _Layout:
 
 
 def read(path: Path) -> Cloud:
-    array = map_array(path)
-    _check(array)
-    return from_array(np.array(array))
+    return from_array(map_array(path), copy=True)
 
 
-def from_array(array: NDArray[Any]) -> Cloud:
-    """The cloud may share the array's memory."""
-    _check(array)
-    if names := array.dtype.names:
-        columns = ((name, array[name].ravel()) for name in names)
-        return Cloud(*split_points(named_fields(columns)), native=_Layout(array.shape, names))
-    rows = array.reshape(-1, array.shape[-1])
-    points = np.ascontiguousarray(rows[:, :3], dtype=np.float64)
-    return Cloud(points, guess_fields(list(rows[:, 3:].T)), native=_Layout(array.shape[:-1], None))
-
-
-def _check(array: NDArray[Any]) -> None:
+def from_array(array: NDArray[Any], copy: bool | None = None) -> Cloud:
+    """Without `copy`, the cloud may share the array's memory."""
     if names := array.dtype.names:
         checked_count(array.size, "points")
         if any(array.dtype[name].kind not in "iufb" for name in names):
             raise InputError("each field of its records must be one number")
-        return
+        columns = ((name, np.array(array[name], copy=copy).ravel()) for name in names)
+        return Cloud(*split_points(named_fields(columns)), native=_Layout(array.shape, names))
     if array.dtype.kind not in "iuf":
         raise InputError(f"its array holds {array.dtype}, not real numbers")
     if array.ndim not in (2, 3) or not 3 <= array.shape[-1] <= MAX_FIELDS or array.shape[-2] == 3 < array.shape[-1]:
         raise InputError(f"its array has shape {array.shape}; points are rows, shape (n, 3)")
-    checked_count(array.size // array.shape[-1], "points")
+    rows = array.reshape(checked_count(array.size // array.shape[-1], "points"), array.shape[-1])
+    fields = guess_fields(list(np.array(rows[:, 3:], copy=copy).T))
+    return Cloud(np.array(rows[:, :3], np.float64, copy=copy), fields, native=_Layout(array.shape[:-1], None))
 
 
 def write(cloud: Cloud, path: Path) -> list[str]:

@@ -60,7 +60,8 @@ def runs(starts: Indices, sizes: Indices, step: int = 1) -> Indices:
 
 def worded_lines(text: str) -> Iterator[Line]:
     """The number and words of each line that holds more than a `#` comment."""
-    if "1.#" in text or "nan(" in text:
+    # Looking for one character is many times quicker than looking for a word.
+    if ("#" in text and "1.#" in text) or ("(" in text and "nan(" in text):
         text = _WINDOWS_NAN.sub("nan", text)
     for first, lines in line_blocks(text):
         for number, line in enumerate(lines, first):
@@ -111,7 +112,11 @@ def as_type(values: NDArray[Any], dtype: DTypeLike, name: str) -> NDArray[Any]:
         return values.astype(np.float64, copy=False)
     limits = np.iinfo(np.dtype(dtype))
     with np.errstate(invalid="ignore"):
-        whole = np.where((values >= limits.min) & (values <= limits.max), values, 0).astype(dtype)
+        # Python's own integers raise an error where NumPy's wrap around.
+        safe = (
+            np.where((values >= limits.min) & (values <= limits.max), values, 0) if values.dtype == object else values
+        )
+        whole = safe.astype(dtype)
     if (wrong := values[whole != values]).size:
         raise InputError(f"{name} holds {wrong[0]:g}, which is not a whole number in its range")
     return whole

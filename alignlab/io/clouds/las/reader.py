@@ -30,13 +30,15 @@ _LAYOUT_PLACE, _LAYOUT = 94, struct.Struct("<HII")
 
 @dataclass(frozen=True)
 class Original:
-    """A file's contents as they are stored. `header` is laspy's, and knows of no records and no extra bytes."""
+    """A file's contents as they are stored. `header` is laspy's, and knows of no records and no extra bytes.
+
+    `rows` are the bytes of each point, shape (n, bytes).
+    """
 
     header: Any
     records: list[Record]
     descriptors: bytes
-    standard: NDArray[np.void]
-    extra_bytes: NDArray[np.uint8]
+    rows: NDArray[np.uint8]
 
 
 def read(path: Path) -> Cloud:
@@ -52,7 +54,7 @@ def read(path: Path) -> Cloud:
     packed = laspy.PackedPointRecord(standard, header.point_format)
     standard_names, extras = field_layout(header.point_format, descriptors)
     fields = {name: np.asarray(packed[name]) for name in standard_names} | extra_values(extras, extra_bytes)
-    original = Original(header, records, descriptors, standard, extra_bytes)
+    original = Original(header, records, descriptors, rows)
     crs = stated_crs(records, prefer_wkt=header.global_encoding.wkt)
     return Cloud(_coordinates(standard, header), fields, native=original, crs=crs)
 

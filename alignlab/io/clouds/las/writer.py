@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from alignlab.core.errors import InputError
 from alignlab.io.clouds.cloud import Cloud
 from alignlab.io.clouds.crs import CoordinateSystem
-from alignlab.io.clouds.fields import NORMAL, RGB, Fields, colours, fits_double, numeric_fields, without
+from alignlab.io.clouds.fields import NORMAL, RGB, Fields, colours, fits_double, numeric_fields
 from alignlab.io.clouds.las.extra_bytes import (
     LONGEST_NAME,
     MAX_RECORD_BYTES,
@@ -40,9 +40,9 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class _Contents:
-    """What to write for every row: `columns` go over `standard`, and `descriptors` describe `extra_bytes`."""
+    """What to write for every row: `columns` go over the `standard` bytes, and `descriptors` describe the rest."""
 
-    standard: NDArray[np.void]
+    standard: NDArray[np.uint8]
     columns: Fields
     descriptors: bytes
     extra_bytes: NDArray[np.uint8]
@@ -118,11 +118,11 @@ def _contents(cloud: Cloud, point_format: Any, original: Original | None) -> _Co
     """Each field goes where the source had it, or else to the standard field of its name, or else to a new one."""
     count, fields = len(cloud.points), dict(cloud.fields)
     descriptors = original.descriptors if original else b""
-    if original and len(original.standard) == count:
-        standard, extra_bytes = original.standard, original.extra_bytes.copy()
-    else:
-        standard = np.broadcast_to(np.zeros((), point_format.dtype()), count)
-        extra_bytes = np.zeros((count, original.extra_bytes.shape[1] if original else 0), np.uint8)
+    rows = original.rows if original else np.empty((0, point_format.size), np.uint8)
+    if len(rows) != count:
+        rows = np.broadcast_to(np.zeros(rows.shape[1], np.uint8), (count, rows.shape[1]))
+    standard, extra_bytes = split_rows(rows, point_format)
+    extra_bytes = extra_bytes.copy()
     names, extras = field_layout(point_format, descriptors)
     for name, before in extra_values(extras, extra_bytes).items():
         _store_changes(extras[name], extra_bytes, before, fields.pop(name, before))
@@ -131,25 +131,38 @@ def _contents(cloud: Cloud, point_format: Any, original: Original | None) -> _Co
     if RGB[0] in names and not (original and fields.get(RGB[0], np.empty(0)).dtype == np.uint16):
         colour = colours(fields, np.uint16)
         fields |= {} if colour is None else dict(zip(RGB, colour.T, strict=False))
-    dimensions = {name: point_format.dimension_by_name(name) for name in names if name in fields}
-    columns = {name: fields[name] for name, dimension in dimensions.items() if _fits(fields[name], dimension)}
-    fields = without(fields, columns)
+    stored, columns = laspy.PackedPointRecord(standard, point_format), {}
+    for name in (name for name in names if name in fields):
+        if original and np.array_equal(np.asarray(stored[name]), fields[name]):
+            del fields[name]
+        elif _fits(fields[name], point_format.dimension_by_name(name)):
+            columns[name] = fields.pop(name)
     if original is None:
         columns |= _return_numbers(columns, count)
 
+    added, added_bytes, unfit = _new_extra_fields(fields, point_format, descriptors)
+    extra_bytes = np.hstack([extra_bytes, *added_bytes])
+    return _Contents(rows[:, : point_format.size], columns, descriptors + added, extra_bytes, left_out + unfit)
+
+
+def _new_extra_fields(
+    fields: Fields, point_format: Any, existing: bytes
+) -> tuple[bytes, list[NDArray[np.uint8]], list[str]]:
+    """Their descriptors, the bytes of each, and the names of those that there is no room for."""
     # laspy keeps some names for itself, such as those of the bytes that hold several flags.
-    reserved = {*names, *point_format.dtype().names, *laspy.point.dims.OLD_LASPY_NAMES}
-    used, parts = {extra.name for extra in extra_fields(descriptors)}, [extra_bytes]
+    reserved = {*point_format.dimension_names, *point_format.dtype().names, *laspy.point.dims.OLD_LASPY_NAMES}
+    used = {extra.name for extra in extra_fields(existing)}
+    descriptors, parts, left_out = b"", [], []
     for name, values in fields.items():
         label = (f"source_{name}" if name in reserved else _USUAL_NAMES.get(name, name))[:LONGEST_NAME]
         descriptor = describe(label, values.dtype)
-        if label in used or len(descriptors + descriptor) > MAX_RECORD_BYTES:
+        if label in used or len(existing + descriptors + descriptor) > MAX_RECORD_BYTES:
             left_out.append(name)
-            continue
-        used.add(label)
-        descriptors += descriptor
-        parts.append(np.ascontiguousarray(values, values.dtype.newbyteorder("<"))[:, None].view(np.uint8))
-    return _Contents(standard, columns, descriptors, np.hstack(parts), left_out)
+        else:
+            used.add(label)
+            descriptors += descriptor
+            parts.append(np.ascontiguousarray(values, values.dtype.newbyteorder("<"))[:, None].view(np.uint8))
+    return descriptors, parts, left_out
 
 
 def _store_changes(extra: ExtraField, extra_bytes: NDArray[np.uint8], before: NDArray[Any], now: NDArray[Any]) -> None:
@@ -178,7 +191,6 @@ def _write_points(
     file: BinaryIO, header: Any, cloud: Cloud, contents: _Contents, kept: NDArray[np.bool_], *, compress: bool
 ) -> Any:
     """Returns the header as it was written."""
-    standard_format = laspy.PointFormat(header.point_format.id)
     if width := contents.extra_bytes.shape[1]:
         header.point_format.add_extra_dimension(laspy.ExtraBytesParams("extra_bytes", f"{width}u1"))
     writer = laspy.LasWriter(file, header, do_compress=compress, closefd=False, encoding_errors="replace")
@@ -187,13 +199,14 @@ def _write_points(
         rows = block if kept[block].all() else start + np.flatnonzero(kept[block])
         steps = ((cloud.points[rows] - header.offsets) / header.scales).round().astype(np.int32)
         data = np.empty((len(steps), header.point_format.size), np.uint8)
-        standard, extra_bytes = split_rows(data, standard_format)
-        standard[:], extra_bytes[:] = contents.standard[rows], contents.extra_bytes[rows]
+        np.concatenate([contents.standard[rows], contents.extra_bytes[rows]], axis=1, out=data)
         points = laspy.PackedPointRecord(data.view(header.point_format.dtype())[:, 0], header.point_format)
         for name, values in zip(INTEGERS, steps.T, strict=True):
             points[name] = values
         for name, values in contents.columns.items():
-            points[name] = values[rows].astype(standard_format.dimension_by_name(name).dtype or np.uint8, copy=False)
+            points[name] = values[rows].astype(
+                header.point_format.dimension_by_name(name).dtype or np.uint8, copy=False
+            )
         writer.write_points(points)
     writer.close()
     return writer.header
