@@ -11,6 +11,7 @@ import numpy as np
 
 from alignlab.core.errors import InputError
 from alignlab.core.poses import Pose
+from alignlab.core.registration import Registration
 from alignlab.io import clouds
 from alignlab.io.clouds import Cloud
 from alignlab.io.clouds.crs import CoordinateSystem
@@ -41,15 +42,17 @@ def transform(
             Without it the result has none, since the cloud's own may no longer be true.
     """
     pose = checked_matrix(matrix, "the matrix")
+    if isinstance(crs, str) and crs.lower().endswith(clouds.READABLE_SUFFIXES):
+        crs = Path(crs)
     if output is not None:
-        inputs = [Path(given) for given in (cloud, matrix, crs) if isinstance(given, str | PathLike)]
-        check_destinations([Path(output)], inputs)
+        inputs = [Path(given) for given in (cloud, matrix) if isinstance(given, str | PathLike)]
+        check_destinations([Path(output)], [*inputs, Path(crs)] if isinstance(crs, PathLike) else inputs)
     system = None if crs is None else _coordinate_system(crs)
     with opened(cloud, "the cloud") as source:
         if crs is None and np.array_equal(pose, np.eye(4)):
             system = source.crs
         elif crs is None and source.crs is not None:
-            logger.warning("the moved cloud has no coordinate system; --crs gives it that of a file or an EPSG code")
+            logger.warning("the moved cloud has no coordinate system; for LAS, --crs gives it the target's or a code's")
         moved = source.moved(pose, system)
     if output is not None:
         write_cloud(output, moved)
@@ -83,9 +86,10 @@ def checked_matrix(given: MatrixLike, name: str) -> Pose:
         from alignlab.io.clouds.saved_results import read_transform
 
         name, given = str(given), read_transform(Path(given))
-    elif getattr(given, "verdict", None) == "failed":
-        raise InputError(f"{name} is the result of a registration that failed; pass its .transform to use it anyway")
-    given = getattr(given, "transform", given) if hasattr(given, "verdict") else given
+    elif isinstance(given, Registration):
+        if given.verdict == "failed":
+            raise InputError(f"{name} is the result of a registration that failed; its .transform is the best found")
+        given = given.transform
     try:
         matrix = np.array(given.tolist() if hasattr(given, "tolist") else given, dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as error:
@@ -106,6 +110,4 @@ def checked_matrix(given: MatrixLike, name: str) -> Pose:
 def _coordinate_system(given: Cloud | FilePath) -> CoordinateSystem | None:
     if isinstance(given, Cloud):
         return given.crs
-    if isinstance(given, PathLike) or Path(str(given)[-200:]).suffix.lower() in clouds.READABLE_SUFFIXES:
-        return clouds.read_crs(Path(given))
-    return CoordinateSystem.named(str(given))
+    return clouds.read_crs(Path(given)) if isinstance(given, PathLike) else CoordinateSystem.named(str(given))

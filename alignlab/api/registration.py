@@ -101,7 +101,7 @@ def _scaled(points: Points, factors: NDArray[np.float64], role: str) -> Points:
 def _in_one_unit(guess: Pose, unit: CommonUnit, name: str) -> Pose:
     """The first guess in the common unit, rigid but for rounding. It may include the change of units, or follow it."""
 
-    def stretches(pose: Pose) -> NDArray[np.float64]:
+    def stretches(pose: Pose) -> NDArray[np.floating]:
         return np.linalg.svd(pose[:3, :3], compute_uv=False)
 
     readings = (unit.from_files(guess), make_pose(guess[:3, :3], guess[:3, 3] * unit.target))

@@ -1,6 +1,6 @@
 """Fields that hold a direction or a place, and so must move with their points."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ _UNIT_VECTORS = [*_triples("principal_curvature_{}"), *CAMERA_AXES]
 def moved_fields(fields: Mapping[str, Any], transform: Pose) -> dict[str, Any]:
     """The fields after an affine transform. Those that have no direction are shared, not copied."""
     linear = transform[:3, :3]
-    rules = [
+    rules: list[tuple[list[tuple[str, ...]], Callable[[NDArray[Any]], NDArray[Any]]]] = [
         ([NORMAL], lambda values: turned_normals(values, transform)),
         (_UNIT_VECTORS, lambda values: _keeping_length(values, linear)),
         (_VECTORS, lambda values: values @ linear.T),
@@ -48,7 +48,7 @@ def turned_normals(normals: NDArray[Any], transform: Pose) -> NDArray[np.float64
     return _keeping_length(normals, np.linalg.inv(transform[:3, :3]).T)
 
 
-def _keeping_length(vectors: NDArray[Any], linear: NDArray[np.float64]) -> NDArray[np.float64]:
+def _keeping_length(vectors: NDArray[Any], linear: NDArray[Any]) -> NDArray[np.float64]:
     vectors = vectors.astype(np.float64, copy=False)
     with np.errstate(invalid="ignore", over="ignore"):
         mapped = vectors @ linear.T

@@ -103,8 +103,8 @@ def _vertex_normals(normals: Points, corners: Indices, count: int) -> Points | N
         return normals if len(normals) == count else None
     sums = np.column_stack([np.bincount(vertices, part[chosen], count) for part in normals.T])
     with np.errstate(all="ignore"):
-        lengths = np.bincount(vertices, np.linalg.norm(normals, axis=1)[chosen], count)
-        lengths /= np.bincount(vertices, minlength=count)
+        totals = np.bincount(vertices, np.linalg.norm(normals, axis=1)[chosen], count)
+        lengths = totals / np.bincount(vertices, minlength=count)
         sizes = np.linalg.norm(sums, axis=1)
         # Where the corners' normals cancel, what is left of their sum is rounding.
         return np.nan_to_num(sums * np.where(sizes > 1e-4 * lengths, lengths / sizes, 0)[:, None])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from alignlab.core.errors import InputError
 from alignlab.io.clouds.cloud import Cloud, joined
 from alignlab.io.clouds.faces import Faces
-from alignlab.io.clouds.fields import AXES, NORMAL, RGBA, colours, named_fields, split_points
+from alignlab.io.clouds.fields import AXES, NORMAL, RGBA, Fields, colours, named_fields, split_points
 from alignlab.io.clouds.npy import from_array
 from alignlab.io.clouds.ragged import Ragged
 
@@ -40,7 +40,7 @@ def as_cloud(given: Any) -> Cloud:
 def mesh_cloud(vertices: Any, faces: Any = None, colour: Any = None, normals: Any = None) -> Cloud:
     """From arrays with a row for each vertex or face; the others may be empty or None."""
     points = _from_rows(vertices).points
-    fields = {}
+    fields: Fields = {}
     for names, values in ((RGBA, colour), (NORMAL, normals)):
         if values is not None and (array := _as_array(values)).ndim == 2 and len(array) == len(points):
             fields |= dict(zip(names, array.T, strict=False))
@@ -60,7 +60,7 @@ def _attributes(given: Any, *names: str) -> list[Any]:
 
 
 def _entry(tensors: Any, key: str) -> Any:
-    return tensors[key] if key in tensors else None  # noqa: SIM401 (Open3D's map has no `get`)
+    return tensors[key] if key in tensors else ()  # noqa: SIM401 (Open3D's map has no `get`)
 
 
 def _as_array(values: Any) -> NDArray[Any]:
@@ -71,7 +71,7 @@ def _as_array(values: Any) -> NDArray[Any]:
         if hasattr(values, "numpy"):
             values = (values.cpu() if hasattr(values, "cpu") else values).numpy()
         if np.ma.isMaskedArray(values):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         return np.asarray(values)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError("it cannot be read as an (n, 3) array of numbers") from error

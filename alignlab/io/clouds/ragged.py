@@ -110,7 +110,7 @@ def as_type(values: NDArray[Any], dtype: DTypeLike, name: str) -> NDArray[Any]:
     """Numbers from text as the type declared for them. Floats keep all the digits that were written."""
     if np.dtype(dtype).kind == "f":
         return values.astype(np.float64, copy=False)
-    limits = np.iinfo(np.dtype(dtype))
+    limits = np.iinfo(np.dtype(dtype).name)
     with np.errstate(invalid="ignore"):
         # Python's own integers raise an error where NumPy's wrap around.
         safe = (

@@ -62,7 +62,7 @@ def _mixed(fields: Mapping[str, Any], names: tuple[str, ...], mixing: NDArray[np
     return dict(zip(names, (mixing @ values.T).astype(np.result_type(values, np.float32)), strict=True))
 
 
-def _harmonics_rotation(degree: int, rotation: NDArray[np.float64]) -> NDArray[np.float64]:
+def _harmonics_rotation(degree: int, rotation: NDArray[np.float64]) -> NDArray[Any]:
     """The Wigner matrix: new coefficients show along `rotation @ d` what the old ones showed along `d`.
 
     Each degree's harmonics span a space that rotations preserve, so a least-squares fit on enough directions is exact.

@@ -77,7 +77,7 @@ def describe(name: str, dtype: np.dtype[Any]) -> bytes:
 def described(record: bytes, size: int) -> bytes:
     """A record that describes all `size` extra bytes. One that does not fit them is void, as the specification says."""
     is_valid = len(record) % _DESCRIPTOR.itemsize == 0
-    is_valid = is_valid and (np.frombuffer(record, _DESCRIPTOR)["data_type"] <= 3 * len(_TYPES)).all()
+    is_valid = is_valid and all(np.frombuffer(record, _DESCRIPTOR)["data_type"] <= 3 * len(_TYPES))
     if not is_valid or _size_of(extra_fields(record)) > size:
         record = b""
     rest = size - _size_of(extra_fields(record))

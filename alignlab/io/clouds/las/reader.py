@@ -84,7 +84,8 @@ def extra_values(extras: dict[str, ExtraField], extra_bytes: NDArray[np.uint8]) 
     values = {name: extra.decode(stored[name]) for name, extra in extras.items()}
     missing = {name: extra.is_missing(stored[name]) for name, extra in extras.items() if extra.no_data is not None}
     if set(NORMAL) <= set(missing):  # One part of a true normal may well equal `no_data`.
-        missing |= dict.fromkeys(NORMAL, np.all([missing[name] for name in NORMAL], axis=0))
+        x, y, z = (missing[name] for name in NORMAL)
+        missing |= dict.fromkeys(NORMAL, x & y & z)
     for name, rows in missing.items():
         if values[name].dtype.kind == "f" or name in NORMAL:
             values[name] = np.where(rows, np.nan, values[name])
