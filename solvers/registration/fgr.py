@@ -97,8 +97,8 @@ def compatible_triples(sources: Points, targets: Points, ratio: float, rng: np.r
     """The tuple test: random triples of matches, shape (k, 3), whose triangles are nearly congruent in both clouds."""
     triples = rng.integers(len(sources), size=(_TRIPLES_TRIED_PER_MATCH * len(sources), 3))
     for corner in range(3):
-        here, there = triples[:, corner], triples[:, corner - 1]
-        before, after = (np.linalg.norm(points[here] - points[there], axis=1) for points in (sources, targets))
+        ends, starts = triples[:, corner], triples[:, corner - 1]
+        before, after = (np.linalg.norm(points[ends] - points[starts], axis=1) for points in (sources, targets))
         triples = triples[(ratio * before < after) & (ratio * after < before)]
     return triples
 

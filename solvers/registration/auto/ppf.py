@@ -172,6 +172,7 @@ def _vote(
             # The points are in random order, so any stretch of a bucket is a random sample.
             start += (row + reference) * max_votes % (size - count + 1)
             for packed in table[start : start + count]:
+                # The low bits become the difference of the azimuths; the high bits keep the matched point.
                 angle = (packed - azimuth) & (_AZIMUTHS - 1)
                 accumulator[np.uint32((packed & -_AZIMUTHS) | angle) // _AZIMUTHS_PER_BIN] += weight
         best = np.float32(0)
@@ -182,10 +183,7 @@ def _vote(
                 # The true angle often falls between two bins, so adjacent bins are summed and interpolated.
                 if before + here > best:
                     best = before + here
-                    votes[reference], matches[reference], bins[reference] = (
-                        best,
-                        point,
-                        angle + (here - before) / (2 * best),
-                    )
+                    votes[reference], matches[reference] = best, point
+                    bins[reference] = angle + (here - before) / (2 * best)
                 accumulator[point * _ANGLE_BINS + angle] = 0
                 before = here

@@ -61,7 +61,8 @@ def make_surface(points: Points, rng: np.random.Generator, *, neighbour_count: i
         radii, neighbours = _neighbourhoods(points, min(count, len(points)))
     spacings = radii * np.sqrt(np.pi / count)
     spacing = float(np.median(spacings))
-    return Surface(points, *fit_planes(points, neighbours), spacings, neighbours, spacing, *_grid(points, spacing))
+    normals, roughness = fit_planes(points, neighbours)
+    return Surface(points, normals, roughness, spacings, neighbours, spacing, *_grid(points, spacing))
 
 
 def _neighbourhoods(points: Points, count: int) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
