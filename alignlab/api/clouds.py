@@ -94,8 +94,6 @@ def checked_matrix(given: MatrixLike, name: str) -> Pose:
         matrix = np.array(given.tolist() if hasattr(given, "tolist") else given, dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be a 4 x 4 matrix of numbers") from error
-    if matrix.shape in ((3, 4), (12,), (16,)):
-        matrix = np.vstack([matrix.reshape(-1, 4), [0, 0, 0, 1]])[:4]
     if matrix.shape != (4, 4) or not np.isfinite(matrix).all():
         raise InputError(f"{name} must be a 4 x 4 matrix of finite numbers")
     if not np.allclose(matrix[3], [0, 0, 0, 1], atol=1e-6):

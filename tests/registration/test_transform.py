@@ -230,7 +230,7 @@ def test_what_is_no_cloud_is_refused(given, message):
 def test_files_that_need_no_optional_reader_import_none():
     alignlab.write_cloud("a.ply", SOURCE)
     program = (
-        "import sys, alignlab; alignlab.transform('a.ply', [1, 0, 0, 5, 0, 1, 0, 0, 0, 0, 1, 0], 'b.ply');"
+        "import sys, numpy, alignlab; alignlab.transform('a.ply', numpy.eye(4), 'b.ply');"
         "print(*{'laspy', 'pye57', 'pyproj', 'trimesh', 'torch', 'pandas'} & set(sys.modules))"
     )
     environment = {"PYTHONPATH": str(Path(alignlab.__file__).parents[1])}

@@ -18,7 +18,7 @@ def read_transform(path: Path) -> Any:
             result = _printed_result(read_text(path, MAX_MATRIX_BYTES))
             if result.get("verdict") == "failed":
                 raise InputError("it is the result of a registration that failed")
-        if "transform" in result:
+        if "transform" in result and "verdict" in result:
             return result["transform"]
     return read_matrix(path)
 
