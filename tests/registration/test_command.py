@@ -171,6 +171,7 @@ def test_progress_is_shown_for_large_files_only(register, solver, capsys, monkey
     printed = capsys.readouterr()
     assert [line.split("] ")[1] for line in printed.err.splitlines()] == [
         "reading a.xyz",
+        "read a.xyz: 400 rows; x, y, z from columns 1, 2, 3",
         "reading b.npy",
         "registering 400 points onto 400",
         "matching rows",
