@@ -30,7 +30,11 @@ logger = logging.getLogger(__name__)
 
 
 def transform(
-    cloud: CloudLike, matrix: MatrixLike, output: FilePath | None = None, crs: Cloud | FilePath | None = None
+    cloud: CloudLike,
+    matrix: MatrixLike,
+    output: FilePath | None = None,
+    crs: Cloud | FilePath | None = None,
+    encoding: str | None = None,
 ) -> Cloud:
     """Move a cloud or mesh, with everything in it that has a direction.
 
@@ -40,6 +44,7 @@ def transform(
         output: A file to write the moved cloud to, in the format of its extension.
         crs: The coordinate system that the matrix leads to: the registration's target, or a code such as `EPSG:25832`.
             Without it the result has none, since the cloud's own may no longer be true.
+        encoding: That of a cloud in rows of text, if it is neither Unicode nor Windows-1252.
     """
     pose = checked_matrix(matrix, "the matrix")
     if isinstance(crs, str) and crs.lower().endswith(clouds.READABLE_SUFFIXES):
@@ -48,7 +53,7 @@ def transform(
         inputs = [Path(given) for given in (cloud, matrix) if isinstance(given, str | PathLike)]
         check_destinations([Path(output)], [*inputs, Path(crs)] if isinstance(crs, PathLike) else inputs)
     system = None if crs is None else _coordinate_system(crs)
-    with opened(cloud, "the cloud") as source:
+    with opened(cloud, "the cloud", encoding) as source:
         if crs is None and np.array_equal(pose, np.eye(4)):
             system = source.crs
         elif crs is None and source.crs is not None:
@@ -69,11 +74,11 @@ def write_cloud(path: FilePath, cloud: CloudLike) -> None:
 
 
 @contextmanager
-def opened(given: CloudLike, name: str) -> Iterator[Cloud]:
+def opened(given: CloudLike, name: str, encoding: str | None = None) -> Iterator[Cloud]:
     """A cloud whose coordinates are lengths. Errors in the block begin with its file's name, or else with `name`."""
     if isinstance(given, str | PathLike):
         logger.info("reading %s", given)
-        given, name = clouds.read_cloud(given), str(given)
+        given, name = clouds.read_cloud(given, encoding), str(given)
     with naming(name):
         cloud = as_cloud(given)
         check_not_degrees(cloud)

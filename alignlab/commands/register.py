@@ -41,6 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--method", default="auto", metavar="M", help="a model's name or a checkpoint (default: auto)")
     add("--init", type=Path, metavar="FILE", help="a first guess, as this command saves or prints it")
     add("--scale", type=float, metavar="S", help="multiply the source by S (default: by the files' units, else 1)")
+    add("--encoding", metavar="NAME", help="of a text source's labels, such as cp1251 (default: Unicode, else cp1252)")
     add("--seed", type=int, default=0, metavar="N", help="fixes every random choice (default: 0)")
     add("--no-refine", dest="refine", action="store_false", help="skip fine registration")
 
@@ -68,7 +69,7 @@ def _register_and_write(arguments: Namespace) -> "Registration":
 
     job = RegistrationJob(arguments.method, arguments.refine, arguments.init, arguments.seed, arguments.scale)
     logger.info("reading %s", arguments.source)
-    cloud = read_cloud(arguments.source)
+    cloud = read_cloud(arguments.source, arguments.encoding)
     if arguments.output:
         check_writable(arguments.output, cloud)
     source, target = job.prepare(cloud, str(arguments.source)), job.prepare(arguments.target, "the target")

@@ -16,11 +16,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--matrix", type=Path, required=True, metavar="MATRIX", help="a file with what register saved or printed")
     add("-o", "--output", type=Path, required=True, metavar="FILE", help="written in the format of this extension")
     add("--crs", metavar="TARGET|CODE", help="the output's coordinate system: that of a file, or such as EPSG:25832")
+    add("--encoding", metavar="NAME", help="of a text file's labels, such as cp1251 (default: Unicode, else cp1252)")
 
 
 def execute(arguments: Namespace) -> int:
     from alignlab.api.clouds import transform
 
     with progress_on_stderr(after_seconds=LONG_SECONDS):
-        transform(arguments.file, arguments.matrix, arguments.output, arguments.crs)
+        transform(arguments.file, arguments.matrix, arguments.output, arguments.crs, arguments.encoding)
     return 0

@@ -72,3 +72,39 @@ def test_bad_input_gets_one_line_and_nothing_is_written(tables, tmp_path, capsys
     [line] = capsys.readouterr().err.splitlines()
     assert message in line
     assert sorted(tmp_path.iterdir()) == before
+
+
+@pytest.fixture
+def labelled(curves):
+    x, y, _ = curves
+    halves = np.where(np.arange(40) < 20, "early", "late")
+    return pd.DataFrame(x).add_prefix("u").assign(stage=halves), pd.DataFrame(y).add_prefix("v").assign(stage=halves)
+
+
+def test_options_are_for_both_sets_or_for_one(labelled, tmp_path, capsys):
+    x, y = labelled
+    x.assign(noise=np.cos(np.arange(40) ** 2)).to_csv("x.csv", index=False)
+    y.rename(index="s{}".format).T.to_csv("y.csv")
+    (tmp_path / "pairs.csv").write_text("x_row,y_row\n3,3\n17,17\n35,35\n")
+    words = ["align", "x.csv", "y.csv", "--anchors", "pairs.csv", "--y-transpose", "--labels", "stage"]
+    assert main([*words, "--ignore", "noise"]) == 0
+    printed = capsys.readouterr().out
+    assert "read X: 40 rows; 2 columns measured: 'u0', 'u1'" in printed
+    assert "agreement: 100.0% of 37 matches" in printed
+    matches = pd.read_csv("x-to-y/matches.csv")
+    assert matches["y_id"].tolist() == [f"s{row}" for row in range(40)]
+    assert matches["x_label"].tolist() == matches["y_label"].tolist() == x["stage"].tolist()
+    for more, message in ((["--ignore", "nois"], "neither X nor Y has a"), (["--y-ignore", "noise"], "Y has no")):
+        assert main([*words, *more]) == 1
+        assert f"{message} column 'nois" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_new_rows_are_filled_and_encoded_as_the_first_were(labelled):
+    x, y = labelled
+    x.loc[30, "u0"] = np.nan
+    result = alignlab.align(x, y, [(3, 3), (17, 17), (35, 35)], columns={"x": "u0,u1,stage"})
+    new = x.iloc[[30, 31], ::-1].assign(other=1.5)
+    np.testing.assert_allclose(result.embed_x(new), result.embed_x(x)[[30, 31]])
+    with pytest.raises(ValueError, match="must be a table with 'u0', 'u1', 'stage'"):
+        result.embed_x(np.zeros((2, 4)))

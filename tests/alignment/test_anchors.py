@@ -77,3 +77,8 @@ def test_in_python_integers_are_rows_and_strings_are_ids():
     assert read_anchors([(3, "3")], NUMBERED, NUMBERED)[0].tolist() == [[3, 0]]
     assert read_anchors(pd.DataFrame({"x": ["2"], "y": [1.0]}), NUMBERED, PLAIN)[0].tolist() == [[1, 1]]
     assert read_anchors(None, PLAIN, PLAIN)[0].shape == (0, 2)
+
+
+def test_an_id_that_begins_with_a_hash_is_no_comment(read):
+    hashed = Samples(np.zeros((3, 2)), ["#1", "#2", "Smith, Ann"])
+    assert read("# checked, twice\n#2;4\nSmith, Ann;5\n", hashed)[0] == [[1, 4], [2, 5]]

@@ -109,3 +109,35 @@ def test_a_table_loads_neither_torch_nor_lightning():
         "import sys; from alignlab.cli import main; sys.exit(main(['cluster', 'rows.npy']) or 'torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.fixture
+def survey():
+    """Classes that show in the numbers, beside a counter, empty cells and categories that mean nothing."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(ROWS * [1, 10, 100, 1000], columns=list("abcd")).mask(random.random(ROWS.shape) < 0.05)
+    table = table.assign(No=range(1, 61), sex=random.choice(["f", "m"], 60), town=random.choice(list("uvwxyz"), 60))
+    table.assign(kind=BLOBS - 1).to_csv("survey.csv", index=False)
+
+
+def test_a_run_says_what_it_read_and_scores_against_the_labels(survey, capsys):
+    assert main(["cluster", "survey.csv", "-k", "3", "--labels", "kind"]) == 0
+    printed = capsys.readouterr()
+    assert "read: 60 rows; 6 columns measured: 'a', 'b', 'c', 'd', 'sex', 'town'; id: 'No'" in printed.out
+    assert "agreement: accuracy 1.000, NMI 1.000, ARI 1.000" in printed.out
+    assert "encoded the categories of 'sex', 'town'" in printed.err
+    written = pd.read_csv("survey.clusters.csv")
+    assert list(written) == ["id", "cluster", "kind"]
+    assert written["kind"].tolist() == list(BLOBS - 1)
+
+
+def test_the_function_takes_the_same_options_and_warns_of_the_same(survey):
+    with pytest.warns(UserWarning, match="read: 60 rows; 2 columns measured|filled|agreement") as caught:
+        alignlab.cluster("survey.csv", 3, columns=["a", "b"], labels="kind")
+    assert [str(warning.message).split()[0] for warning in caught] == ["read:", "filled", "agreement:"]
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.filterwarnings("error")
+def test_rows_that_are_taken_as_they_are_get_no_warning():
+    assert alignlab.cluster(pd.DataFrame(ROWS), 3).tolist() == alignlab.cluster(ROWS.T, 3, transpose=True).tolist()

@@ -7,6 +7,7 @@ import pytest
 
 from alignlab.core.errors import InputError
 from alignlab.io.clouds import read_cloud, read_points, write_cloud
+from alignlab.io.clouds.fields import colours
 from alignlab.io.clouds.matrices import read_matrix, write_matrix
 from alignlab.io.tables import parse_table
 
@@ -36,6 +37,8 @@ SPELLINGS = {
     "other order and a row of units": "Z,y,X\nm,m,m\n3,-2.25,1234.5\n0.125,5.5,4\n9,8,7.75\n",
     "units in names": "Y (m) X (m) Z (m)\n-2.25 1234.5 3\n5.5 4 0.125\n8 7.75 9\n",
     "survey": "Point,Northing,Easting,Elevation,Code\n17,-2.25,1234.5,3,tree\n4,5.5,4,0.125,\n90,8,7.75,9,old wall\n",
+    "P,N,E,Z,D": "P,N,E,Z,D\n17,-2.25,1234.5,3,IP\n4,5.5,4,0.125,\n90,8,7.75,9,TOP BANK\n",
+    "ids with a hash": "id,x,y,z\n" + with_columns(["#1,", "P2,", "#3,"]),
     "CloudCompare": "//X,Y,Z\n3\n" + ROWS,
     "NumPy's comment": "# y x z\n-2.25 1234.5 3\n5.5 4 0.125\n# the last one\n8 7.75 9\n",
     "named ids": "id,pos_x,pos_y,pos_z\n" + with_columns(["9,", "3,", "5,"]),
@@ -157,3 +160,39 @@ def test_a_written_matrix_keeps_every_digit(tmp_path, onto_map, name):
 def test_other_content_is_not_taken_for_a_matrix(saved, name, text):
     with pytest.raises(InputError, match=name):
         read_matrix(saved(name, text))
+
+
+def test_ids_and_times_come_back_letter_for_letter(saved, tmp_path, onto_map):
+    ids, times = ["007", "1.10", "1.1"], ["1700000000123456789", "1700000000123456790", "1700000000123456791"]
+    serials, shares = ["12345678901234567890123", "8", "9"], ["1.5%", "", "1700000000.123456789"]
+    columns = {"id": ids, "time": times, "serial": serials, "share": shares}
+    back = ["," + ",".join(cells) for cells in zip(*columns.values(), strict=True)]
+    cloud = read_cloud(saved("a.csv", f"x,y,z,{','.join(columns)}\n" + with_columns([""] * 3, back)))
+    assert cloud.fields["time"].tolist() == list(map(int, times))
+    write_cloud(tmp_path / "b.csv", cloud.moved(onto_map))
+    with (tmp_path / "b.csv").open(newline="") as file:
+        written = list(csv.DictReader(file))
+    assert {name: [row[name] for row in written] for name in columns} == columns
+
+
+def test_a_field_with_decimal_commas_is_written_with_points(saved, tmp_path):
+    write_cloud(tmp_path / "b.csv", read_cloud(saved("a.csv", "x;y;z;nr;t\n1,5;2;3;007;1.234,5\n4;5;6;008;2,5\n")))
+    assert (tmp_path / "b.csv").read_text().split()[1:] == ["1.5,2.0,3.0,007,1234.5", "4.0,5.0,6.0,008,2.5"]
+
+
+def test_open3ds_extensions_name_their_columns(saved, tmp_path):
+    assert list(read_cloud(saved("a.xyzn", "1 2 3 0 0 2\n4 5 6 0 2 0\n")).fields) == ["nx", "ny", "nz"]
+    cloud = read_cloud(saved("a.xyzrgb", "1 2 3 1 0 0\n4 5 6 0 1 0\n"))
+    assert colours(cloud.fields).tolist() == [[255, 0, 0], [0, 255, 0]]
+    write_cloud(tmp_path / "b.xyzrgb", read_cloud(saved("a.asc", "//X Y Z R G B\n1\n1 2 3 255 51 0\n")))
+    assert np.loadtxt(tmp_path / "b.xyzrgb").tolist() == [1, 2, 3, 1, 0.2, 0]
+    with pytest.raises(InputError, match="ESRI grid"):
+        read_cloud(saved("grid.asc", "ncols 3\nnrows 3\nxllcorner 0\nyllcorner 0\ncellsize 1\n" + "1 2 3\n" * 3))
+
+
+def test_what_was_read_is_said_and_the_encoding_can_be_set(saved, caplog):
+    path = saved("a.csv", "x,y,z,code\n" + with_columns([""] * 3, [",дуб", ",b", ",c"]), "cp1251")
+    with caplog.at_level("INFO"):
+        read_cloud(path)
+    assert "3 rows; x, y, z from columns 1, 2, 3; also 'code'; not Unicode" in caplog.text
+    assert read_cloud(path, "cp1251").fields["code"][0] == "дуб"

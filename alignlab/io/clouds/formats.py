@@ -44,13 +44,14 @@ _MESH_SUFFIXES = (".ply", ".off", ".obj", ".stl")
 logger = logging.getLogger(__name__)
 
 
-def read_cloud(path: str | PathLike[str]) -> Cloud:
-    """Everything in a file of points or a mesh."""
+def read_cloud(path: str | PathLike[str], encoding: str | None = None) -> Cloud:
+    """Everything in a file of points or a mesh. The `encoding` is that of a cloud in rows of text."""
     path = Path(path)
     with naming(path):
         check_file(path, MAX_FILE_BYTES)
         try:
-            cloud: Cloud = _reader_of(path).read(path)
+            reader = _reader_of(path)
+            cloud: Cloud = reader.read(path, encoding) if encoding and reader is _module("xyz") else reader.read(path)
         except MemoryError as error:
             raise InputError("it does not fit in the memory that is free") from error
         if not cloud.finite.any():

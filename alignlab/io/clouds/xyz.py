@@ -166,17 +166,15 @@ def _as_they_were_spelled(columns: Iterable[NDArray[Any]], origin: _Origin, is_c
         return list(columns)
     spelled = dict(zip(map(id, origin.fields.values()), origin.table.spelled(list(origin.fields)), strict=True))
 
-    def respelled(values: NDArray[Any]) -> NDArray[Any]:
-        def cell(text: str, value: float) -> str:
-            # Decimal commas and thousands marks would not fit the coordinates beside them.
-            is_plain = PLAIN_NUMBER.fullmatch(text) and (
-                (isinstance(value, int) and "." not in text) or float(text) == value
-            )
-            return text if is_plain or (is_csv and "," not in text and value != value) else str(value)
+    def cell(text: str, value: float) -> str:
+        # Decimal commas and thousands marks would not fit the coordinates beside them.
+        fits = float(text) == float(value) if PLAIN_NUMBER.fullmatch(text) else is_csv and "," not in text
+        return text if fits else str(value)
 
-        return np.array(list(map(cell, spelled[id(values)].tolist(), values.tolist())), dtype="T")
-
-    return [respelled(values) if id(values) in spelled else values for values in columns]
+    return [
+        np.array(list(map(cell, spelled[id(values)], values.tolist())), dtype="T") if id(values) in spelled else values
+        for values in columns
+    ]
 
 
 def _in_pts_order(fields: Fields, count: int) -> Fields:

@@ -16,6 +16,7 @@ Floats = NDArray[np.float64]
 CATEGORY_DISTANCE = 0.7
 _NEIGHBOURS = 5
 _MOST_DONORS = 1000
+_DONORS_VALUES = 2_000_000
 _WORKING_MEGABYTES = 64
 
 
@@ -43,7 +44,8 @@ class Features:
         widths = [1 if found is None else len(found) for found in levels]
         count = len(columns[0])
         check_values(count * sum(widths))
-        drawn = np.sort(np.random.default_rng(0).choice(count, min(count, _MOST_DONORS), replace=False))
+        wanted = int(np.clip(_DONORS_VALUES // sum(widths), _MOST_DONORS // 10, _MOST_DONORS))
+        drawn = np.sort(np.random.default_rng(0).choice(count, min(count, wanted), replace=False))
         donors = np.ma.masked_invalid(_one_hot([cells[drawn] for cells in columns], levels))
         is_number = np.repeat([found is None for found in levels], widths)
         # In units of the largest value, so that squares stay within the range of floats.

@@ -14,6 +14,7 @@ from alignlab.io.arrays import check_values
 from alignlab.io.images import read_image, to_unit_range
 from alignlab.io.named_matrix import NamedMatrix
 from alignlab.io.samples.choices import Choices
+from alignlab.io.tables.names import is_class_name, may_name_a_class
 from alignlab.io.wording import counted, some, title, transpose_hint
 
 _MATRIX_NAMES = ("fea", "x", "data", "features", "samples")
@@ -76,6 +77,9 @@ def samples_from_matrix(matrix: NamedMatrix, choices: Choices) -> Samples:
         names = names and [names[place] for place in kept]
     summary = "; ".join([what, *["transposed"] * choices.transpose, *matrix.remarks])
     notes = [] if choices.transpose else transpose_hint(names or [])
+    classes = [name for name in annotations if is_class_name(name) or may_name_a_class(name)]
+    if classes and label is None and matrix.column_names is not None:
+        notes.append(f"{classes[0]!r} looks like a class: --labels {classes[0]!r} scores the result against it")
     label_name = "" if label is None else headings[label]
     return Samples(values, ids, tuple(notes), summary, names, labels, label_name)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from alignlab.core.samples import Samples
 from alignlab.io.samples.choices import Choices
 from alignlab.io.samples.features import Features
-from alignlab.io.samples.roles import CLASS, Roles, assign_roles, is_unknown
+from alignlab.io.samples.roles import CLASS, NO_CATEGORY, Roles, assign_roles, is_unknown
 from alignlab.io.samples.transposed import transposed
 from alignlab.io.tables.table import Table
 from alignlab.io.wording import counted, some, title, transpose_hint
@@ -41,7 +41,9 @@ def samples_from_table(table: Table, choices: Choices) -> TableSamples:
         (*_changes(table, roles, ids), *_class_hint(table, roles), *hints),
         _summary(table, roles),
         features.value_names if any(table.names) else None,
-        None if roles.labels is None else text[roles.labels],
+        None
+        if roles.labels is None
+        else ["" if cell.casefold() in NO_CATEGORY else cell for cell in text[roles.labels]],
         "" if roles.labels is None else table.names[roles.labels],
         is_weighted=features.has_categories,
         features=features,

@@ -20,7 +20,7 @@ MOST_CATEGORIES = 64
 _NUMBERS_FOR_AN_ANNOTATION = 20
 _MOST_CLASSES = 30
 # Among categories, "none" and "-" are answers.
-_NO_CATEGORY = frozenset(("na", "n/a", "#n/a", "<na>", "nan", "null", "?"))
+NO_CATEGORY = frozenset(("na", "n/a", "#n/a", "<na>", "nan", "null", "?"))
 _TRUTH = {"true": 1.0, "false": 0.0, "": np.nan}
 _UNIT = re.compile(r"(?<=\d)(\s?(°\w?|[cmkµn]?[mgls]|ft|in|lbs?|oz|min|h)|\s[^\W\d][^\s\d]{0,7})$")
 
@@ -83,7 +83,7 @@ def _reason_by_name_or_keys(table: Table, place: int) -> str | None:
         return "a code"
     # Of two columns, one that counts is the other's axis.
     may_be_key = cells.dtype.kind == "f" and table.may_have_keys and (width > 2 or bool(name))
-    return ID if may_be_key and width > 1 and is_key(cells, name, place == 0, place == width - 1) else None
+    return ID if may_be_key and width > 1 and is_key(table, place) else None
 
 
 def _measurable(table: Table, place: int, is_chosen: bool) -> NDArray[Any] | str:
@@ -110,7 +110,7 @@ def as_categories(table: Table, place: int) -> Text:
     cells = table.columns[place]
     cells = table.spelled([place])[0] if cells.dtype.kind == "f" else cells
     folded = {cell: unicodedata.normalize("NFKC", cell).strip().casefold() for cell in set(cells.tolist())}
-    folded = {cell: "" if level in _NO_CATEGORY else level for cell, level in folded.items()}
+    folded = {cell: "" if level in NO_CATEGORY else level for cell, level in folded.items()}
     return np.array([folded[cell] for cell in cells.tolist()], dtype=object)
 
 

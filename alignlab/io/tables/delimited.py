@@ -1,4 +1,4 @@
-"""Tables of delimited text. pandas splits and types the rows; errors name the line."""
+"""Tables of delimited text. pandas or NumPy splits and types the rows; errors name the line."""
 
 import io
 import re
@@ -30,7 +30,7 @@ from alignlab.io.tables.table import Table, typed_columns
 from alignlab.io.wording import counted
 
 # Importing pandas takes longer than NumPy needs for so much text, and pandas is the slower on very wide rows.
-_SMALL_CHARACTERS = 2**22
+_SMALL_CHARACTERS = 2**21
 _WIDE_COLUMNS = 1000
 _MOST_FOOTNOTE_CHARACTERS = 4000
 _BEFORE_FOOTNOTES = re.compile(r'\n\n+|\n(?="?(sources?|notes?): )', re.IGNORECASE)
@@ -126,10 +126,14 @@ class _Body:
 
     def columns(self, first_rows: Sequence[Record]) -> list[NDArray[Any]]:
         """Floats where the library reads numbers, and else text."""
-        width = self.layout.width
-        if len(self.layout.numeric) == width and (len(self.text) < _SMALL_CHARACTERS or width > _WIDE_COLUMNS):
+        count = len(self.layout.numeric)
+        if (count and len(self.text) < _SMALL_CHARACTERS) or count == self.layout.width > _WIDE_COLUMNS:
             with suppress(ValueError):
-                return self._plain_columns()
+                return self._by_numpy()
+        return self._by_pandas(first_rows)
+
+    def _by_pandas(self, first_rows: Sequence[Record]) -> list[NDArray[Any]]:
+        width = self.layout.width
         filled = {place for _, cells in first_rows for place, cell in enumerate(cells) if not is_missing(cell)}
         words = filled.intersection(range(width)).difference(self.layout.numeric)
         # Between spaces a cell cannot be empty: the row is short.
@@ -157,7 +161,7 @@ class _Body:
     def spelled(self, places: Sequence[int]) -> list[Text]:
         if not places:
             return []
-        if len(self.text) < _SMALL_CHARACTERS // 8:
+        if len(self.text) < _SMALL_CHARACTERS:
             rows = [cells + [""] * (self.layout.width - len(cells)) for _, cells in self._records()]
             return [np.array([cells[place] for cells in rows], dtype=object) for place in places]
         frame = self._frame(dtype=object, na_filter=False, usecols=places)
@@ -169,12 +173,24 @@ class _Body:
     def _records(self) -> Iterator[Record]:
         return ((number + self.first_line - 1, cells) for number, cells in records(self.text, self.separator))
 
-    def _plain_columns(self) -> list[NDArray[Any]]:
-        if self.decimal != ".":
-            raise ValueError("NumPy reads decimal points only")
-        lines = self.text.split("\n")
-        rows = np.loadtxt(lines, delimiter=None if self.separator == " " else self.separator, comments=None, ndmin=2)
-        return list(rows.reshape(len(rows), self.layout.width).T)
+    def _by_numpy(self) -> list[NDArray[Any]]:
+        """Raises `ValueError` unless every column of numbers holds plain ones in every row."""
+        text, numeric, width = self.text, self.layout.numeric, self.layout.width
+        if self.decimal == ",":
+            if "." in text or self.separator == ",":
+                raise ValueError("NumPy reads decimal points only")
+            text = text.replace(",", ".")
+        words = [place for place in range(width) if place not in numeric] if len(numeric) < width else []
+        if words:
+            self._check_rows(self._records())
+        delimiter, wanted = None if self.separator == " " else self.separator, numeric if words else None
+        rows = np.loadtxt(text.split("\n"), delimiter=delimiter, comments=None, quotechar='"', usecols=wanted, ndmin=2)
+        columns = dict(zip(words, self.spelled(words), strict=True))
+        self._check_quotes(columns)
+        if any(len(cells) != len(rows) for cells in columns.values()):
+            raise ValueError("NumPy reads the quotation marks in another way")
+        columns |= dict(zip(numeric, rows.T, strict=True))
+        return [columns[place] for place in range(width)]
 
     def _frame(self, **options: Any) -> Any:
         import pandas as pd

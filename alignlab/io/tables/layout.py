@@ -29,6 +29,7 @@ class Layout:
 
     Attributes:
         width: The number of columns.
+        used: How many of them have any content.
         numeric: Those whose first cells are mostly numbers.
         has_ids_first: Whether the first column could name the rows.
         start: How many of the lines stand above the data.
@@ -36,6 +37,7 @@ class Layout:
     """
 
     width: int
+    used: int
     numeric: list[int]
     has_ids_first: bool
     start: int = 0
@@ -46,6 +48,10 @@ class Layout:
         filled = [cells[place] for place in self.numeric if place < len(cells) and not is_missing(cells[place])]
         numbers = sum(map(is_number, filled))
         return numbers, len(filled) - numbers
+
+    def is_wide(self, cells: Cells) -> bool:
+        """Whether a line spans the table, as names do and titles do not. The corner may be empty."""
+        return 2 * sum(map(bool, cells)) + (not cells[0]) > self.used and not any(cells[self.width :])
 
     def is_comment(self, cells: Cells) -> bool:
         """A line that begins with # is data if it is an id followed by a row's worth of cells."""
@@ -91,16 +97,17 @@ def find_layout(lines: Sequence[Cells], any_headings: bool) -> Layout:
         # Above few rows, the titles and names outweigh them.
         width = usual_width([cells for cells in plain if any(map(is_number, cells[1:]))] or plain)[1]
     usual = [cells for cells in plain if len(cells) == width]
+    used = sum(map(any, zip(*usual, strict=True)))
     with_numbers = [cells for cells in usual if any(map(is_number, cells))]
     columns = [[cell for cell in column if not is_missing(cell)] for column in zip(*with_numbers, strict=True)]
     numeric = [place for place, cells in enumerate(columns) if cells and 2 * sum(map(is_number, cells)) >= len(cells)]
     if any_headings and not _has_numbers_throughout(usual, numeric):
-        return _layout_of_text(lines, Layout(width, [], True))
+        return _layout_of_text(lines, Layout(width, used, [], True))
     if not numeric:
         raise InputError("it holds no rows of numbers")
     firsts = [cell for cell in columns[0] if is_number(cell)]
     has_ids_first = numeric[0] > 0 or (all(map(str.isdecimal, firsts)) and len(set(firsts)) == len(firsts))
-    return _layout_of_numbers(lines, Layout(width, numeric, has_ids_first), any_headings)
+    return _layout_of_numbers(lines, Layout(width, used, numeric, has_ids_first), any_headings)
 
 
 def _has_numbers_throughout(rows: Sequence[Cells], numeric: Sequence[int]) -> bool:
@@ -115,7 +122,7 @@ def _has_numbers_throughout(rows: Sequence[Cells], numeric: Sequence[int]) -> bo
 def _layout_of_text(lines: Sequence[Cells], layout: Layout) -> Layout:
     """With no numbers to go by, names are told from categories by not coming again below."""
     rows = [n for n, cells in enumerate(lines) if not layout.is_comment(cells)]
-    top = next((n for n in rows if _is_wide(lines[n], layout.width)), None)
+    top = next((n for n in rows if layout.is_wide(lines[n])), None)
     below = [lines[n] for n in rows if top is not None and n > top and len(lines[n]) == layout.width]
     if top is None or not below:
         raise InputError("it holds no rows of numbers or of categories")
@@ -147,7 +154,7 @@ def _layout_of_numbers(lines: Sequence[Cells], layout: Layout, any_headings: boo
         raise InputError("it holds no rows of numbers")
     first, later = sure[0], [lines[n] for n in sure[1:]]
     worded = [n for n, (numbers, words) in enumerate(census[:first]) if words >= max(numbers, 1)]
-    worded = [n for n in worded if _is_wide(uncommented(lines[n]), layout.width)]
+    worded = [n for n in worded if layout.is_wide(uncommented(lines[n]))]
     # Of titles, names and units, the names are the line with most different cells. NumPy puts them in a comment.
     header = max(worded, key=lambda n: (not layout.is_comment(lines[n]), len({*lines[n]} - {""})), default=None)
     if header is not None and not layout.is_comment(lines[header]):
@@ -178,10 +185,6 @@ def _is_row_under(names: Cells, cells: Cells, header_lines: int, layout: Layout)
         return numbers > words
     # A dash is a missing value, but also the unit of what has none.
     return not any(cells[place] in ("-", "\u2013") for place in layout.numeric if place < len(cells))
-
-
-def _is_wide(cells: Cells, width: int) -> bool:
-    return 2 * sum(map(bool, cells)) + (not cells[0]) > width and not any(cells[width:])
 
 
 def uncommented(cells: Cells) -> Cells:

@@ -45,7 +45,10 @@ def _as_pandas_saved_it(frame: pd.DataFrame, description: bytes | None) -> pd.Da
     """With the index and the categories that pandas describes in the file's metadata."""
     try:
         saved = json.loads(description or "{}")
-        index = [name for name in saved.get("index_columns", []) if isinstance(name, str)]
+        index = [
+            part if isinstance(part, str) else pd.RangeIndex(part["start"], part["stop"], part["step"])
+            for part in saved.get("index_columns", [])
+        ]
         categories = [column["name"] for column in saved.get("columns", []) if column["pandas_type"] == "categorical"]
         frame = frame.astype(dict.fromkeys(categories, "category"))
         return frame.set_index(index) if index else frame

@@ -32,7 +32,10 @@ def sheet_as_csv(path: Path, sheet: str | None, max_bytes: int) -> tuple[str, tu
                 if found.typ == SheetTypeEnum.WorkSheet and found.visible == SheetVisibleEnum.Visible
             ]
             names = visible if sheet is None else [sheet]
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in names
+            }
     except CalamineError as error:
         raise InputError(f"it is damaged, locked by a password, or not a workbook ({error})") from error
     sheets = {name: rows for name, rows in sheets.items() if rows}

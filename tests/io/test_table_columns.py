@@ -1,0 +1,145 @@
+"""What each column is taken for, and how empty cells and categories become numbers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import pdist
+
+from alignlab.core.errors import InputError
+from alignlab.io.samples import Choices, read_samples
+from alignlab.io.samples.features import CATEGORY_DISTANCE
+
+RANDOM = np.random.default_rng(0)
+COUNT = 60
+CLASSES = np.arange(COUNT) % 3
+NUMBERS = pd.DataFrame(10 * CLASSES[:, None] + RANDOM.normal(size=(COUNT, 3)), columns=list("abc")).round(3)
+WORDS = np.array(["ash", "birch", "cedar"])[CLASSES]
+
+
+@pytest.fixture(params=["file", "frame"])
+def read(request, saved):
+    def read(frame, **choices):
+        source = frame if request.param == "frame" else saved("t.csv", frame.to_csv(index=False))
+        return read_samples(source, Choices(**choices))
+
+    return read
+
+
+def first(name, cells):
+    return pd.DataFrame({name: cells}).join(NUMBERS)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("No", np.arange(1, COUNT + 1)),
+        ("Lfd", RANDOM.permutation(COUNT) + 100),
+        ("X", np.cumsum(RANDOM.integers(1, 50, COUNT))),
+        ("Order Number", RANDOM.choice(10**4, COUNT, replace=False)),
+        ("Akte", RANDOM.choice(9 * 10**6, COUNT, replace=False) + 10**6),
+    ],
+)
+def test_a_counter_or_key_is_the_id_whatever_its_heading(read, name, cells):
+    for frame in (first(name, cells), NUMBERS.assign(**{name: np.arange(COUNT)})):
+        samples = read(frame)
+        np.testing.assert_array_equal(samples.values, NUMBERS)
+        assert samples.ids == list(map(str, frame[name]))
+        assert f"id: {name!r}" in samples.summary
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("NO", RANDOM.random(COUNT).round(3)),
+        ("atomic number", RANDOM.integers(1, 40, COUNT)),
+        ("Income", RANDOM.choice(70_000, COUNT, replace=False) + 20_000),
+        ("Ertrag", 30_000 + 25_000 * CLASSES + RANDOM.choice(2000, COUNT, replace=False)),
+    ],
+)
+def test_measurements_that_resemble_keys_are_measured(read, name, cells):
+    np.testing.assert_array_equal(read(first(name, cells)).values, first(name, cells))
+
+
+@pytest.mark.parametrize(
+    ("frame", "name"),
+    [(first("Species", WORDS), "Species"), (first("class", CLASSES), "class"), (NUMBERS.assign(tree=WORDS), "tree")],
+)
+def test_a_class_is_left_out_and_pointed_to(read, frame, name):
+    samples = read(frame)
+    np.testing.assert_array_equal(samples.values, NUMBERS)
+    assert f"--labels {name!r}" in samples.notes[-1]
+    assert read(frame, labels=name.upper()).labels == list(map(str, frame[name]))
+
+
+def test_numbers_that_may_be_a_class_are_measured_but_pointed_to(read):
+    samples = read(NUMBERS.assign(quality=CLASSES))
+    assert samples.values.shape == (COUNT, 4)
+    assert "--labels 'quality'" in samples.notes[-1]
+
+
+def test_what_is_left_out_is_named_with_its_reason(read):
+    tickets = [f"A/5 {row}" if row % 4 == 0 else str(7 * row) for row in range(COUNT)]
+    frame = NUMBERS.assign(id=range(COUNT), ticket=tickets, unit="mm", rare=np.where(CLASSES, np.nan, 1.5), zip=CLASSES)
+    samples = read(frame)
+    np.testing.assert_array_equal(samples.values, NUMBERS)
+    assert samples.notes == ("left out 'ticket' (text), 'unit' (all alike), 'rare' (mostly empty), 'zip' (a code)",)
+
+
+def test_columns_are_chosen_by_heading_or_place(read):
+    frame = first("No", range(COUNT))
+    for choices in ({"columns": "c, a"}, {"columns": ["c", "a"]}, {"columns": "4,2"}, {"columns": [3, 1]}):
+        np.testing.assert_array_equal(read(frame, **choices).values, NUMBERS[["c", "a"]])
+    np.testing.assert_array_equal(read(frame, ignore="b").values, NUMBERS[["a", "c"]])
+    np.testing.assert_array_equal(read(frame, columns="No,a").values, frame[["No", "a"]])
+    with pytest.raises(InputError, match="unknown column 'Noo'; did you mean 'No'"):
+        read(frame, ignore="Noo")
+
+
+def test_an_empty_cell_is_filled_from_rows_like_its_own(read):
+    holes = np.zeros((COUNT, 3), dtype=bool)
+    holes[np.arange(0, COUNT, 4), np.arange(COUNT // 4) // 5] = True
+    samples = read(NUMBERS.mask(holes))
+    np.testing.assert_array_equal(samples.values[~holes], NUMBERS.to_numpy()[~holes])
+    # A column's mean would be 10 off for two of the three classes.
+    assert np.abs(samples.values - NUMBERS).to_numpy().max() < 4
+    assert "filled 15 empty cells" in samples.notes[0]
+
+
+def test_categories_are_equally_far_apart_and_numbers_lose_their_units(read):
+    frame = first("soil", [word.upper() if row % 2 else word for row, word in enumerate(WORDS)])
+    samples = read(frame)
+    assert samples.columns == ["soil=ash", "soil=birch", "soil=cedar", "a", "b", "c"]
+    np.testing.assert_allclose(pdist(samples.values[:3, :3]), CATEGORY_DISTANCE)
+    np.testing.assert_allclose(samples.values[:, 3:].std(axis=0), 1)
+    np.testing.assert_allclose(read(frame.assign(a=1000 * frame["a"])).values, samples.values)
+    assert "encoded the categories of 'soil'" in samples.notes[0]
+
+
+def test_a_flag_weighs_the_same_however_it_is_spelt(read):
+    flags = np.arange(COUNT) % 2 == 0
+    frames = [first("soil", WORDS).assign(wet=cells) for cells in (flags, flags * 1, np.where(flags, "yes", "no"))]
+    for frame in frames[1:]:
+        np.testing.assert_allclose(pdist(read(frame).values), pdist(read(frames[0]).values))
+
+
+def test_a_scale_with_a_worded_end_is_categories(read):
+    assert read(first("children", np.array(["0", "1", "3 or more"])[CLASSES])).values.shape == (COUNT, 6)
+
+
+def test_genes_by_cells(saved):
+    cells = ["".join(RANDOM.choice(list("ACGT"), 16)) + "-1" for _ in range(COUNT)]
+    genes = NUMBERS.set_axis(cells).T
+    path = saved("t.csv", genes.assign(symbol=list("xyz"), length=[5, 9, 7]).to_csv())
+    assert "--transpose" in read_samples(path).notes[-1]
+    for source, ignore in ((path, "length,b"), (genes, "b")):
+        samples = read_samples(source, Choices(transpose=True, ignore=ignore))
+        np.testing.assert_array_equal(samples.values, NUMBERS[["a", "c"]])
+        assert (samples.ids, samples.notes) == (cells, ("left out 'b' (as asked)",))
+
+
+@pytest.mark.parametrize("order", [["kind", "a", "b", "c"], ["a", "b", "c", "kind"]])
+def test_a_transposed_table_may_have_a_row_of_classes(saved, order):
+    path = saved("t.csv", NUMBERS.assign(kind=WORDS)[order].rename(index="s{}".format).T.to_csv())
+    samples = read_samples(path, Choices(transpose=True, labels="kind"))
+    np.testing.assert_array_equal(samples.values, NUMBERS)
+    assert samples.labels == list(WORDS)

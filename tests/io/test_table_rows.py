@@ -1,0 +1,167 @@
+"""Every row of data is a sample, and no other line is."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from alignlab.core.errors import InputError
+from alignlab.io.samples import Choices, read_samples
+from alignlab.io.tables import delimited
+
+VALUES = (20 + 3 * np.random.default_rng(0).normal(size=(12, 3))).round(2)
+IDS = [f"s{row}" for row in range(12)]
+
+
+@pytest.fixture(autouse=True, params=["as a small file", "as a large file"])
+def _by_either_library(request, monkeypatch):
+    if "large" in request.param:
+        monkeypatch.setattr(delimited, "_SMALL_CHARACTERS", 0)
+
+
+@pytest.fixture
+def read(saved):
+    return lambda text, **choices: read_samples(saved("t.csv", text), Choices(**choices))
+
+
+def rows(ids=IDS, form="{id},{a},{b},{c}"):
+    return "".join(form.format(id=name, a=a, b=b, c=c) + "\n" for name, (a, b, c) in zip(ids, VALUES, strict=True))
+
+
+@pytest.mark.parametrize("header", ["id,a,b,c\n", ""])
+@pytest.mark.parametrize(
+    "ids",
+    [
+        [f"#{row}" for row in range(12)],
+        ["#1 Plumbing", *IDS[1:5], "#5", *IDS[6:]],
+        [f"#FF00{row:02X}" for row in range(12)],
+        [f"//share/{row}" for row in range(12)],
+        [f"ID_{row:03}" for row in range(12)],
+        [f"ID_{letter}" for letter in "ABCDEFGHIJKL"],
+        [f"{row * 37 % 101:03}" for row in range(12)],
+        [str(12345678901234567800 + 2 * row) for row in range(12)],
+        ["a1", "NA", "None", "null", "Total", *IDS[5:]],
+        ['5" pipe', *IDS[1:]],
+    ],
+)
+def test_ids_come_back_letter_for_letter(read, header, ids):
+    values = VALUES if "Total" not in ids else np.vstack([VALUES[:-1], [99, 99, 99]])
+    samples = read(header + "".join(f"{name},{a},{b},{c}\n" for name, (a, b, c) in zip(ids, values, strict=True)))
+    assert samples.ids == ids
+    np.testing.assert_array_equal(samples.values, values)
+
+
+def test_ids_that_are_equal_as_numbers_stay_apart(read):
+    ids = [f"1.{row}" for row in range(1, 13)]
+    samples = read("id,a,b,c\n" + rows(ids))
+    assert (samples.ids, samples.notes) == (ids, ())
+
+
+EXPORTS = {
+    "R's write.table": '"a" "b" "c"\n' + rows(form='"{id}" {a} {b} {c}'),
+    "R's write.csv2": '"";"a";"b";"c"\n' + rows(form='"{id}";{a};{b};{c}').replace(".", ","),
+    "pandas' two levels": ",g,g,h\n,a,b,c\nid,,,\n" + rows(),
+    "Markdown": "| id | a | b | c |\n|---|---|---|---|\n" + rows(form="| {id} | {a} | {b} | {c} |"),
+    "an instrument": "Model,XR-2,,\nRows,12,,\n,,,\nid,a,b,c\n,mm,%,-\n" + rows(),
+    "dashes for units": "id,a,b,c\n,-,-,-\n" + rows(),
+    "comments": "# made today\n#OTU ID\ta\tb\tc\n" + rows().replace(",", "\t").replace("s5", "# half\ns5") + "# end\n",
+    "the World Bank": '"Data Source","WDI",\n\n"Updated","2024-06-28",\n\n"Country Name","Unit","1960","1961","1962",\n'
+    + rows(form='"{id}","US$","{a}","{b}","{c}",'),
+    "footnotes": "id,a,b,c\n" + rows() + ",,,\nData from database: WDI,,,\nLast Updated: 06/28/2024,,,\n",
+    "a source": "id,a,b,c\n" + rows() + "Source: our own survey,,,\n",
+    "answers of several lines": 'id,a,b,c,why\nId,"How\nlong?",Width,Mass,Why?\n'
+    + rows(form='{id},{a},{b},{c},"since\n# {id}, so"'),
+    "years": "land,2010,2015,2021\n" + rows(),
+    "years beside a word": "land,area,2019,2020\n" + rows(),
+    "hours": "probe,0,6,24\n" + rows(),
+    "doses": "compound,0.1,1,10\n" + rows(),
+    "per cent and money": "id,a,b,c\n" + rows(form="{id},{a}%,${b},{c} €"),
+    "units in the cells": "id,a,b,c\n" + rows(form="{id},{a} kg,{b}mm,{c}"),
+    "a table amid its sheet": ",,,,,Trial 3,,,\n,,,,,id,a,b,c\n" + rows(form=",,,,,{id},{a},{b},{c}"),
+    "spare separators": "id,a,b,c\n" + rows().replace("\ns7", ",,\ns7"),
+}
+
+
+@pytest.mark.parametrize("export", EXPORTS)
+def test_exports_give_the_clean_table(read, export):
+    samples = read(EXPORTS[export])
+    assert samples.ids == IDS
+    np.testing.assert_array_equal(samples.values, VALUES)
+
+
+@pytest.mark.parametrize("header", ["id,a,b,c\n", ""])
+@pytest.mark.parametrize("first", ["s99,21.5,,", "s99,,,21.5", "s99,NA,?,21.5", "s99,,,", ",21.5,19.5,20.5"])
+def test_a_half_empty_first_row_is_a_sample(read, header, first):
+    samples = read(f"{header}{first}\n{rows()}")
+    assert samples.ids == [first.partition(",")[0], *IDS]
+    np.testing.assert_array_equal(samples.values[1:], VALUES)
+
+
+def test_a_row_of_numbers_that_is_commented_out_stays_out_and_is_counted(read):
+    samples = read("a,b,c\n" + rows(form="{a},{b},{c}") + "#1.5,2,3\n")
+    np.testing.assert_array_equal(samples.values, VALUES)
+    assert "skipped 1 line of comment" in samples.summary
+
+
+def test_amounts_as_accountants_write_them(read):
+    text = 'a,b\n"$1,234.50",(2.5)\n-$3.00,4.5-\n$-5.25,\u22126\n"$7,000",1e2\n'
+    assert read(text).values.tolist() == [[1234.5, -2.5], [-3, -4.5], [-5.25, -6], [7000, 100]]
+    assert read('a,b\n987,1\n"1,204",5\n640,3\n').values[:, 0].tolist() == [987, 1204, 640]
+
+
+@pytest.mark.parametrize("header", ["party,tax,wall\n", "Poll of 2020,,\nparty,tax,wall\n", ""])
+def test_a_table_of_words_alone(read, header):
+    body = "".join(f"{'ab'[row % 2]},{'yn'[row % 3 > 0]},Room {row % 3} B\n" for row in range(12))
+    assert read(header + body).values.shape == (12, 2 + 2 + 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name;a;b\nA;987;12\nB;1.204;15\nC;640;19\n", "line 3: the point in '1.204' may mark decimals or thousands"),
+        ("id,a,b,c\n" + rows() + "s12,1.5\n", "line 14 has 2 values"),
+        ("id,a,b,c\n" + rows() + "s12,1,5,2,3\n", "line 14 has 5 values"),
+        ("id,a,b,c\n" + rows() + "Mean,20,20,20\n", "line 14 sums up"),
+        ("id,a,b,c\n" + rows() + "s12,<0.01,1,1\n", "line 14: '<0.01' is not a number; .* --ignore"),
+        ("id,a,b,c\n" + rows().replace("s3", '"s3').replace("s6", '"s6'), "line 5 opens a quotation mark"),
+        ("id,a,b,c\n" + rows().replace("s3", '"s3'), "line 5 opens a quotation mark"),
+    ],
+)
+def test_doubt_is_named(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize("separator", [",", " "])
+@pytest.mark.parametrize(("last", "count"), [("1.5,2.5", 2), ("1,5,2.5,3.5", 4)])
+def test_a_broken_row_far_down_is_found(read, separator, last, count):
+    with pytest.raises(InputError, match=f"line 401 has {count} values"):
+        read(("1.5,2.5,3.5\n" * 400 + f"{last}\n4,5,6\n").replace(",", separator))
+
+
+def test_another_encoding_is_named_and_can_be_set(saved):
+    path = saved("t.csv", "id,a,b,c\n" + rows(["Москва", *IDS[1:]]), "cp1251")
+    assert "--encoding" in read_samples(path).summary
+    samples = read_samples(path, Choices(encoding="cp1251"))
+    assert samples.ids[0] == "Москва"
+    assert "encoding" not in samples.summary
+    for encoding, message in (("utf-8", "not in the encoding"), ("klingon", "unknown encoding")):
+        with pytest.raises(InputError, match=message):
+            read_samples(path, Choices(encoding=encoding))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_whatever_pandas_writes_is_read_back(read, seed):
+    random = np.random.default_rng(seed)
+    count, width = random.integers(8, 40), random.integers(2, 6)
+    values = random.normal(size=(count, width)) * 10.0 ** random.integers(-3, 6, width)
+    holes = (random.random(values.shape) < 0.1) & (np.arange(width) > 0)
+    ids = ["".join(random.choice(list('#/ab 0,;"é'), 3)).strip() + f"x{row}" for row in range(count)]
+    separator, decimal = [(",", "."), (";", ","), ("\t", "."), ("|", "."), (";", ".")][seed % 5]
+    text = io.StringIO()
+    frame = pd.DataFrame(np.where(holes, np.nan, values), ids).add_prefix("m")
+    frame.to_csv(text, sep=separator, decimal=decimal, na_rep=random.choice(["", "NA"]), quoting=int(seed % 3 == 0))
+    samples = read(text.getvalue())
+    assert samples.ids == ids
+    np.testing.assert_allclose(samples.values[~holes], values[~holes], rtol=1e-12)
