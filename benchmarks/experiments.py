@@ -89,18 +89,11 @@ def overrides_for(settings: Settings, experiment: str, *overrides: str) -> tuple
 
 def build_data(*overrides: str) -> Any:
     """An experiment's data module, for benchmarks that call a method themselves."""
-    return _built("data", overrides)
+    return alignlab.build(overrides)[1]
 
 
 def build_solver(*overrides: str) -> Any:
-    return _built("model", overrides)
-
-
-def _built(part: str, overrides: tuple[str, ...]) -> Any:
-    from alignlab.runner.configs import Configs, build_model
-    from alignlab.runner.job import plan_job
-
-    return build_model(plan_job(overrides, Configs()).config[part])
+    return alignlab.build(overrides)[0].eval().as_solver()
 
 
 def _same(metrics: dict[str, float], reported: pd.Series) -> bool:

@@ -12,7 +12,6 @@ import torch
 
 from alignlab.api.models import load_solver
 from alignlab.datamodules.procedural_shapes import ProceduralShapes
-from alignlab.networks.estimator import NetworkEstimator
 from alignlab.networks.layers import Attention
 from benchmarks.experiments import build_solver
 from benchmarks.harness import Benchmark, Row, Settings, Table, in_fresh_process, markdown_table, peak_megabytes, timed
@@ -35,8 +34,7 @@ def costs_by_size(model: str, sizes: Sequence[int]) -> list[Row]:
 
     Networks are untrained, since their cost does not depend on their weights.
     """
-    method = build_solver("experiment=demo_registration", f"model={model}")
-    solver = NetworkEstimator(method.network.eval()) if isinstance(method, torch.nn.Module) else method
+    solver = build_solver("experiment=demo_registration", f"model={model}")
     _seconds(solver, ProceduralShapes(0, 1, pairs={"points": 100}), 0)
     idle = peak_megabytes()
     rows: list[Row] = []

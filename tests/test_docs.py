@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from alignlab.cli import main, parse_arguments
-from alignlab.runner.configs import Configs, readable_overrides
+from alignlab.runner.configs import Configs
+from alignlab.runner.overrides import readable_overrides
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -21,6 +21,12 @@ def shipped_files(folder):
         yield from (Path(place, name).relative_to(ROOT) for name in files if name not in LINKED)
 
 
+@pytest.fixture(autouse=True)
+def _without_the_checkout(monkeypatch):
+    """A checkout on the path would answer for the installed package, and hide whatever that lacks."""
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
+
 @pytest.fixture(scope="module")
 def tree(tmp_path_factory):
     """A copy without the links, as git checks the project out on Windows."""
