@@ -35,7 +35,7 @@ _QUICK_TEST_PAIRS = 100
 _QUICK_SLOW_TEST_PAIRS = {"dcp": 50, "prnet": 25}
 _QUICK_ABLATION_PAIRS = 400
 _QUICK_CURVE_EPOCHS = 7
-_SMOKE = ("data.pairs.points=128", "data.test_pairs=1", "data.batch_size=2")
+_SMOKE = ("data.pairs.points=128", "data.test_pairs=2", "data.batch_size=2")
 _SMOKE += ("data.steps_per_epoch=2", "data.validation_pairs=2", "budget.registration.epochs=1")
 
 
