@@ -22,7 +22,7 @@ def add_table_options(parser: ArgumentParser, sides: Sequence[str] = (), descrip
     for name, settings in _OPTIONS.items():
         group.add_argument(f"--{name}", **settings)
         for side in sides:
-            group.add_argument(f"--{side}-{name}", **settings | {"help": SUPPRESS})
+            group.add_argument(f"--{side}-{name}", **settings).help = SUPPRESS
 
 
 def table_options(arguments: Namespace, side: str | None = None) -> dict[str, Any]:

@@ -54,11 +54,10 @@ def _frame(item: Any) -> tuple[list[str] | None, dict[str, NDArray[Any]]]:
     if item is None:
         return None, {}
     if isinstance(item, h5py.Dataset):
-        rows = _array(item)
-        index = rows.dtype.names[0]
+        rows, names = _array(item), item.dtype.names
+        index = names[0]
         columns = {
-            name: np.strings.decode(rows[name]) if rows[name].dtype.kind == "S" else rows[name]
-            for name in rows.dtype.names
+            name: np.strings.decode(rows[name]) if rows[name].dtype.kind == "S" else rows[name] for name in names
         }
     else:
         index = item.attrs["_index"]

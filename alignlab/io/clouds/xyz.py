@@ -3,8 +3,8 @@
 import csv
 import logging
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ from alignlab.io.clouds.ragged import warn_if_unfinished
 from alignlab.io.clouds.unnamed import guess_fields, in_guessable_order
 from alignlab.io.tables import Table, parse_table
 from alignlab.io.tables.files import read_table_text
+from alignlab.io.tables.notation import Text
 from alignlab.io.text import PLAIN_NUMBER, spreadsheet_text
 from alignlab.io.wording import counted, some
 
@@ -48,11 +49,17 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class _Origin:
-    """The table that a cloud was read from, and the column of each field that may be an id, a code or a time."""
+    """What the writer needs of the text that a cloud was read from.
 
-    table: Table | None
-    fields: dict[int, NDArray[Any]]
-    has_names: bool
+    Attributes:
+        has_names: Whether the fields' names were given, not guessed.
+        fields: By column, those of numbers that may be ids, codes or times.
+        spelled: Gives those columns' cells.
+    """
+
+    has_names: bool = True
+    fields: dict[int, NDArray[Any]] = field(default_factory=dict)
+    spelled: Callable[[Sequence[int]], list[Text]] | None = None
 
 
 def read(path: Path, encoding: str | None = None) -> Cloud:
@@ -89,11 +96,8 @@ def read(path: Path, encoding: str | None = None) -> Cloud:
     _say_what_was_read(path, table, axes, fields, [*found.remarks, *table.remarks])
     plain = {id(cells) for cells in without(fields, [*RGBA, *NORMAL]).values() if cells.dtype.kind != "T"}
     numbers = {place: cells for place, cells in others.items() if id(cells) in plain}
-    return Cloud(
-        points,
-        fields,
-        native=_Origin(table if numbers else None, numbers, has_names=bool(names) or suffix in _FIXED_FIELDS),
-    )
+    origin = _Origin(bool(names) or suffix in _FIXED_FIELDS, numbers, table.spelled if numbers else None)
+    return Cloud(points, fields, native=origin)
 
 
 def _field(table: Table, place: int) -> NDArray[Any]:
@@ -130,7 +134,7 @@ def _unnamed_fields(columns: list[NDArray[Any]], suffix: str) -> Fields:
 def _say_what_was_read(path: Path, table: Table, axes: list[int], fields: Fields, remarks: list[str]) -> None:
     parts = [counted(len(table), "row"), f"x, y, z from columns {', '.join(str(place + 1) for place in axes)}"]
     parts += [f"also {some(list(map(repr, fields)))}"] if fields else []
-    if unplaced := np.count_nonzero(~np.isfinite(sum(table.columns[place] for place in axes))):
+    if unplaced := int(np.sum(~np.isfinite(sum(table.columns[place] for place in axes)))):
         remarks = [*remarks, f"{counted(unplaced, 'row')} with a coordinate missing"]
     is_bare = len(table.columns) == 3 and axes == [0, 1, 2] and not remarks
     logger.log(logging.INFO if is_bare else _NOTICE, "read %s: %s", path, "; ".join([*parts, *remarks]))
@@ -138,7 +142,7 @@ def _say_what_was_read(path: Path, table: Table, axes: list[int], fields: Fields
 
 def write(cloud: Cloud, path: Path) -> list[str]:
     suffix, count = path.suffix.lower(), len(cloud.points)
-    origin = cloud.native if isinstance(cloud.native, _Origin) else _Origin(None, {}, has_names=True)
+    origin = cloud.native if isinstance(cloud.native, _Origin) else _Origin()
     fields, left_out = (cloud.fields, []) if suffix == ".csv" else numeric_fields(cloud.fields)
     if suffix == ".pts":
         fields = _in_pts_order(fields, count)
@@ -162,9 +166,9 @@ def write(cloud: Cloud, path: Path) -> list[str]:
 
 def _as_they_were_spelled(columns: Iterable[NDArray[Any]], origin: _Origin, is_csv: bool) -> list[NDArray[Any]]:
     """Fields that are still those of the source get its cells back: 007 is not 7, and 1.10 is not 1.1."""
-    if origin.table is None:
+    if origin.spelled is None:
         return list(columns)
-    spelled = dict(zip(map(id, origin.fields.values()), origin.table.spelled(list(origin.fields)), strict=True))
+    spelled = dict(zip(map(id, origin.fields.values()), origin.spelled(list(origin.fields)), strict=True))
 
     def cell(text: str, value: float) -> str:
         # Decimal commas and thousands marks would not fit the coordinates beside them.

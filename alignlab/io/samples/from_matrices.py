@@ -87,7 +87,7 @@ def samples_from_matrix(matrix: NamedMatrix, choices: Choices) -> Samples:
 def _checked(source: Any) -> Any:
     """An array or a CSR matrix, of real numbers and within the limit."""
     try:
-        array = source if issparse(source) else np.asarray(source)
+        array: Any = source if issparse(source) else np.asarray(source)
         array = array.astype(np.float64) if array.dtype.kind == "O" else array
     except (ValueError, TypeError) as error:
         raise InputError("the samples must be numbers, in rows of one length") from error

@@ -54,7 +54,7 @@ def assign_roles(table: Table, choices: Choices) -> Roles:
     reasons = {place: _reason_by_name_or_keys(table, place) for place in range(len(table.names))}
     roles.left_out = dict.fromkeys(ignored, "as asked")
     for place in wanted:
-        cells = reasons[place] if reasons[place] and not chosen else _measurable(table, place, bool(chosen))
+        cells = (None if chosen else reasons[place]) or _measurable(table, place, bool(chosen))
         if isinstance(cells, str):
             roles.left_out[place] = cells
         else:
@@ -93,7 +93,7 @@ def _measurable(table: Table, place: int, is_chosen: bool) -> NDArray[Any] | str
         return cells if np.isfinite(cells).any() else "empty"
     cells = as_categories(table, place)
     levels = set(cells.tolist()) - {""}
-    has_few = len(levels) <= min(MOST_CATEGORIES, max(2, np.count_nonzero(cells != "") // 2))
+    has_few = len(levels) <= min(MOST_CATEGORIES, max(2, int(np.sum(cells != "")) // 2))
     if place in table.strays and place not in table.categorical and _is_damaged(table, place, has_few):
         raise InputError(f"{table.fault(place)}; mend it, or leave the column out with --ignore")
     if (numbers := as_numbers(table, place)) is not None:

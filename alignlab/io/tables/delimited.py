@@ -180,7 +180,7 @@ class _Body:
             if "." in text or self.separator == ",":
                 raise ValueError("NumPy reads decimal points only")
             text = text.replace(",", ".")
-        words = [place for place in range(width) if place not in numeric] if len(numeric) < width else []
+        words = sorted(set(range(width)).difference(numeric))
         if words:
             self._check_rows(self._records())
         delimiter, wanted = None if self.separator == " " else self.separator, numeric if words else None

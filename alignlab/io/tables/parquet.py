@@ -63,7 +63,7 @@ def _with_vectors_spread(frame: pd.DataFrame) -> pd.DataFrame:
     for name, column in frame.items():
         is_vectors = column.dtype.kind == "O" and len(column) > 0 and all(isinstance(v, np.ndarray) for v in column)
         if is_vectors and len({cell.shape for cell in column}) == 1 and column.iloc[0].dtype.kind in "iuf":
-            vectors = np.ma.stack(column.tolist()).astype(np.float64).filled(np.nan)
+            vectors = np.ma.filled(np.ma.stack(column.tolist()).astype(np.float64), np.nan)
             parts.append(pd.DataFrame(vectors, frame.index).add_prefix(f"{name}."))
         else:
             parts.append(column)
