@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from alignlab.api.features import check_features, read_embeddings, with_features
 from alignlab.api.models import load_solver
 from alignlab.api.reading import SIDES, is_path, is_worth_stating, read_sides, side_choices
 from alignlab.core.alignment import Alignment, Matrix, Rows
@@ -20,7 +22,7 @@ from alignlab.core.files import atomic_path, atomic_paths
 from alignlab.core.labels import agreement
 from alignlab.io.anchors import read_anchors
 from alignlab.io.destinations import check_destinations
-from alignlab.io.samples import Samples
+from alignlab.io.samples import Choices, Samples
 from alignlab.io.samples.choices import Column, Columns
 from alignlab.io.samples.new_samples import NewSamples
 from alignlab.io.wording import counted
@@ -37,6 +39,7 @@ def align(
     seed: int = 0,
     output: str | PathLike[str] | None = None,
     *,
+    features: str = "pixels",
     columns: Columns | Mapping[str, Columns] = None,
     ignore: Columns | Mapping[str, Columns] = None,
     labels: Column | Mapping[str, Column] | None = None,
@@ -53,13 +56,14 @@ def align(
         anchors: Known pairs (l, 2): row numbers from 0, or ids or file names as strings; or the path of a file of them.
         method: `auto`, a model's name such as `glma` or `fgw`, or a run's checkpoint, for its settings.
         output: A folder for the matches, the embeddings, a plot and a report.
+        features: `dinov2` compares images by that network's embeddings. A side that is a table stays as it is.
         columns, ignore, labels, transpose, encoding, sheet: As for `cluster`. Each is for both sets, or else a dict
             such as {"x": True}.
     """
     options: dict[str, Any] = {"columns": columns, "ignore": ignore, "labels": labels}
     options |= {"transpose": transpose, "encoding": encoding, "sheet": sheet}
     folder, lines = None if output is None else Path(output).expanduser(), list[str]()
-    result = align_and_write(x, y, anchors, options, method, seed, folder, lines.append)
+    result = align_and_write(x, y, anchors, options, method, seed, folder, lines.append, features)
     result = replace(result, notes=(*lines, *result.notes))
     for note in result.notes:
         warnings.warn(note, stacklevel=2)
@@ -75,6 +79,7 @@ def align_and_write(
     seed: int,
     output: Path | None,
     state: Callable[[str], None],
+    features: str = "pixels",
 ) -> Alignment:
     """The method and the destinations are checked before any data is read.
 
@@ -83,13 +88,14 @@ def align_and_write(
         state: Gets what was read, and the agreement with known classes.
     """
     whole("the seed", seed, least=0)
+    check_features(features)
     if output is not None:
         inputs = [Path(source).expanduser() for source in (x, y, anchors) if is_path(source)]
         check_destinations([output / name for name in OUTPUTS], inputs)
         if holder := next((path for path in inputs if output.resolve().is_relative_to(path.resolve())), None):
             raise InputError(f"a plot in {output} would be read as an image of {holder} next time; write elsewhere")
     solver = load_solver(method, "alignment")
-    xs, ys = read_sides({"x": x, "y": y}, options)
+    xs, ys = with_features(read_sides({"x": x, "y": y}, options), features)
     for side, source, samples in (("X", x, xs), ("Y", y, ys)):
         if is_worth_stating(source, samples):
             state(f"read {side}: {samples.summary}")
@@ -103,8 +109,8 @@ def align_and_write(
     reading = [f"{side}: {note}" for side, samples in (("X", xs), ("Y", ys)) for note in samples.notes]
     result = replace(
         result,
-        embed_x=_ReadAndEmbed(NewSamples.like(xs, side_choices(options, "x")), result.embed_x),
-        embed_y=_ReadAndEmbed(NewSamples.like(ys, side_choices(options, "y")), result.embed_y),
+        embed_x=_ReadAndEmbed(_reader_like(xs, side_choices(options, "x"), features), result.embed_x),
+        embed_y=_ReadAndEmbed(_reader_like(ys, side_choices(options, "y"), features), result.embed_y),
         notes=(*reading, *notes, *result.notes),
     )
     if output is not None:
@@ -125,6 +131,12 @@ def _agreement(classes: NDArray[np.str_], matched: NDArray[np.str_], anchors: Ro
     scores = agreement(classes, matched)
     same = f"{np.mean(classes == matched):.1%} of {len(classes):,} matches have the same label, anchors aside"
     return f"agreement: {same}; NMI {scores['nmi']:.3f}, ARI {scores['ari']:.3f}"
+
+
+def _reader_like(samples: Samples, choices: Choices, features: str) -> Callable[[Any], NDArray[Any]]:
+    if samples.images is None or features == "pixels":
+        return NewSamples.like(samples, choices)
+    return partial(read_embeddings, features=features)
 
 
 @dataclass(frozen=True, eq=False)

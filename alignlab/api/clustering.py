@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from alignlab.api.features import check_features, with_features
 from alignlab.api.models import load_solver
 from alignlab.api.reading import is_path, is_worth_stating
 from alignlab.core.checks import whole
@@ -17,7 +18,7 @@ from alignlab.core.errors import InputError
 from alignlab.core.files import atomic_paths
 from alignlab.core.labels import agreement
 from alignlab.io.destinations import check_destinations
-from alignlab.io.images import find_images, to_unit_range
+from alignlab.io.images import to_unit_range
 from alignlab.io.samples import Choices, Samples, read_samples
 from alignlab.io.samples.choices import Column, Columns
 from alignlab.reports.tables import write_csv
@@ -32,6 +33,7 @@ def cluster(
     seed: int = 0,
     output: str | PathLike[str] | None = None,
     *,
+    features: str = "pixels",
     columns: Columns = None,
     ignore: Columns = None,
     labels: Column | None = None,
@@ -49,6 +51,7 @@ def cluster(
         n_clusters: None to estimate it.
         method: `auto`, `lcass`, `cass`, `ssc`, `lrr`, `lsr`, or a run's checkpoint, for its settings.
         output: A CSV file for the labels by file name or id. A contact sheet is written beside it.
+        features: `dinov2` compares images by that network's embeddings, as ordinary photos need.
         columns: The only columns to measure: headings, or places from 0.
         ignore: Columns not to measure.
         labels: A column of known classes. It is not measured, but is written to `output` and scored against.
@@ -61,7 +64,7 @@ def cluster(
     lines: list[str] = []
     try:
         return fit_and_write(
-            samples, choices, n_clusters, method, seed, destination, lines.append, lines.append
+            samples, choices, n_clusters, method, seed, destination, lines.append, lines.append, features
         ).labels_
     finally:
         for line in lines:
@@ -81,6 +84,7 @@ def fit_and_write(
     output: Path | None,
     state: Callable[[str], None],
     tell: Callable[[str], None],
+    features: str = "pixels",
     user_named_output: bool = True,
 ) -> Any:
     """The fitted estimator. Settings and destinations are checked before any data is read.
@@ -91,6 +95,7 @@ def fit_and_write(
     """
     path = Path(source).expanduser() if is_path(source) else None
     whole("the seed", seed, least=0)
+    check_features(features)
     if n_clusters is not None:
         whole("the number of clusters", n_clusters)
     if output is not None:
@@ -98,7 +103,7 @@ def fit_and_write(
             raise InputError(f"the labels are written as CSV, so {output} must end in .csv or .txt")
         check_destinations([output, sheet_beside(output)], [path] if path else [])
     solver = load_solver(method, "clustering")
-    samples = read_samples(source, choices)
+    (samples,) = with_features([read_samples(source, choices)], features)
     if is_worth_stating(source, samples):
         state(f"read: {samples.summary}")
     for note in samples.notes:
@@ -133,15 +138,12 @@ def _write(fitted: Any, samples: Samples, path: Path | None, labels: Path, sheet
         table["label" if samples.label_name in ("", *table) else samples.label_name] = samples.labels
     write_csv(pd.DataFrame(table), labels)
     title = f"Clusters of {path.absolute().name}" if path else "Clusters"
-    contact_sheet(sheet, title, fitted.method_, fitted.labels_, names, _pictures(samples, path))
+    contact_sheet(sheet, title, fitted.method_, fitted.labels_, names, _pictures(samples))
 
 
-def _pictures(samples: Samples, path: Path | None) -> Any:
+def _pictures(samples: Samples) -> Any:
     """Something to show of each sample: its file, which has the colours, or its pixels. None for a plain table."""
-    if samples.values.ndim == 2:
-        pictures = as_images(samples.values)
-        return None if pictures is None else to_unit_range(pictures)
-    if path is None or samples.ids is None or not (path.is_dir() or path.suffix.lower() == ".zip"):
-        return samples.values
-    files = {file.name: file for file in find_images(path)}
-    return [files[name] for name in samples.ids]
+    if samples.images is not None:
+        return samples.images
+    pictures = as_images(samples.values)
+    return None if pictures is None else to_unit_range(pictures)

@@ -1,7 +1,6 @@
 """`alignlab.SceneClassifier`: learn to label images from examples."""
 
 import logging
-import os
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -10,13 +9,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from platformdirs import user_cache_dir
 
 from alignlab.api.models import load_solver, save_solver
 from alignlab.core.checks import whole
 from alignlab.core.errors import InputError, unknown_name
 from alignlab.io.class_folders import find_classes, printable, without_faults
-from alignlab.io.descriptor_cache import DescriptorCache
+from alignlab.io.descriptor_cache import users_cache
 from alignlab.io.image_list import ImageList
 from alignlab.io.images import ImageFile, ImageSource
 from alignlab.runner.recipes import Recipe
@@ -45,7 +43,7 @@ class SceneClassifier:
         self._model = PRESETS.get(preset, preset)
         self._settings = {f"model.{key.removeprefix('model.')}": value for key, value in (settings or {}).items()}
         self._seed = int(seed)
-        self._cache = DescriptorCache(os.environ.get("ALIGNLAB_CACHE") or user_cache_dir("alignlab")) if cache else None
+        self._cache = users_cache() if cache else None
         self._solver = self._unfitted()
 
     @property

@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from alignlab.commands.table_options import FORMATS, add_table_options, table_options
+from alignlab.commands.table_options import FORMATS, add_features_option, add_table_options, table_options
 
 HELP = "match the images or rows of one set to those of another, from a few known pairs"
 
@@ -22,6 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", type=Path, metavar="FOLDER", help="for the results (default: X-to-Y, here)")
     add("--method", default="auto", metavar="M", help="auto (the default), a model such as glma, or a checkpoint")
     add("--seed", type=int, default=0, metavar="N", help="fixes every random choice (default: 0)")
+    add_features_option(parser)
     add_table_options(
         parser, "xy", "Each is for both sets. For one of them, write --x-columns, --y-transpose and so on."
     )
@@ -38,7 +39,15 @@ def execute(arguments: Namespace) -> int:
     x, y = table_options(arguments, "x"), table_options(arguments, "y")
     options = {name: {"x": x[name], "y": y[name]} for name in x}
     result = align_and_write(
-        arguments.x, arguments.y, arguments.anchors, options, arguments.method, arguments.seed, output, print
+        arguments.x,
+        arguments.y,
+        arguments.anchors,
+        options,
+        arguments.method,
+        arguments.seed,
+        output,
+        print,
+        arguments.features,
     )
     for note in result.notes:
         print(f"alignlab: {note}", file=sys.stderr)

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
 
-from alignlab.commands.table_options import FORMATS, add_table_options, table_options
+from alignlab.commands.table_options import FORMATS, add_features_option, add_table_options, table_options
 
 HELP = "sort images, or the rows of a table, into clusters"
 _MOST_SIZES_PRINTED = 40
@@ -19,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", type=Path, metavar="labels.csv", help="the labels (default: NAME.clusters.csv, here)")
     add("--method", default="auto", metavar="M", help="auto (the default), lcass, cass, ssc, lrr, lsr or a checkpoint")
     add("--seed", type=int, default=0, metavar="N", help="fixes every random choice (default: 0)")
+    add_features_option(parser)
     add_table_options(parser)
 
 
@@ -38,6 +39,7 @@ def execute(arguments: Namespace) -> int:
         output,
         state=partial(print, flush=True),
         tell=_tell,
+        features=arguments.features,
         user_named_output=bool(arguments.output),
     )
     sizes = np.bincount(fitted.labels_)

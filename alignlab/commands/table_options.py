@@ -1,4 +1,4 @@
-"""The options that say how to read a table, which `cluster` and `align` share."""
+"""The options that say how to read samples, which `cluster` and `align` share."""
 
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Sequence
@@ -14,6 +14,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "encoding": {"metavar": "NAME", "help": "of a text file, such as cp1251 (default: Unicode, else Windows-1252)"},
     "sheet": {"metavar": "NAME", "help": "of a workbook (default: the fullest)"},
 }
+
+
+def add_features_option(parser: ArgumentParser) -> None:
+    what = "what images are compared by: pixels (the default), or dinov2, a pretrained network, for ordinary photos"
+    parser.add_argument("--features", default="pixels", metavar="F", help=what)
 
 
 def add_table_options(parser: ArgumentParser, sides: Sequence[str] = (), description: str | None = None) -> None:

@@ -1,5 +1,6 @@
 """A user's samples, as every reader returns them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,7 @@ class Samples:
         is_weighted: Whether reading has put the values in common units, which no method should undo.
         labels: The known class of each sample, empty where it has none, if a column of them was asked for.
         label_name: That column's heading.
+        images: If the samples are images, each one's file or pixels, in colour and at full size.
     """
 
     values: NDArray[Any]
@@ -29,11 +31,12 @@ class Samples:
     labels: list[str] | None = None
     label_name: str = ""
     is_weighted: bool = False
+    images: Sequence[Any] | NDArray[Any] | None = None
 
     @property
     def id_name(self) -> str:
         """The heading under which an output names the samples."""
-        return "row" if self.ids is None else "file" if self.values.ndim == 3 else "id"
+        return "row" if self.ids is None else "id" if self.images is None else "file"
 
     def __len__(self) -> int:
         return len(self.values)

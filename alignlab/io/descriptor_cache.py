@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from platformdirs import user_cache_dir
 
 from alignlab.core.files import atomic_path
 from alignlab.core.scenes import Description
@@ -90,6 +91,11 @@ class DescriptorCache:
             if total > self.max_bytes:
                 with suppress(OSError):
                     path.unlink()
+
+
+def users_cache() -> DescriptorCache:
+    """The cache under `$ALIGNLAB_CACHE`, or else in the user's cache folder."""
+    return DescriptorCache(os.environ.get("ALIGNLAB_CACHE") or user_cache_dir("alignlab"))
 
 
 def _checksum(body: bytes) -> bytes:

@@ -44,7 +44,7 @@ class Dinov2Features:
     @cached_property
     def folder(self) -> Path:
         if not find_spec("transformers"):
-            raise missing_extra("dinov2", "the preset dinov2")
+            raise missing_extra("dinov2", "DINOv2")
         local = Path(self.weights).expanduser()
         if not local.is_dir():
             return _fetched(self.weights)
@@ -73,6 +73,12 @@ class Dinov2Features:
             tokens = [network.layernorm(layer[0, 0]) for layer in output.hidden_states[-_LAST_LAYERS:]]
             return [torch.stack([*tokens, output.last_hidden_state[0, 1:].mean(dim=0)]).cpu().numpy()]
 
+    @staticmethod
+    def embedding(description: Description) -> Floats:
+        """An image's rows, each at unit length, joined into one vector of unit length."""
+        (rows,) = description
+        return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).ravel() / np.float32(np.sqrt(len(rows)))
+
 
 class Dinov2(ScenePipeline):
     """A kernel classifier on the frozen features of DINOv2 (Oquab et al. 2023).
@@ -97,8 +103,7 @@ class Dinov2(ScenePipeline):
             raise InputError(
                 f"the model was fitted with other weights than {self.features.weights}; name those in ALIGNLAB_DINOV2"
             )
-        (rows,) = description
-        return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).ravel() / np.float32(np.sqrt(len(rows)))
+        return self.features.embedding(description)
 
 
 def _fetched(name: str) -> Path:

@@ -44,7 +44,9 @@ def samples_from_files(files: Sequence[ImageFile], skip_damaged: bool) -> Sample
         several = counted(sum(count > 1 for count in counts), "TIFF")
         notes.append(f"the pages of each file are {how}, in {several} of up to {max(counts):,} pages")
     images = [(_tiled if are_tiled else _mean)(pages) for _, pages in stacks.values()]
-    return _samples(images, [files[row].name for row in stacks], notes)
+    # A file of several pages is represented by their tiles or their mean, not by its first page.
+    originals = [files[row] if count == 1 else image for row, count, image in zip(stacks, counts, images, strict=True)]
+    return _samples(images, originals, [files[row].name for row in stacks], notes)
 
 
 def samples_from_pages(file: ImageFile) -> Samples:
@@ -52,17 +54,23 @@ def samples_from_pages(file: ImageFile) -> Samples:
     pages = read_pages(file, IMAGE_SIDE)
     if len(pages) == 1:
         raise InputError(f"{file}: this is one image; give the folder that holds them all")
-    return _samples(pages, None, [], "page")
+    return _samples(pages, pages, None, [], "page")
 
 
 def samples_from_pixels(images: Sequence[Any]) -> Samples:
-    return _samples([read_image(image, max_side=IMAGE_SIDE) for image in images], None, [])
+    return _samples([read_image(image, max_side=IMAGE_SIDE) for image in images], images, None, [])
 
 
-def _samples(images: Sequence[Pixels], names: list[str] | None, notes: Sequence[str], thing: str = "image") -> Samples:
+def _samples(
+    images: Sequence[Pixels],
+    originals: Sequence[Any],
+    names: list[str] | None,
+    notes: Sequence[str],
+    thing: str = "image",
+) -> Samples:
     values = _stacked(images)
     summary = f"{counted(len(values), thing)}, in grey at {values.shape[2]} x {values.shape[1]} pixels"
-    return Samples(values, names, tuple(notes), summary)
+    return Samples(values, names, tuple(notes), summary, images=originals)
 
 
 def _stacked(images: Sequence[Pixels]) -> Pixels:

@@ -57,7 +57,7 @@ def samples_from_matrix(matrix: NamedMatrix, choices: Choices) -> Samples:
     width = values.shape[1] if values.ndim == 2 else 0
     headings = [*(names or [""] * width), *annotations]
     label = next(iter(choices.places(choices.labels, headings)), None)
-    labels = None
+    labels = images = None
     if label is not None:
         cells = annotations[headings[label]] if label >= width else _dense(values[:, [label]]).ravel()
         labels = _as_text(cells)
@@ -81,7 +81,7 @@ def samples_from_matrix(matrix: NamedMatrix, choices: Choices) -> Samples:
     if classes and label is None and matrix.column_names is not None:
         notes.append(f"{classes[0]!r} looks like a class: --labels {classes[0]!r} scores the result against it")
     label_name = "" if label is None else headings[label]
-    return Samples(values, ids, tuple(notes), summary, names, labels, label_name)
+    return Samples(values, ids, tuple(notes), summary, names, labels, label_name, images=images)
 
 
 def _checked(source: Any) -> Any:
