@@ -5,6 +5,7 @@ import logging
 import math
 import sys
 from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -94,7 +95,7 @@ def _register_and_write(arguments: Namespace) -> "Registration":
 
 def _as_json(result: "Registration") -> str:
     # JSON has no NaN or infinity, which is what a residual over no points is.
-    values = {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in vars(result).items()}
+    values = {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in asdict(result).items()}
     return json.dumps(values, default=lambda array: array.tolist())
 
 

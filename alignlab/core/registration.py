@@ -11,6 +11,21 @@ RECALL_THRESHOLD = 0.2
 Verdict = Literal["sure", "ambiguous", "failed"]
 
 
+@dataclass(frozen=True)
+class FreeDirection:
+    """A motion of the moved source that the overlap does not resist, in the target's coordinates.
+
+    Attributes:
+        kind: `slide` along `axis`, or `spin` about it.
+        axis: A unit vector.
+        point: A point on the axis; for a slide, the centre of the overlap.
+    """
+
+    kind: Literal["slide", "spin"]
+    axis: tuple[float, ...]
+    point: tuple[float, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Registration:
     """A pose and how far to trust it.
@@ -22,6 +37,9 @@ class Registration:
         residual: The RMS distance of those points from the target, in the target's units.
         alternatives: The other poses that fit, best first; empty unless `ambiguous`.
         reason: Why the verdict is not `sure`; empty when it is.
+        confidence: The chance that the pose is right, from 0 to 1; NaN from a method that does not estimate it.
+        free_directions: The ways in which the pose can slide or spin and fit as well; empty unless `ambiguous`.
+        scale: The factor by which `transform` enlarges the source.
     """
 
     transform: Pose
@@ -30,6 +48,9 @@ class Registration:
     residual: float
     alternatives: tuple[Pose, ...] = ()
     reason: str = ""
+    confidence: float = float("nan")
+    free_directions: tuple[FreeDirection, ...] = ()
+    scale: float = 1.0
 
 
 class PoseEstimator(Protocol):

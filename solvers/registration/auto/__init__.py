@@ -45,8 +45,30 @@ class AutoRegistrar:
     def __init__(self, proposers: Sequence[PoseEstimator] = ()) -> None:
         self.proposers = tuple(proposers)
 
+    @staticmethod
+    def prepare(
+        cloud: Points | PreparedCloud, *, viewpoint: Points | None = None, seed: int = 0, name: str = "the cloud"
+    ) -> PreparedCloud:
+        """The work that depends on one cloud alone, for a cloud that takes part in many pairs.
+
+        With the same seed, `register` gives the same result for the prepared cloud as for its points.
+
+        Args:
+            viewpoint: Where the scanner stood, shape (3,). By default it is estimated.
+            name: What to call the cloud if it is refused.
+        """
+        if isinstance(cloud, PreparedCloud):
+            return cloud
+        return PreparedCloud(checked_cloud(cloud, name), np.random.default_rng(seed))
+
     def register(
-        self, source: Points, target: Points, *, refine: bool = True, init: Pose | None = None, seed: int = 0
+        self,
+        source: Points | PreparedCloud,
+        target: Points | PreparedCloud,
+        *,
+        refine: bool = True,
+        init: Pose | None = None,
+        seed: int = 0,
     ) -> Registration:
         """The pose (4, 4) that puts `source` (n, 3) onto `target` (m, 3), with its verdict and any alternatives.
 
@@ -56,10 +78,9 @@ class AutoRegistrar:
             seed: Fixes every random choice.
         """
         # Preprocess
-        source, target = checked_cloud(source, "the source"), checked_cloud(target, "the target")
         log.info("downsampling the clouds")
         rng = np.random.default_rng(seed)
-        clouds = PreparedCloud(source, rng), PreparedCloud(target, rng)
+        clouds = self.prepare(source, seed=seed, name="the source"), self.prepare(target, seed=seed, name="the target")
         start = np.eye(4) if init is None else np.array(init, dtype=np.float64)
         if sizes_differ_widely(*clouds) and (result := verify_in_place(*clouds, start, refine, rng)):
             return result
@@ -70,7 +91,7 @@ class AutoRegistrar:
         # Propose and verify
         hypotheses = HypothesisSet(pair)
         guess = add_guess(hypotheses, pair.to_working(start), from_user=init is not None)
-        estimates = [proposer.estimate(source, target, seed=seed) for proposer in self.proposers]
+        estimates = [proposer.estimate(clouds[0].raw, clouds[1].raw, seed=seed) for proposer in self.proposers]
         if poses := [pair.to_working(pose) for pose in estimates if np.isfinite(pose).all()]:
             hypotheses.add_coarse(np.array(poses), keep=len(poses))
         search_poses(hypotheses)
