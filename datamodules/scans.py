@@ -1,113 +1,101 @@
-"""Pairs of real scans with known poses, listed in a `pairs.json`. They test; nothing trains on them."""
+"""Any pairs of scans with known poses, listed in a `pairs.json`."""
 
 import json
-from dataclasses import dataclass
+import math
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from alignlab.core.checks import whole_or_none
+from alignlab.core.checks import number, positive
 from alignlab.core.errors import InputError, one_line
-from alignlab.core.poses import Points, Pose, apply_pose, invert_pose, make_pose, nearest_rotation, rms_radius
-from alignlab.core.seeds import derive_seed
-from alignlab.datamodules.base import ExperimentData, Problem
-from alignlab.datamodules.downloads import DataPlaces
+from alignlab.core.pose_rules import WithinBounds
+from alignlab.core.poses import Points
+from alignlab.datamodules.scan_pairs import ScanPair, ScanPairs
 from alignlab.io.clouds import read_points
 from alignlab.io.depth import Camera, read_depth
 
-TOLERANCE_IN_RADII = 0.1
 _LIST = "pairs.json"
 _INTRINSICS = "camera-intrinsics.txt"
 _MILLIMETRES_PER_METRE = 1000
 _LAYOUT = f'{_LIST}, as {{"pairs": [{{"source": FILE, "target": FILE, "T": 4 x 4 source onto target}}]}}, and its scans'
 
 
-@dataclass(frozen=True)
-class _ListedPair:
-    source: str
-    target: str
-    pose: Pose
-
-
-class Scans(ExperimentData):
+class Scans(ScanPairs):
     """A scan is a cloud in any readable format, or a depth PNG in millimetres beside a 3 x 3 `camera-intrinsics.txt`.
 
+    A folder with no list of its own stands for the lists in its subfolders, each a set.
+
     Args:
-        places: The fields of `DataPlaces`.
-        test_pairs: None for all; fewer are spread evenly over the list.
+        right: `degrees` and `distance`, to replace the rule that the lists give.
     """
 
-    def __init__(self, places: dict[str, Any], seed: int = 0, test_pairs: int | None = None) -> None:
-        super().__init__()
-        whole_or_none("data.test_pairs", test_pairs)
-        self.places = DataPlaces(**places)
-        self.seed = seed
-        self.test_pairs = test_pairs
+    def __init__(self, places: dict[str, Any], right: dict[str, float] | None = None, **settings: Any) -> None:
+        super().__init__(places, **settings)
+        self.right = None if right is None else _bounds(right, "data.right")
 
     @cached_property
-    def _list_file(self) -> Path:
-        return self.places.locate("scans", _find_list, (), _LAYOUT)
+    def _lists(self) -> list[Path]:
+        return self.places.locate("scans", _find_lists, (), _LAYOUT)
 
-    @cached_property
-    def _pairs(self) -> list[_ListedPair]:
-        try:
-            pairs = [_listed_pair(entry) for entry in json.loads(self._list_file.read_bytes())["pairs"]]
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{self._list_file} cannot be used ({one_line(error)}); provide {_LAYOUT}") from error
-        if not pairs:
-            raise InputError(f"{self._list_file} lists no pairs")
-        return pairs
+    def list_pairs(self) -> list[ScanPair]:
+        return [pair for file in self._lists for pair in self._read_list(file)]
 
     def describe(self) -> dict[str, Any]:
-        return {"dataset": "scans", "path": str(self._list_file.parent.absolute()), "pairs": len(self._pairs)}
+        folder = self._lists[0].absolute().parents[len(self._lists) > 1]
+        return {"dataset": "scans", "path": str(folder), "pairs": len(self.pairs)}
 
     def files(self) -> list[Path]:
-        scans = {self._list_file.parent / name for pair in self._pairs for name in (pair.source, pair.target)}
+        scans = {scan for pair in self.pairs for scan in (pair.source, pair.target)}
         cameras = {scan.with_name(_INTRINSICS) for scan in scans if scan.suffix.lower() == ".png"}
-        return [self._list_file, *sorted(file for file in scans | cameras if file.is_file())]
+        return [*self._lists, *sorted(file for file in scans | cameras if file.is_file())]
 
-    def test_size(self) -> int:
-        return min(self.test_pairs or len(self._pairs), len(self._pairs))
+    def read_scan(self, path: Path) -> Points:
+        if path.suffix.lower() != ".png":
+            return read_points(path)
+        try:
+            (fx, _, cx), (_, fy, cy), _ = np.loadtxt(path.with_name(_INTRINSICS)).tolist()
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{path.with_name(_INTRINSICS)} must hold a 3 x 3 camera matrix") from error
+        return read_depth(path, Camera(fx, fy, cx, cy, _MILLIMETRES_PER_METRE))
 
-    def test_problem(self, number: int) -> Problem:
-        row = number * len(self._pairs) // self.test_size()
-        pair = self._pairs[row]
-        source, target = (_read_scan(self._list_file.parent / name) for name in (pair.source, pair.target))
-        radius = rms_radius(source)
-        rng = np.random.default_rng(derive_seed(self.seed, "test", row))
-        move = make_pose(Rotation.random(rng=rng).as_matrix(), radius * rng.uniform(-1, 1, 3))
-        return {
-            "name": f"{pair.source} onto {Path(pair.target).name}",
-            "source": apply_pose(move, source),
-            "target": target,
-            "pose": pair.pose @ invert_pose(move),
-            "tolerance": TOLERANCE_IN_RADII * radius,
-        }
+    def _read_list(self, file: Path) -> list[ScanPair]:
+        try:
+            listing = json.loads(file.read_bytes())
+            entries = listing["pairs"]
+            shared = {"set": file.absolute().parent.name, "right": listing.get("right")}
+            pairs = [self._listed_pair(shared | entry, file.parent, row) for row, entry in enumerate(entries)]
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{file} cannot be used ({one_line(error)}); provide {_LAYOUT}") from error
+        if not pairs:
+            raise InputError(f"{file} lists no pairs")
+        return pairs
+
+    def _listed_pair(self, entry: dict[str, Any], folder: Path, row: int) -> ScanPair:
+        source, target, pose = str(entry["source"]), str(entry["target"]), np.array(entry["T"], dtype=np.float64)
+        if pose.shape != (4, 4) or not np.isfinite(pose).all():
+            raise ValueError(f"T of {source} is not a finite 4 x 4 matrix")
+        bounds = self.right or (None if entry["right"] is None else _bounds(entry["right"], "right"))
+        overlap = math.nan if entry.get("overlap") is None else number("overlap", entry["overlap"], 0, 1)
+        return ScanPair(
+            name=f"{source} onto {Path(target).name}",
+            source=folder / source,
+            target=folder / target,
+            pose=pose,
+            key=(row,),
+            rule=None if bounds is None else WithinBounds(pose, *bounds),
+            columns={"scene": str(entry["set"]), "overlap": overlap},
+        )
 
 
-def _find_list(place: Path) -> Path | None:
+def _find_lists(place: Path) -> list[Path] | None:
     if place.is_file():
-        return place if place.suffix.lower() == ".json" else None
-    return next((file for file in (place / _LIST, *sorted(place.glob(f"*/{_LIST}"))) if file.is_file()), None)
+        return [place] if place.suffix.lower() == ".json" else None
+    return [place / _LIST] if (place / _LIST).is_file() else sorted(place.glob(f"*/{_LIST}")) or None
 
 
-def _listed_pair(entry: dict[str, Any]) -> _ListedPair:
-    matrix = np.array(entry["T"], dtype=np.float64)
-    if matrix.shape != (4, 4) or not np.isfinite(matrix).all():
-        raise ValueError(f"T of {entry['source']} is not a finite 4 x 4 matrix")
-    # Published poses are rounded, and those from tracking have drifted from being rotations.
-    pose = make_pose(nearest_rotation(matrix[:3, :3]), matrix[:3, 3])
-    return _ListedPair(str(entry["source"]), str(entry["target"]), pose)
-
-
-def _read_scan(path: Path) -> Points:
-    if path.suffix.lower() != ".png":
-        return read_points(path)
-    try:
-        (fx, _, cx), (_, fy, cy), _ = np.loadtxt(path.with_name(_INTRINSICS)).tolist()
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{path.with_name(_INTRINSICS)} must hold a 3 x 3 camera matrix") from error
-    return read_depth(path, Camera(fx, fy, cx, cy, _MILLIMETRES_PER_METRE))
+def _bounds(given: Any, name: str) -> tuple[float, float]:
+    if not isinstance(given, dict) or given.keys() != {"degrees", "distance"}:
+        raise InputError(f"{name} must give degrees and distance, not {given!r}")
+    return positive(f"{name}.degrees", given["degrees"]), positive(f"{name}.distance", given["distance"])

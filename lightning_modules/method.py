@@ -29,6 +29,13 @@ class Scoring(ABC):
     def metrics(self) -> dict[str, Metric]:
         """Fresh metrics, each of which takes the table of rows in its `update`."""
 
+    def summarise(self, samples: pd.DataFrame) -> dict[str, float]:
+        """The test's figures. Extend it with those whose names depend on the rows, such as one a scene."""
+        metrics = self.metrics()
+        for metric in metrics.values():
+            metric.update(samples)
+        return {name: float(metric.compute()) for name, metric in metrics.items()}
+
     def score_batch(self, solver: Any, problems: list[dict[str, Any]]) -> list[Row]:
         return [self.score(solver, problem) for problem in problems]
 
@@ -100,9 +107,7 @@ class MethodModule(LightningModule, ABC):
         self.scores, tables = {}, []
         for suffix, samples in self._gathered():
             tables.append(samples)
-            for name, metric in self.scoring.metrics().items():
-                metric.update(samples)
-                self.scores[f"test/{name}{suffix}"] = float(metric.compute())
+            self.scores |= {f"test/{name}{suffix}": value for name, value in self.scoring.summarise(samples).items()}
         self.samples = pd.concat(tables, ignore_index=True)
         self._log_gathered(self.scores)
 

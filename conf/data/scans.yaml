@@ -6,3 +6,6 @@ defaults:
 _target_: alignlab.datamodules.scans.Scans
 seed: ${seed}
 test_pairs: ${budget.registration.test_pairs}
+eval_batch_size: 16
+# {degrees: 5, distance: 2} replaces the rule of right that pairs.json gives.
+right: null

@@ -3,3 +3,7 @@
 defaults:
   - override /data: scans
   - override /model: auto_register
+
+task:
+  scoring:
+    processes: null

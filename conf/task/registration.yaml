@@ -4,6 +4,8 @@ scoring:
   _target_: alignlab.lightning_modules.registration.scoring.RegistrationScoring
   refine: true
   seed: ${seed}
+  # Pairs scored at once; null for one a core.
+  processes: 1
 figures:
   _target_: alignlab.reports.registration.RegistrationFigures
 # The metrics that comparison tables show.

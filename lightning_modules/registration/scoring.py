@@ -1,18 +1,21 @@
 """Scoring a pose against the true one."""
 
-import json
 import time
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
 from torchmetrics import Metric
 
-from alignlab.core.poses import Points, Pose, degrees_between, mean_displacement
+from alignlab.core.checks import whole_or_none
+from alignlab.core.poses import Pose, mean_displacement
 from alignlab.core.registration import RECALL_THRESHOLD, PoseEstimator, Registrar
+from alignlab.core.threads import thread_count
 from alignlab.lightning_modules.method import Scoring
 from alignlab.lightning_modules.metrics import ColumnMean, ColumnMedian, Row
-from alignlab.solvers.registration import refine_and_verify
+from alignlab.lightning_modules.registration.rows import KnownPose, score_pair, score_pair_in_worker
+from alignlab.lightning_modules.registration.scan_figures import scan_figures
 
 
 class RegistrationScoring(Scoring):
@@ -20,9 +23,11 @@ class RegistrationScoring(Scoring):
 
     Args:
         refine: Whether that second pose is refined.
+        processes: How many pairs are scored at once; None for one a core. Only the times depend on it.
     """
 
-    def __init__(self, refine: bool = True, seed: int = 0) -> None:
+    def __init__(self, refine: bool = True, seed: int = 0, processes: int | None = 1) -> None:
+        self.processes = whole_or_none("task.scoring.processes", processes)
         self.refine = refine
         self.seed = seed
 
@@ -42,46 +47,27 @@ class RegistrationScoring(Scoring):
         """A network registers the whole batch at once, and each pair is charged an equal part of the time."""
         problems = [_complete(problem) for problem in problems]
         if not hasattr(solver, "estimate_batch"):
-            return super().score_batch(solver, problems)
+            return self._score_each([solver] * len(problems), problems)
         started = time.perf_counter()
         poses = solver.estimate_batch(*([problem[side] for problem in problems] for side in ("source", "target")))
         milliseconds = 1000 * (time.perf_counter() - started) / len(problems)
-        return [
-            self.score(_KnownPose(pose), problem) | {"milliseconds": milliseconds}
-            for pose, problem in zip(poses, problems, strict=True)
-        ]
+        rows = self._score_each([KnownPose(pose) for pose in poses], problems)
+        return [row | {"milliseconds": milliseconds} for row in rows]
 
     def score(self, solver: PoseEstimator | Registrar, problem: dict[str, Any]) -> Row:
-        source, target, truth, tolerance = (problem[key] for key in ("source", "target", "pose", "tolerance"))
-        # Copies, so that a solver which works in place cannot change what it is scored on.
-        clouds = source.copy(), target.copy()
-        started = time.perf_counter()
-        if isinstance(solver, Registrar):
-            result = solver.register(*clouds, refine=self.refine, seed=self.seed)
-            pose, seconds = result.transform, time.perf_counter() - started
-        else:
-            pose = solver.estimate(*clouds, seed=self.seed)
-            seconds = time.perf_counter() - started
-            result = refine_and_verify(source, target, pose, refine=self.refine, seed=self.seed)
+        return score_pair(solver, problem, self.refine, self.seed)
 
-        error, refined_error, *alternative_errors = (
-            mean_displacement(candidate, truth, source) for candidate in (pose, result.transform, *result.alternatives)
+    def _score_each(self, solvers: list[Any], problems: list[dict[str, Any]]) -> list[Row]:
+        processes = self.processes or thread_count()
+        if processes == 1:
+            return list(map(self.score, solvers, problems))
+        return Parallel(processes, max_nbytes=None, batch_size=1)(
+            delayed(score_pair_in_worker)(solver, problem, self.refine, self.seed)
+            for solver, problem in zip(solvers, problems, strict=True)
         )
-        return {
-            "name": problem["name"],
-            "rmse": error,
-            "right": error < tolerance,
-            "rotation_error": degrees_between(pose, truth),
-            "translation_error": float(np.linalg.norm((pose - truth)[:3] @ [*source.mean(axis=0), 1])),
-            "milliseconds": 1000 * seconds,
-            "refined_rmse": refined_error,
-            "refined_right": refined_error < tolerance,
-            "listed_right": min([refined_error, *alternative_errors]) < tolerance,
-            "verdict": result.verdict,
-            "sure": result.verdict == "sure",
-            "sure_but_wrong": result.verdict == "sure" and not refined_error < tolerance,
-            "transform": json.dumps(pose.tolist()),
-        }
+
+    def summarise(self, samples: pd.DataFrame) -> dict[str, float]:
+        return super().summarise(samples) | (scan_figures(samples) if "scene" in samples else {})
 
     def metrics(self) -> dict[str, Metric]:
         return {
@@ -97,16 +83,6 @@ class RegistrationScoring(Scoring):
             "sure": ColumnMean("sure"),
             "sure_but_wrong": ColumnMean("sure_but_wrong"),
         }
-
-
-@dataclass(frozen=True)
-class _KnownPose:
-    """Stands in for the network that has already registered this pair."""
-
-    pose: Pose
-
-    def estimate(self, source: Points, target: Points, seed: int = 0) -> Pose:
-        return self.pose
 
 
 def _complete(problem: dict[str, Any]) -> dict[str, Any]:

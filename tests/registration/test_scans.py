@@ -75,3 +75,17 @@ def test_real_scans_of_every_kind(real_data, tmp_path):
         result = AutoRegistrar().register(problem["source"], problem["target"])
         assert result.verdict == "sure"
         assert mean_displacement(result.transform, problem["pose"], problem["source"]) < problem["tolerance"]
+
+
+def test_a_folder_of_sets_keeps_each_ones_rule_and_overlap(folder, tmp_path):
+    (other := tmp_path / "lidar").mkdir()
+    pair = {"source": "../scans/a.npy", "target": "../scans/b.npy", "T": POSE.tolist(), "overlap": 0.4}
+    (other / "pairs.json").write_text(json.dumps({"right": {"degrees": 5, "distance": 2}, "pairs": [pair]}))
+    places = {"data_dir": "", "cache_dir": "", "root": str(tmp_path)}
+    data = Scans(places)
+    lidar, plain = data.test_problem(0), data.test_problem(1)
+    assert (data.test_size(), lidar["columns"], plain["rule"]) == (3, {"scene": "lidar", "overlap": 0.4}, None)
+    near, far = (make_pose(np.eye(3), np.array([x, 0, 0])) @ lidar["pose"] for x in (1.9, 2.1))
+    assert (lidar["rule"](near), lidar["rule"](far)) == (True, False)
+    assert not data.pairs[0].rule(make_pose(np.eye(3), POSE[:3, 3]))
+    assert Scans(places, right={"degrees": 1, "distance": 3}).test_problem(0)["rule"](far)
