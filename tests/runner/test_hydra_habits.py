@@ -87,6 +87,7 @@ def test_an_added_key_counts_as_read_through_an_interpolation():
     assert (job.unread, job.config["data"]["pairs"]["noise"]) == ({}, 0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("jobs_in_this_process")
 def test_optimisers_are_swept_as_settings_and_a_solver_beside_them_runs_once(plugin):
     overrides = ["experiment=small", "model=tiny,centroids", "+optimizer=sgd,adamw", "trainer=cpu", "output_dir=s"]
@@ -96,6 +97,7 @@ def test_optimisers_are_swept_as_settings_and_a_solver_beside_them_runs_once(plu
     assert table["test/rmse"].nunique() == 3
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("jobs_in_this_process")
 def test_a_search_picks_the_trial_with_the_lowest_validation_error(plugin, capsys):
     space = ["model=centroids", "model.share=interval(0.0,2.0)", "data.pairs.max_angle=0", "data.test_pairs=1"]
@@ -115,6 +117,7 @@ def test_a_search_picks_the_trial_with_the_lowest_validation_error(plugin, capsy
     assert f"model.share={share}" in capsys.readouterr().out.split("Best by val/error")[1]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("jobs_in_this_process")
 def test_a_search_without_a_space_tries_learning_rates(plugin):
     table = alignlab.sweep(["experiment=small", "search=optuna", "hydra.sweeper.n_trials=2", "trainer=cpu"], plugin)

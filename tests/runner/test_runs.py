@@ -14,9 +14,13 @@ from alignlab.runner.configs import Configs, build
 from alignlab.runner.job import plan_job
 
 SMALL = {"registration": ["data.pairs.points=128", "data.training_shapes=10", "data.batch_size=2", "data.test_pairs=2"]}
+ONE_A_TASK = ("ma_ce", "lcass", "glma", "dense")
+MODELS = [
+    pytest.param(model, marks=() if model in ONE_A_TASK else pytest.mark.slow) for model in Configs().options("model")
+]
 
 
-@pytest.mark.parametrize("model", Configs().options("model"))
+@pytest.mark.parametrize("model", MODELS)
 def test_every_model_fits_tests_and_scores_the_same_from_its_checkpoint(model, request):
     if model == "dinov2":
         request.getfixturevalue("tiny_dinov2")
@@ -30,6 +34,7 @@ def test_every_model_fits_tests_and_scores_the_same_from_its_checkpoint(model, r
     assert [again[name] for name in scores] == [metrics[name] for name in scores]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("experiment", Configs().options("experiment"))
 def test_every_experiment_takes_every_budget(experiment):
     jobs = {

@@ -40,6 +40,7 @@ def requests(plugin, monkeypatch, capsys):
     return requests
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("overrides", "expected"),
     [

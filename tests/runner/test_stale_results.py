@@ -45,6 +45,7 @@ def sweep(plugin, monkeypatch):
     return sweep
 
 
+@pytest.mark.slow
 def test_a_users_own_data_and_code(sweep):
     files = {"own_data.py": OWN_DATA, "own_method.py": OWN_METHOD, "own_helper.py": "SHIFT = 0", "value.txt": "5"}
     for name, text in files.items():

@@ -94,6 +94,7 @@ def test_a_resumed_run_keeps_its_optimiser_schedule_and_accumulation(run, plugin
     assert Path("broken/curves.csv").read_text() == Path("whole/curves.csv").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:You passed `Trainer.accelerator='cpu', precision='16-mixed'", "ignore:.*overfit")
 @pytest.mark.parametrize(
     ("setting", "steps", "validations"),

@@ -38,6 +38,7 @@ def logged(file):
     return next(record.run for record in found if record.HasField("run")), keys
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("jobs_in_this_process")
 def test_a_sweep_logs_one_run_a_job_in_one_group(plugin):
     overrides = ["model=tiny,centroids", "logger=[csv,wandb]", "+trainer.log_every_n_steps=1", "output_dir=sweep"]
