@@ -79,6 +79,7 @@ EXPORTS = {
     "per cent and money": "id,a,b,c\n" + rows(form="{id},{a}%,${b},{c} €"),
     "units in the cells": "id,a,b,c\n" + rows(form="{id},{a} kg,{b}mm,{c}"),
     "a table amid its sheet": ",,,,,Trial 3,,,\n,,,,,id,a,b,c\n" + rows(form=",,,,,{id},{a},{b},{c}"),
+    "a lone quotation mark in a comment": '# the "big run\nid a b c\n' + rows().replace(",", " ") + '# of "May\n',
     "spare separators": "id,a,b,c\n" + rows().replace("\ns7", ",,\ns7"),
 }
 
@@ -122,6 +123,8 @@ def test_a_table_of_words_alone(read, header):
         ("name;a;b\nA;987;12\nB;1.204;15\nC;640;19\n", "line 3: the point in '1.204' may mark decimals or thousands"),
         ("id,a,b,c\n" + rows() + "s12,1.5\n", "line 14 has 2 values"),
         ("id,a,b,c\n" + rows() + "s12,1,5,2,3\n", "line 14 has 5 values"),
+        ("id,a,b,c\ns99,n.d.,n.d.,1\n" + rows(), "line 2: 'n.d.' is not a number"),
+        (",a,b,c\nfirst,<0.01,,1\n" + rows(), "line 2: '<0.01' is not a number"),
         ("id,a,b,c\n" + rows() + "Mean,20,20,20\n", "line 14 sums up"),
         ("id,a,b,c\n" + rows() + "s12,<0.01,1,1\n", "line 14: '<0.01' is not a number; .* --ignore"),
         ("id,a,b,c\n" + rows().replace("s3", '"s3').replace("s6", '"s6'), "line 5 opens a quotation mark"),

@@ -25,7 +25,15 @@ from alignlab.io.tables.notation import (
     marks_thousands,
     parse_numbers,
 )
-from alignlab.io.tables.splitting import Record, best_separator, head, records, start_of_line
+from alignlab.io.tables.splitting import (
+    Record,
+    best_separator,
+    head,
+    records,
+    split_line,
+    start_of_line,
+    unclosed_quote,
+)
 from alignlab.io.tables.table import Table, typed_columns
 from alignlab.io.wording import counted
 
@@ -89,7 +97,8 @@ def _without_comments(text: str, separator: str, layout: Layout) -> tuple[str, i
     def blanked(line: re.Match[str]) -> str:
         nonlocal comments
         if line["marked"]:
-            if not layout.is_comment(next(records(line["marked"], separator))[1]):
+            cells = split_line(line["marked"], separator)
+            if not layout.is_comment(cells):
                 return line[0]
             comments += 1
         return line[0] if line[0].startswith('"') else "\n"
@@ -107,8 +116,10 @@ def _without_footnotes(text: str, separator: str) -> tuple[str, int]:
     end, notes = len(text), 0
     tail = text[-_MOST_FOOTNOTE_CHARACTERS:]
     for gap in reversed([gap.start() - len(tail) + len(text) for gap in _BEFORE_FOOTNOTES.finditer(tail)]):
-        lines = [cells for _, cells in records(text[gap:end], separator)]
-        if any(any(cells[1:]) or " " not in cells[0] or is_number(cells[0]) for cells in lines):
+        lines = [split_line(line, separator) for line in text[gap:end].split("\n") if line.strip()]
+        if text.count('"', gap, end) % 2 or any(
+            any(cells[1:]) or " " not in cells[0] or is_number(cells[0]) for cells in lines
+        ):
             break
         end, notes = gap, notes + len(lines)
     return text[:end] if notes else text, notes
@@ -171,7 +182,7 @@ class _Body:
         return f"line {next(islice(self._records(), row, None))[0]}"
 
     def _records(self) -> Iterator[Record]:
-        return ((number + self.first_line - 1, cells) for number, cells in records(self.text, self.separator))
+        return records(self.text, self.separator, self.first_line - 1)
 
     def _by_numpy(self) -> list[NDArray[Any]]:
         """Raises `ValueError` unless every column of numbers holds plain ones in every row."""
@@ -216,7 +227,7 @@ class _Body:
                 # The cells that some rows have to spare are empty.
                 return read(io.BytesIO(data), **{"usecols": range(self.layout.width)} | options)
             except pd.errors.ParserError as error:
-                raise InputError(f"a quotation mark is never closed, or a row is broken ({one_line(error)})") from error
+                raise InputError(f"its rows cannot be split into cells ({one_line(error)})") from error
 
     def _may_have_short_rows(self, last: NDArray[Any]) -> bool:
         """The library pads them in silence, and finding them is slow."""
@@ -232,7 +243,7 @@ class _Body:
         for number, cells in rows:
             if len(cells) < needed or any(cells[width:]):
                 if "\n" in "".join(cells):
-                    raise InputError(f"line {number} opens a quotation mark that it does not close")
+                    raise unclosed_quote(f"line {number}")
                 raise InputError(f"line {number} has {len(cells)} values, and the other rows have {width}")
 
     def _check_quotes(self, columns: dict[int, Text]) -> None:
@@ -241,7 +252,7 @@ class _Body:
             for row in [row for row, cell in enumerate(cells) if "\n" in cell]:
                 lines = [cells for _, cells in records(cells[row].replace('"', ""), self.separator)]
                 if any(self._is_row(line) for line in lines):
-                    raise InputError(f"{self.locate(row)} opens a quotation mark that it does not close")
+                    raise unclosed_quote(self.locate(row))
 
     def _is_row(self, cells: Cells) -> bool:
         numbers, words = self.layout.census(cells)

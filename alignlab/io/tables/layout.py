@@ -13,7 +13,7 @@ import numpy as np
 from alignlab.core.errors import InputError
 from alignlab.io.tables.names import is_id_name
 from alignlab.io.tables.notation import is_missing, is_number
-from alignlab.io.tables.numeric_headers import are_headings, counts_columns, id_shape
+from alignlab.io.tables.numeric_headers import are_headings, counts_columns
 
 Cells = list[str]
 
@@ -132,9 +132,8 @@ def _layout_of_text(lines: Sequence[Cells], layout: Layout) -> Layout:
     ]
     if 2 * sum(again) <= len(again):
         return replace(layout, start=top + 1, header=top)
-    while (
-        top and len(lines[top - 1]) == layout.width and any(map(set.__contains__, levels, filter(None, lines[top - 1])))
-    ):
+    # Half-empty rows above it are rows too.
+    while top and any(cell and cell in seen for cell, seen in zip(lines[top - 1], levels, strict=False)):
         top -= 1
     return replace(layout, start=top)
 
@@ -154,11 +153,20 @@ def _layout_of_numbers(lines: Sequence[Cells], layout: Layout, any_headings: boo
         raise InputError("it holds no rows of numbers")
     first, later = sure[0], [lines[n] for n in sure[1:]]
     worded = [n for n, (numbers, words) in enumerate(census[:first]) if words >= max(numbers, 1)]
-    worded = [n for n in worded if layout.is_wide(uncommented(lines[n]))]
-    # Of titles, names and units, the names are the line with most different cells. NumPy puts them in a comment.
-    header = max(worded, key=lambda n: (not layout.is_comment(lines[n]), len({*lines[n]} - {""})), default=None)
+    kin = [n for n in range(first) if _has_id_like(lines[n], lines[first], layout)]
+    worded = [n for n in worded if layout.is_wide(uncommented(lines[n])) and n not in kin]
+
+    def is_like_names(n: int) -> tuple[bool, bool, int]:
+        """Of titles, names and units, the names have most different cells. NumPy puts them in a comment."""
+        return not layout.is_comment(lines[n]), not census[n][0], len({*lines[n]} - {""})
+
+    header = max(worded, key=is_like_names, default=None)
     if header is not None and not layout.is_comment(lines[header]):
-        rows = (n for n in range(header + 1, first) if _is_row_under(lines[header], lines[n], len(worded), layout))
+        rows = (
+            n
+            for n in range(header + 1, first)
+            if n in kin or _is_row_under(lines[header], lines[n], len(worded), layout)
+        )
         return replace(layout, start=next(rows, first), header=header)
     if counts_columns(lines[first], later) or (any_headings and are_headings(lines[first], later, layout.numeric)):
         return replace(layout, start=first + 1, header=first)
@@ -167,11 +175,17 @@ def _layout_of_numbers(lines: Sequence[Cells], layout: Layout, any_headings: boo
         if layout.is_comment(lines[n]):
             continue
         numbers, words = census[n]
-        is_like_a_row = numbers or is_missing(lines[n][0]) or id_shape(lines[n][0]) == id_shape(lines[first][0])
-        if len(lines[n]) != layout.width or words or not is_like_a_row:
+        is_half_empty = len(lines[n]) == layout.width and not words and (numbers or is_missing(lines[n][0]))
+        if not is_half_empty and n not in kin:
             break
         start = n
     return replace(layout, start=start, header=header)
+
+
+def _has_id_like(cells: Cells, row: Cells, layout: Layout) -> bool:
+    """Whether a line begins as a row does but for the digits, as P1 and P23."""
+    is_alike = re.sub(r"\d+", "0", cells[0]) == re.sub(r"\d+", "0", row[0]) and bool(re.search(r"\d", row[0]))
+    return is_alike and layout.numeric[0] > 0 and len(cells) == layout.width
 
 
 def _is_row_under(names: Cells, cells: Cells, header_lines: int, layout: Layout) -> bool:
@@ -182,7 +196,7 @@ def _is_row_under(names: Cells, cells: Cells, header_lines: int, layout: Layout)
         return False
     numbers, words = layout.census(cells)
     if words or numbers:
-        return numbers > words
+        return numbers >= words
     # A dash is a missing value, but also the unit of what has none.
     return not any(cells[place] in ("-", "\u2013") for place in layout.numeric if place < len(cells))
 

@@ -54,11 +54,6 @@ def are_headings(cells: list[str], rows: Sequence[list[str]], numeric: Sequence[
     return is_other_word and len(rows) >= _ENOUGH and _are_whole(heads) and not any(map(_are_whole, below))
 
 
-def id_shape(cell: str) -> str:
-    """The same for P1 and P23."""
-    return re.sub(r"\d+", "0", cell)
-
-
 def _values(cells: list[str], places: Sequence[int]) -> Floats:
     chosen = (cells[place] if place < len(cells) else "" for place in places)
     return np.array([number(cell, "," if "," in cell and "." not in cell else ".") for cell in chosen], dtype=float)

@@ -19,19 +19,41 @@ _FEWEST_HEAD_LINES = 12
 Record = tuple[int, Cells]
 
 
-def records(text: str, separator: str) -> Iterator[Record]:
-    """The lines that have any content. A quoted cell may go on over several."""
-    lines = (line for _, block in line_blocks(text) for line in block)
-    tidied = (line.replace("\t", " ").strip() for line in lines) if separator == " " else lines
-    reader = csv.reader((f"{line}\n" for line in tidied), delimiter=separator, skipinitialspace=True)
+def records(text: str, separator: str, offset: int = 0) -> Iterator[Record]:
+    """The lines that have any content, numbered from 1 + `offset`. A quoted cell may go on over several."""
     number = 1
+
+    def lines() -> Iterator[str]:
+        for first, block in line_blocks(text):
+            for current, line in enumerate(block, first):
+                # A comment's lone quotation mark opens no cell.
+                if current == number and line.startswith(("# ", "// ")) and line.count('"') % 2:
+                    line = line.replace('"', "")
+                yield (line.replace("\t", " ").strip() if separator == " " else line) + "\n"
+        if reader.line_num >= number:
+            raise unclosed_quote(f"line {number + offset}")
+
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
             if any(cells := [cell.strip() for cell in cells]):
-                yield number, cells
+                yield number + offset, cells
             number = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"line {number} cannot be split into cells: {error}") from error
+        if reader.line_num > number:
+            raise unclosed_quote(f"line {number + offset}") from error
+        raise InputError(f"line {number + offset} cannot be split into cells: {error}") from error
+
+
+def split_line(line: str, separator: str) -> Cells:
+    """One line on its own, even if it leaves a quoted cell open."""
+    with suppress(InputError):
+        return next(records(line, separator), (0, [""]))[1]
+    return split_line(line.replace('"', ""), separator) if '"' in line else [line]
+
+
+def unclosed_quote(place: str) -> InputError:
+    return InputError(f"{place} opens a quotation mark that it does not close")
 
 
 def head(text: str, separator: str) -> list[Record]:
@@ -46,23 +68,22 @@ def head(text: str, separator: str) -> list[Record]:
 
 def best_separator(text: str, fit: Callable[[Sequence[Cells]], float]) -> str:
     """The separator under which the first lines `fit` best."""
-    start = text[: _end_of_line(text, _HEAD_LINES * 2)]
-    fits = {}
-    for separator in SEPARATORS:
-        # A long line is one overlong cell under the wrong separator.
-        with suppress(InputError):
-            if separator in start or separator == " ":
-                fits[separator] = fit([cells for _, cells in head(start, separator)])
-    return max(fits, key=fits.__getitem__, default=",")
-
-
-def _end_of_line(text: str, count: int) -> int:
-    end = 0
-    for _ in range(count):
-        if not (end := text.find("\n", end) + 1):
-            return len(text)
-    return end
+    start = text[: start_of_line(text, 2 * _HEAD_LINES)]
+    fits, faults = {}, []
+    for separator in [mark for mark in SEPARATORS if mark in start or mark == " "]:
+        try:
+            fits[separator] = fit([cells for _, cells in head(text, separator)])
+        except InputError as error:
+            # Under the wrong separator, quotation marks do not pair up and a long line is one overlong cell.
+            faults.append(error)
+    if faults and not any(fits.values()):
+        raise faults[0]
+    return max(fits, key=fits.__getitem__)
 
 
 def start_of_line(text: str, number: int) -> int:
-    return _end_of_line(text, number - 1)
+    start = 0
+    for _ in range(number - 1):
+        if not (start := text.find("\n", start) + 1):
+            return len(text)
+    return start
