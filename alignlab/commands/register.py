@@ -7,6 +7,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
+from textwrap import indent
 from typing import TYPE_CHECKING
 
 from alignlab.commands.messages import progress_on_stderr
@@ -29,8 +30,8 @@ logger = logging.getLogger(__name__)
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.epilog = (
-        f"{FORMATS} Exit code: 0 sure, 3 ambiguous (the best pose is written), 4 failed (nothing is written), "
-        "1 bad input."
+        f"{FORMATS} Exit code: 0 sure, 3 ambiguous (the best pose is written), 4 failed (only the report is "
+        "written), 1 bad input."
     )
     add = parser.add_argument
     add("source", type=Path, metavar="SOURCE", help="the cloud or mesh to move")
@@ -38,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", type=Path, metavar="ALIGNED", help="write the moved source, in the format of this extension")
     add("--json", action="store_true", help="print the result as JSON, and nothing else")
     add("--matrix", type=Path, metavar="FILE", help="write the 4 x 4 matrix: as text, or as .csv, .json or .npy")
-    add("--report", type=Path, metavar="FILE.html", help="write a page with the clouds before and after, in 3-D")
+    add("--report", type=Path, metavar="FILE.html", help="write a page with 3-D views and distances, even on failure")
     add("--method", default="auto", metavar="M", help="a model's name or a checkpoint (default: auto)")
     add("--init", type=Path, metavar="FILE", help="a first guess, as this command saves or prints it")
     add("--scale", type=float, metavar="S", help="multiply the source by S (default: by the files' units, else 1)")
@@ -59,7 +60,8 @@ def execute(arguments: Namespace) -> int:
         result = _register_and_write(arguments)
     print(_as_json(result) if arguments.json else _as_text(result))
     if result.verdict == "failed":
-        print(f"alignlab: no pose was found, so nothing is written: {result.reason}", file=sys.stderr)
+        written = "only the report" if arguments.report else "nothing"
+        print(f"alignlab: no pose was found, so {written} is written: {result.reason}", file=sys.stderr)
     return EXIT_CODES[result.verdict]
 
 
@@ -75,21 +77,21 @@ def _register_and_write(arguments: Namespace) -> "Registration":
         check_writable(arguments.output, cloud)
     source, target = job.prepare(cloud, str(arguments.source)), job.prepare(arguments.target, "the target")
     result = job.solve(source, target)
-    if result.verdict == "failed":
-        return result
+    found = result.verdict != "failed"
     # The cloud goes first: its format may still refuse it, and then nothing else should be left behind.
-    if arguments.output:
+    if found and arguments.output:
         logger.info("writing %s", arguments.output)
         write_cloud(arguments.output, cloud.moved(result.transform, target.crs))
-    if arguments.matrix:
+    if found and arguments.matrix:
         write_matrix(arguments.matrix, result.transform)
     if arguments.report:
-        from alignlab.reports.registration import pair_page
+        from alignlab.reports.pair_page import pair_page
 
         logger.info("writing %s", arguments.report)
         title = f"{arguments.source.name} onto {arguments.target.name}"
-        facts = _facts(result) | {"method": arguments.method, "transform": _matrix_text(result.transform.tolist())}
-        pair_page(arguments.report, title, facts, source.points, target.points, result.transform)
+        facts = _facts(result) | {"method": arguments.method}
+        unit = target.crs.units[0].name if target.crs and target.crs.units else ""
+        pair_page(arguments.report, title, facts, source.points, target.points, result, unit)
     return result
 
 
@@ -100,21 +102,16 @@ def _as_json(result: "Registration") -> str:
 
 
 def _as_text(result: "Registration") -> str:
+    from alignlab.reports.tables import matrix_text
+
     lines = [f"{name}: {value}" for name, value in _facts(result).items()]
     if result.verdict != "failed":
-        lines += ["transform:", _matrix_text(result.transform.tolist())]
+        lines += ["transform:", indent(matrix_text(result.transform), "  ")]
     for number, pose in enumerate(result.alternatives, 1):
-        lines += [f"alternative {number}:", _matrix_text(pose.tolist())]
+        lines += [f"alternative {number}:", indent(matrix_text(pose), "  ")]
     return "\n".join(lines)
 
 
 def _facts(result: "Registration") -> dict[str, str]:
     verdict = f"{result.verdict} ({result.reason})" if result.reason else result.verdict
     return {"verdict": verdict, "overlap": f"{result.overlap:.1%}", "residual": f"{result.residual:.3g}"}
-
-
-def _matrix_text(rows: list[list[float]]) -> str:
-    """With enough digits to move map coordinates to well within a millimetre."""
-    cells = [[f"{value:.12g}" for value in row] for row in rows]
-    width = max(len(cell) for row in cells for cell in row)
-    return "\n".join("".join(cell.rjust(width + 2) for cell in row) for row in cells)

@@ -30,6 +30,21 @@ class Table:
 
 
 @dataclass(frozen=True)
+class CloudView:
+    """What `cloud_view.js` draws; `cloud_views.cloud_view` makes one.
+
+    Attributes:
+        drawing: The script's argument, in plain values.
+        choices: The buttons' labels.
+        legend: For each entry: text, the colours of a swatch, and more text.
+    """
+
+    drawing: Mapping[str, Any]
+    choices: Sequence[str]
+    legend: Sequence[tuple[str, list[str], str]]
+
+
+@dataclass(frozen=True)
 class Section:
     """A heading and whichever of its parts are given.
 
@@ -38,6 +53,7 @@ class Section:
         scene: An interactive Plotly figure. Plotly reads markup in labels, so keep users' text out of it.
         links: Addresses by their labels.
         listing: Preformatted text, folded away.
+        matrices: Preformatted matrices by their captions.
     """
 
     title: str
@@ -47,6 +63,8 @@ class Section:
     scene: Any = None
     links: Mapping[str, str] | None = None
     listing: str = ""
+    matrices: Mapping[str, str] | None = None
+    view: CloudView | None = None
 
 
 class TaskFigures:

@@ -21,6 +21,13 @@ def metrics_text(metrics: Mapping[str, float]) -> str:
     return "\n".join(f"{name:<{width}}  {figure_text(value)}" for name, value in metrics.items())
 
 
+def matrix_text(matrix: Any) -> str:
+    """With enough digits to move map coordinates to well within a millimetre."""
+    cells = [[f"{value:.12g}" for value in row] for row in matrix]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.rjust, row, widths)) for row in cells)
+
+
 def write_csv(table: "pd.DataFrame", path: Path) -> None:
     write_text(path, table.map(_inert).rename(columns=_inert).to_csv(index=False, lineterminator="\n"))
 

@@ -40,7 +40,6 @@ def score_pair(solver: PoseEstimator | Registrar, problem: dict[str, Any], refin
 
     is_right = problem.get("rule") or (lambda found: mean_displacement(found, truth, source) < problem["tolerance"])
     refined_right = is_right(result.transform)
-    confidence = getattr(result, "confidence", None)
     return {
         "name": problem["name"],
         **problem.get("columns", {}),
@@ -53,7 +52,7 @@ def score_pair(solver: PoseEstimator | Registrar, problem: dict[str, Any], refin
         "refined_right": refined_right,
         "listed_right": refined_right or any(map(is_right, result.alternatives)),
         "verdict": result.verdict,
-        **({} if confidence is None else {"confidence": confidence}),
+        **({} if np.isnan(result.confidence) else {"confidence": result.confidence}),
         "sure": result.verdict == "sure",
         "sure_but_wrong": result.verdict == "sure" and not refined_right,
         "transform": json.dumps(pose.tolist()),

@@ -74,11 +74,12 @@ def test_an_ambiguous_answer_writes_the_best_pose_and_lists_the_others(register,
     np.testing.assert_allclose(np.loadtxt(lines[4:8]), POSE, atol=1e-10)
 
 
-def test_a_failure_writes_nothing(register, solver, capsys):
+def test_a_failure_writes_only_the_report(register, solver, capsys):
     solver.verdict = "failed"
     assert register("-o", "new/out.ply", "--matrix", "pose.txt", "--report", "page.html", "--json") == 4
     printed = capsys.readouterr()
-    assert not new_files()
+    assert list(new_files()) == ["page.html"]
+    assert "The best pose found" in Path("page.html").read_text(encoding="utf-8")
     assert (json.loads(printed.out)["verdict"], json.loads(printed.out)["residual"]) == ("failed", None)
     assert "told so" in printed.err
 

@@ -60,7 +60,7 @@ def test_a_run_folder_says_what_was_run_and_its_metrics_follow_from_its_samples(
 def test_the_report_loads_nothing_from_outside(trained):
     page = re.sub(r"<script>.*?</script>", "", (trained / "report.html").read_text(), flags=re.DOTALL)
     assert all(address.startswith("data:") for address in re.findall(r'(?:src|href)="([^"]*)"', page))
-    assert page.count("plotly-graph-div") == 3
+    assert page.count('<figure class="view">') == 3
     assert page.count("<img") == 3
 
 

@@ -1,0 +1,127 @@
+"""The page of one registration, for `alignlab register --report`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from alignlab.core.poses import Points, Pose, apply_pose, degrees_between, mean_displacement, rms_radius
+from alignlab.core.registration import FreeDirection, Registration
+from alignlab.reports.cloud_views import DistanceLayer, Layer, cloud_view, distance_section, shown_rows
+from alignlab.reports.page import Section, Table, write_page
+from alignlab.reports.registration import SOURCE_COLOUR, TARGET_COLOUR
+from alignlab.reports.tables import figure_text, matrix_text
+
+_CONTROLS = "Drag to turn, and with Shift to move. Ctrl and the wheel zoom."
+_SYMBOLS = {"metre": "m", "foot": "ft", "US survey foot": "US ft"}
+_AXIS_COLOURS = {"slide": (20, 150, 70), "spin": (200, 30, 140)}
+_AXIS_POINTS = 1000
+_MOST_ALTERNATIVES_SHOWN = 5
+_POINTS_IN_AN_ALTERNATIVE = 15_000
+_MOST_POINTS_MEASURED = 2_000_000
+# In RMS radii of the source: how much of the target is shown around it, and how far off a source is moved closer.
+_SURROUNDINGS = 5
+# In medians of the distances within the overlap.
+_COLOUR_RANGE = 5
+_LEAST_OVERLAP = 0.1
+
+
+def pair_page(
+    path: Path,
+    title: str,
+    facts: Mapping[str, str],
+    source: Points,
+    target: Points,
+    result: Registration,
+    unit: str = "",
+) -> None:
+    """The facts and the matrix; the clouds after the move, the distances, any competing poses, and the clouds before.
+
+    Args:
+        unit: The name of the target's unit of length, if it is known.
+    """
+    source = source[shown_rows(len(source))]
+    whole = Layer("target", target[shown_rows(len(target))], TARGET_COLOUR)
+    unit = _SYMBOLS.get(unit, unit)
+    caption = "The best matrix found, which does not fit" if result.verdict == "failed" else "Matrix"
+    sections = [Section("Result", table=Table.of_facts(facts), matrices={caption: matrix_text(result.transform)})]
+    # A network that has diverged gives NaN.
+    if np.isfinite(result.transform).all():
+        moved = apply_pose(result.transform, source)
+        sections += [_after(moved, target, whole, result, unit), _distances(moved, target, result.overlap, unit)]
+    if result.alternatives:
+        sections.append(_competing_poses(source, whole, result, unit))
+    write_page(path, title, [*sections, _before(source, whole, unit)])
+
+
+def _after(moved: Points, target: Points, whole: Layer, result: Registration, unit: str) -> Section:
+    failed = result.verdict == "failed"
+    layers = [whole if failed else _around(moved, target, whole), Layer("source", moved, SOURCE_COLOUR)]
+    layers += [_axis(direction, rms_radius(moved)) for direction in result.free_directions]
+    heading = "The best pose found" if failed else "After"
+    return Section(heading, _CONTROLS, view=cloud_view({heading: layers}, unit))
+
+
+def _around(moved: Points, target: Points, whole: Layer) -> Layer:
+    """The part of a much larger target in which the source lies, so that the source is more than a dot."""
+    centre, reach = np.median(moved, axis=0), _SURROUNDINGS * rms_radius(moved)
+    if rms_radius(whole.points) < reach / 2:
+        return whole
+    near = target[np.linalg.norm(target - centre, axis=1) < reach]
+    return Layer("target, near the source", near[shown_rows(len(near))], TARGET_COLOUR) if len(near) else whole
+
+
+def _axis(direction: FreeDirection, radius: float) -> Layer:
+    line = direction.point + np.outer(np.linspace(-2, 2, _AXIS_POINTS), direction.axis) * radius
+    return Layer(f"axis of a free {direction.kind}", line, _AXIS_COLOURS[direction.kind], shaded=False)
+
+
+def _distances(moved: Points, target: Points, overlap: float, unit: str) -> Section:
+    # Of a huge target, only the part around the source can be in the colours' range.
+    if len(target) > _MOST_POINTS_MEASURED:
+        margin = rms_radius(moved)
+        near = target[((target > moved.min(axis=0) - margin) & (target < moved.max(axis=0) + margin)).all(axis=1)]
+        target = near if len(near) else target[shown_rows(len(target))]
+    distances = KDTree(target, balanced_tree=False, compact_nodes=False).query(moved)[0]
+    typical = float(np.quantile(distances, max(_LEAST_OVERLAP, overlap) / 2))
+    limit = max(_COLOUR_RANGE * typical, 1e-9 * rms_radius(moved))
+    note = (
+        f"From {len(moved):,} points of the moved source to the nearest point of the target, so the target's own point "
+        "spacing is part of each distance."
+    )
+    return distance_section("Distances", note, DistanceLayer("distance", moved, distances, limit), unit)
+
+
+def _competing_poses(source: Points, target: Layer, result: Registration, unit: str) -> Section:
+    best = result.transform
+    alternatives = {f"Alternative {number}": pose for number, pose in enumerate(result.alternatives, 1)}
+    shown = [("Best", best), *alternatives.items()][: 1 + _MOST_ALTERNATIVES_SHOWN]
+    few = source[shown_rows(len(source), _POINTS_IN_AN_ALTERNATIVE)]
+    choices = {name: [target, Layer("source", apply_pose(pose, few), SOURCE_COLOUR)] for name, pose in shown}
+    rows = [
+        (name, f"{_degrees_apart(pose, best):.1f}°", f"{figure_text(mean_displacement(pose, best, source))} {unit}")
+        for name, pose in alternatives.items()
+    ]
+    return Section(
+        "Competing poses",
+        "These fit about as well as the best. The table gives how far each is from it.",
+        table=Table(("Pose", "Rotation", "Mean movement"), rows),
+        view=cloud_view(choices, unit),
+        listing="\n\n".join(f"{name}\n{matrix_text(pose)}" for name, pose in alternatives.items()),
+    )
+
+
+def _degrees_apart(first: Pose, second: Pose) -> float:
+    """The matrices may share a change of units, which this leaves out."""
+    return degrees_between(np.eye(4), first @ np.linalg.inv(second))
+
+
+def _before(source: Points, target: Layer, unit: str) -> Section:
+    offset = np.median(target.points, axis=0) - np.median(source, axis=0)
+    gap, radii = float(np.linalg.norm(offset)), rms_radius(source) + rms_radius(target.points)
+    note = "The clouds as they are in their files."
+    if gap > _SURROUNDINGS * radii:
+        source = source + offset * (1 - 2 * radii / gap)
+        note = f"In their files the clouds lie {figure_text(gap)} apart, so the source is shown closer."
+    return Section("Before", note, view=cloud_view({"Before": [target, Layer("source", source, SOURCE_COLOUR)]}, unit))
