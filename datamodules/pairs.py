@@ -8,7 +8,7 @@ from torch import Tensor
 
 from alignlab.core.errors import InputError
 from alignlab.core.torch_clouds import take_rows
-from alignlab.core.torch_poses import apply_pose, invert_pose, make_pose, rotation_from_vector
+from alignlab.core.torch_poses import apply_pose, cross_matrix, invert_pose, make_pose, rotation_from_vector
 
 _NOISE_CLIP_IN_DEVIATIONS = 5
 _SMALLEST_CLOUD = 8
@@ -56,7 +56,11 @@ class PairProtocol:
 
 
 def make_pairs(
-    shapes: Tensor, protocol: PairProtocol, generator: torch.Generator, network_points: int | None = None
+    shapes: Tensor,
+    protocol: PairProtocol,
+    generator: torch.Generator,
+    network_points: int | None = None,
+    training: bool = False,
 ) -> dict[str, Tensor]:
     """Draw one pair from each shape (batch, n, 3). The generator must live on the shapes' device.
 
@@ -81,7 +85,10 @@ def make_pairs(
         if network_points is not None and network_points < rows.shape[1]:
             pairs[f"{side}_rows"] = take_rows(priority, rows)[..., 0].topk(network_points).indices
 
-    pose = make_pose(draw.rotation(protocol.max_angle), (2 * draw.uniform(3) - 1) * protocol.max_shift)
+    vectors = draw.rotation_vector(protocol.max_angle)
+    # The two agree up to rounding. The first never waits for the device; the second fixes the test sets to the bit.
+    rotations = rotation_from_vector(vectors) if training else torch.linalg.matrix_exp(cross_matrix(vectors))
+    pose = make_pose(rotations, (2 * draw.uniform(3) - 1) * protocol.max_shift)
     return {**pairs, "source": apply_pose(invert_pose(pose), pairs["source"]), "pose": pose}
 
 
@@ -104,13 +111,13 @@ class _Draws:
     def direction(self) -> Tensor:
         return torch.nn.functional.normalize(self.normal(3), dim=-1)
 
-    def rotation(self, max_angle: float) -> Tensor:
+    def rotation_vector(self, max_angle: float) -> Tensor:
         if max_angle < 180:
             angle = self.uniform(1) * math.radians(max_angle)
         else:
             # The angle of a uniformly random unit quaternion.
             angle = 2 * torch.nn.functional.normalize(self.normal(4), dim=-1)[:, :1].abs().acos()
-        return rotation_from_vector(self.direction() * angle)
+        return self.direction() * angle
 
 
 def _disturbed(clouds: Tensor, protocol: PairProtocol, draw: _Draws) -> Tensor:

@@ -53,7 +53,7 @@ class TrainingPairs(Dataset[dict[str, Tensor]]):
     def _batch(self, number: int) -> dict[str, Tensor]:
         generator = torch.Generator(self.shapes.device).manual_seed(derive_seed(self.seed, "pairs", number))
         protocol = self.protocols[number % len(self.protocols)]
-        return make_pairs(self.shapes[self._rows(number)], protocol, generator, self.network_points)
+        return make_pairs(self.shapes[self._rows(number)], protocol, generator, self.network_points, training=True)
 
     def _rows(self, number: int) -> Tensor:
         """The batch's place in an endless series of shuffled passes over the shapes."""

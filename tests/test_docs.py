@@ -8,7 +8,7 @@ import pytest
 
 from alignlab.cli import main, parse_arguments
 from alignlab.runner.configs import Configs
-from alignlab.runner.overrides import readable_overrides
+from alignlab.runner.overrides import checked_config, readable_overrides
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -76,8 +76,11 @@ def test_commands_name_only_options_and_settings_that_exist(page):
         if words[0] == "run" and not arguments.config_dir:
             overrides = [word for word in arguments.overrides if not word.startswith("hydra.")]
             if arguments.multirun:
-                overrides = [re.sub(r"=([^,\[]*),.*", r"=\1", word) for word in overrides]
-            assert "task" in Configs().compose(readable_overrides(overrides))
+                first_values = (
+                    re.sub(r"=(?:tag\(log,)?(?:interval\()?([^,\[]*),.*", r"=\1", word) for word in overrides
+                )
+                overrides = list(first_values)
+            assert "task" in checked_config(readable_overrides(overrides), Configs())
 
 
 def anchors(page):

@@ -1,7 +1,7 @@
 """Rigid poses in torch, over any leading batch shape, with the conventions of `alignlab.core.poses`.
 
-Except for `pose_from_twist`, nothing here waits for the device or copies from the host, so a training step that uses
-these functions can be captured as a CUDA graph.
+In training, nothing here but `pose_from_twist` waits for the device or copies from the host, so a step that uses these
+functions can be captured as a CUDA graph.
 """
 
 from typing import Any
@@ -130,7 +130,13 @@ def _identity(size: int, like: Tensor) -> Tensor:
 
 def nearest_rotation(matrix: Tensor) -> Tensor:
     """The proper rotations closest to matrices (..., 3, 3), with a gradient that is finite everywhere."""
-    return _NearestRotation.apply(matrix)
+    if matrix.requires_grad:
+        return _NearestRotation.apply(matrix)
+    # Outside training nothing is lost by waiting for an SVD. Where the rotation is undetermined, as for a barely
+    # trained network, its choice is also the one that stored checkpoints were scored with.
+    left, _, right = torch.linalg.svd(matrix.nan_to_num(0, 0, 0))
+    left[..., 2] *= torch.linalg.det(left @ right).sign()[..., None]
+    return left @ right
 
 
 def procrustes(source: Tensor, target: Tensor, weights: Tensor | None = None) -> Tensor:

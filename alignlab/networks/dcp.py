@@ -8,8 +8,9 @@ from torch import Tensor, nn
 
 from alignlab.core.torch_clouds import take_rows
 from alignlab.core.torch_poses import procrustes
+from alignlab.networks.cpu_batches import in_parts_on_a_cpu
 from alignlab.networks.dgcnn import Dgcnn
-from alignlab.networks.pair_frame import PairFrame
+from alignlab.networks.pair_frame import FramedNetwork, PairFrame
 
 
 class CoAttention(nn.Module):
@@ -36,7 +37,7 @@ def match_scores(source: Tensor, target: Tensor) -> Tensor:
     return (source @ target.mT).float() / source.shape[-1] ** 0.5
 
 
-class Dcp(nn.Module):
+class Dcp(FramedNetwork):
     """Embeds both clouds, matches each source point to a softmax-weighted mean of target points, and fits the pose.
 
     `conf/model/dcp.yaml` holds the authors' settings; `Dgcnn` explains those of the embedding.
@@ -55,6 +56,7 @@ class Dcp(nn.Module):
         self.embedding = Dgcnn(neighbours, edge_widths, width, edge_offsets=edge_offsets)
         self.attention = CoAttention(width, heads, hidden)
 
+    @in_parts_on_a_cpu
     def forward(
         self, source: Tensor, target: Tensor, source_rows: Tensor | None = None, target_rows: Tensor | None = None
     ) -> tuple[Tensor]:

@@ -12,14 +12,14 @@ from alignlab.core.torch_poses import make_pose
 
 # Farthest-point sampling looks at this many candidates for each point that it keeps.
 _CANDIDATES_PER_POINT = 16
-# Points of one side in one call. On a CPU, more would push the layers' values out of the cache, and be slower.
-_POINTS_AT_ONCE = {"cpu": 2048, "cuda": 32768}
+# Of one side in one call: the paper's batch. It bounds the memory that larger clouds take.
+_POINTS_AT_ONCE = 32 * 1024
 # In RMS radii. A cloud that the network's precision would round by more is centred first.
 _LARGEST_ROUNDING = 5e-7
 
 
 class NetworkEstimator:
-    """Runs a network, which must be in eval mode, on clouds in the precision of its weights.
+    """Runs a network, which must be in eval mode, on clouds in its `input_dtype` or else that of its weights.
 
     Args:
         most_points: A larger cloud is thinned, because attention costs the square of the point count.
@@ -38,16 +38,17 @@ class NetworkEstimator:
         """The poses (pairs, 4, 4). Pairs whose clouds have the same sizes go through the network together."""
         pairs = [self._thinned(*pair) for pair in zip(sources, targets, strict=True)]
         weight = next(self.network.parameters())
+        dtype = getattr(self.network, "input_dtype", weight.dtype)
         poses = np.empty((len(pairs), 4, 4))
         # Without autocast, weights score the same on any hardware, whatever precision they were trained in.
         with torch.inference_mode(), torch.autocast(weight.device.type, enabled=False):
             for rows in groups_by_shape(pairs):
                 points = max(map(len, pairs[rows[0]]))
-                count = max(1, _POINTS_AT_ONCE["cuda" if weight.is_cuda else "cpu"] // points)
+                count = max(1, _POINTS_AT_ONCE // points)
                 for part in (rows[first : first + count] for first in range(0, len(rows), count)):
                     sides = (np.stack([pairs[row][side] for row in part]) for side in range(2))
                     source, target = (torch.from_numpy(side).to(weight.device).double() for side in sides)
-                    poses[part] = self._poses(source, target, weight.dtype).cpu().numpy()
+                    poses[part] = self._poses(source, target, dtype).cpu().numpy()
         return poses
 
     def _thinned(self, source: Points, target: Points) -> tuple[Points, Points]:

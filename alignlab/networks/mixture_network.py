@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from alignlab.core.torch_clouds import take_rows, working_precision
+from alignlab.networks.cpu_batches import in_parts_on_a_cpu
 from alignlab.networks.invariant_features import VALUES_PER_NEIGHBOUR, invariant_features
 from alignlab.networks.mixed_attention import MixedAttention
 from alignlab.networks.mixture import fit_mixture, pose_between
-from alignlab.networks.pair_frame import PairFrame
+from alignlab.networks.pair_frame import FramedNetwork, PairFrame
 from alignlab.networks.shares import ShareNetwork
 
 
-class MixtureNetwork(nn.Module):
+class MixtureNetwork(FramedNetwork):
     """Invariant features, optional mixed attention, shares, mixtures and a weighted Procrustes fit.
 
     Args:
@@ -41,6 +42,7 @@ class MixtureNetwork(nn.Module):
         self.attention = MixedAttention(width, heads, attention_hidden) if attention else None
         self.shares = ShareNetwork(width, encoder, decoder, components, global_feature)
 
+    @in_parts_on_a_cpu
     def forward(
         self, source: Tensor, target: Tensor, source_rows: Tensor | None = None, target_rows: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:

@@ -1,7 +1,7 @@
 """The common frame in which networks see a pair of clouds."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from alignlab.core.torch_poses import make_pose
 
@@ -32,3 +32,9 @@ class PairFrame:
 
 def _mean_square(clouds: Tensor) -> Tensor:
     return clouds.square().sum(dim=-1, keepdim=True).mean(dim=1, keepdim=True)
+
+
+class FramedNetwork(nn.Module):
+    """A network that puts its clouds into a `PairFrame` first, and so takes them unrounded."""
+
+    input_dtype = torch.float64

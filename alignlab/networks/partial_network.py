@@ -7,12 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from alignlab.core.torch_clouds import take_rows, working_precision
+from alignlab.networks.cpu_batches import in_parts_on_a_cpu
 from alignlab.networks.invariant_features import VALUES_PER_NEIGHBOUR, invariant_features
 from alignlab.networks.layers import on_both, pointwise_layers
 from alignlab.networks.local_features import local_feature_count, local_features
 from alignlab.networks.match_fitting import mean_fit, robust_fit
 from alignlab.networks.mixed_attention import MixedAttention
-from alignlab.networks.pair_frame import PairFrame
+from alignlab.networks.pair_frame import FramedNetwork, PairFrame
 from alignlab.networks.shares import ShareNetwork
 
 _PAPER_NEIGHBOURS = 20
@@ -29,7 +30,7 @@ class Matching(NamedTuple):
         return Matching(self.affinity.mT, self.target_overlap, self.source_overlap)
 
 
-class PartialNetwork(nn.Module):
+class PartialNetwork(FramedNetwork):
     """The paper's stages (invariant features, MA, CE, a mixture, Procrustes), with each change to them a switch.
 
     Args:
@@ -62,6 +63,7 @@ class PartialNetwork(nn.Module):
         self.attention = nn.ModuleList(MixedAttention(width, heads, attention_hidden, geometric) for _ in range(blocks))
         self.shares = ShareNetwork(width, [2 * width], [width], 1 + (components or descriptor), global_feature=False)
 
+    @in_parts_on_a_cpu
     def forward(self, source: Tensor, target: Tensor) -> tuple[Tensor]:
         """The float64 poses (batch, 4, 4) of clouds (batch, n, 3) onto (batch, m, 3), of any position and scale."""
         frame = PairFrame(source, target)

@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from alignlab.core.torch_clouds import take_rows, working_precision
 from alignlab.core.torch_poses import apply_pose, pose_from_twist
+from alignlab.networks.cpu_batches import in_parts_on_a_cpu
 from alignlab.networks.layers import pointwise_layers
-from alignlab.networks.pair_frame import PairFrame
+from alignlab.networks.pair_frame import FramedNetwork, PairFrame
 
 # Keeps the normal equations solvable for a cloud that some motion leaves unchanged.
 _DAMPING = 1e-6
 
 
-class PointNetLk(nn.Module):
+class PointNetLk(FramedNetwork):
     """Inverse-compositional: the Jacobian is taken once, on the target.
 
     Every pair takes every step, so that its pose does not depend on the others in its batch.
@@ -37,6 +38,7 @@ class PointNetLk(nn.Module):
         self.twist_step = twist_step
         self.layers = pointwise_layers([3, *widths])
 
+    @in_parts_on_a_cpu
     def forward(
         self, source: Tensor, target: Tensor, source_rows: Tensor | None = None, target_rows: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:

@@ -8,10 +8,11 @@ from torch import Tensor, nn
 
 from alignlab.core.torch_clouds import take_rows
 from alignlab.core.torch_poses import apply_pose, procrustes
+from alignlab.networks.cpu_batches import in_parts_on_a_cpu
 from alignlab.networks.dcp import CoAttention, match_scores
 from alignlab.networks.dgcnn import Dgcnn
 from alignlab.networks.layers import pointwise_layers
-from alignlab.networks.pair_frame import PairFrame
+from alignlab.networks.pair_frame import FramedNetwork, PairFrame
 
 _TEMPERATURE_RANGE = (0.01, 100.0)
 
@@ -30,7 +31,7 @@ class Iteration(NamedTuple):
     disparity: Tensor
 
 
-class Prnet(nn.Module):
+class Prnet(FramedNetwork):
     """Matches keypoints, fits a pose and moves the source, `iterations` times.
 
     `conf/model/prnet.yaml` holds the authors' settings; `Dgcnn` explains those of the embedding.
@@ -70,6 +71,7 @@ class Prnet(nn.Module):
         self.attention = CoAttention(width, heads, hidden, negative_slope)
         self.temperature = nn.Sequential(pointwise_layers([width, 128, 128, 128]), nn.Linear(128, 1), nn.Softplus())
 
+    @in_parts_on_a_cpu
     def forward(
         self, source: Tensor, target: Tensor, source_rows: Tensor | None = None, target_rows: Tensor | None = None
     ) -> tuple[Tensor, list[Iteration]]:

@@ -1,6 +1,7 @@
 """Composing configs with Hydra, without touching the Hydra state of a program that calls us."""
 
 import sys
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
@@ -31,6 +32,8 @@ class Configs:
     def __init__(self, config_dir: str | PathLike[str] | None = None) -> None:
         OmegaConf.register_new_resolver("user_cache", lambda: user_cache_dir("alignlab"), replace=True)
         OmegaConf.register_new_resolver("gpus_or", gpus_or, replace=True)
+        # Our joblib.yaml changes two defaults of the plugin's schema, and must have its name to do so.
+        warnings.filterwarnings("ignore", message=r"\s*'hydra/launcher/joblib' is validated against")
         self.hydra = _private_hydra()
         self.loader = self.hydra.config_loader
         self.config_dir = None if config_dir is None else str(Path(config_dir).expanduser().resolve())

@@ -127,7 +127,7 @@ class _Execution:
     def _validate(self, trainer: Trainer) -> dict[str, float]:
         """The validation metrics of the model that is kept, one of which a search optimises."""
         trainer.limit_val_batches = self.config["trainer"].get("limit_val_batches", 1.0)
-        metrics = dict(*trainer.validate(self.module, datamodule=self.data, verbose=False)[:1])
+        metrics: dict[str, float] = dict(*trainer.validate(self.module, datamodule=self.data, verbose=False)[:1])
         if self.config["search"]["metric"] not in metrics:
             raise unknown_name("search.metric", self.config["search"]["metric"], metrics)
         return metrics

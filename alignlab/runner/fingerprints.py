@@ -73,8 +73,8 @@ def _users_sources(classes: Iterable[str]) -> list[Path]:
 def _places_of(module: str) -> list[Path]:
     with suppress(ImportError, ValueError):
         if (spec := find_spec(module)) is not None:
-            places = spec.submodule_search_locations or ([spec.origin] if spec.has_location else [])
-            return [Path(str(place)) for place in places]
+            places = spec.submodule_search_locations or ([str(spec.origin)] if spec.has_location else [])
+            return [Path(place) for place in places]
     return []
 
 

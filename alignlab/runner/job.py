@@ -203,7 +203,7 @@ def _as_trees(config: DictConfig, unused: list[str]) -> tuple[dict[str, Any], di
         if config[key] is not None:
             config[key] = str(Path(str(config[key])).expanduser().absolute())
     nodes = {key: config[key] for key in keys}
-    resolved = {
+    resolved: dict[str, Any] = {
         key: OmegaConf.to_container(node, resolve=True, throw_on_missing=True) if OmegaConf.is_config(node) else node
         for key, node in nodes.items()
     }

@@ -34,7 +34,9 @@ def test_the_nearest_rotation_is_the_svds(scale):
     matrices = scale * np.random.default_rng(0).normal(size=(200, 3, 3))
     left, _, right = np.linalg.svd(matrices)
     left[:, :, 2] *= np.linalg.det(left @ right)[:, None]
-    np.testing.assert_allclose(torch_poses.nearest_rotation(torch.tensor(matrices)), left @ right, atol=1e-10)
+    for in_training in (False, True):
+        found = torch_poses.nearest_rotation(torch.tensor(matrices, requires_grad=in_training))
+        np.testing.assert_allclose(found.detach(), left @ right, atol=1e-10)
 
 
 def test_rotations_from_vectors_are_scipys():

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from alignlab.core.poses import apply_pose, invert_pose, make_pose, mean_displacement
 from alignlab.datamodules.procedural_shapes import procedural_shape
+from alignlab.networks import cpu_batches
 from alignlab.networks.dcp import Dcp
 from alignlab.networks.estimator import NetworkEstimator
 from alignlab.networks.mixture_network import MixtureNetwork
@@ -102,3 +103,12 @@ def test_prnet_learns_its_temperature():
     network = NETWORKS["prnet"]()
     network(torch.randn(3, 30, 3), torch.randn(3, 30, 3))[0][:, 0, 1].sum().backward()
     assert network.temperature[1].weight.grad.abs().sum() > 0
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_cpu_takes_a_batch_in_parts_and_gives_the_same_poses(name, monkeypatch):
+    network = NETWORKS[name]().eval()
+    sources, targets = torch.randn(2, 5, 40, 3, generator=torch.Generator().manual_seed(0))
+    whole = network(sources, targets)[0]
+    monkeypatch.setattr(cpu_batches, "_POINTS_AT_ONCE", 80)
+    torch.testing.assert_close(network(sources, targets)[0], whole, atol=1e-3, rtol=0)

@@ -83,6 +83,7 @@ def test_two_devices_are_two_processes_in_any_slurm_allocation(monkeypatch, task
         "JOB_ID": "1",
         "PROCID": "0",
         "LOCALID": "0",
+        "NODEID": "0",
     }.items():
         monkeypatch.setenv(f"SLURM_{name}", value)
     job = plan_job(["trainer=cpu", "trainer.devices=2"], Configs())
