@@ -143,10 +143,13 @@ def test_a_fetch_that_is_cut_short_is_simply_made_again(dataset, mirrors, archiv
     assert dataset(NOISY, download=True).test_size() == 40
 
 
-def test_jobs_that_share_a_cache_download_and_unpack_once(mirrors, fork, tmp_path):
+def test_jobs_that_share_a_cache_download_and_unpack_once(mirrors, fork, tmp_path, monkeypatch):
+    requests = []
+    monkeypatch.setattr(SimpleHTTPRequestHandler, "log_request", lambda handler, *_: requests.append(handler.path))
     mirrors("shapes.zip")
     jobs = [fork(*job(tmp_path, name)) for name in "ab"]
     assert [finish()[0] for finish in jobs] == [0, 0]
+    assert requests == ["/shapes.zip"]
     assert len([path for path in (tmp_path / "cache/unpacked").iterdir() if path.is_dir()]) == 1
 
 

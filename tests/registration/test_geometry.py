@@ -26,7 +26,7 @@ def test_voxel_downsampling(shapes):
     points = shapes.rock(3_000)
     voxels = np.unique(np.floor(points / 0.2 + 0.5), axis=0, return_inverse=True)[1]
     expected = [points[voxels == voxel].mean(axis=0) for voxel in range(voxels.max() + 1)]
-    assert np.allclose(np.sort(voxel_downsample(points, 0.2), axis=0), np.sort(expected, axis=0))
+    assert np.allclose(sorted(voxel_downsample(points, 0.2).tolist()), sorted(np.array(expected).tolist()))
     assert 350 < len(voxel_downsample_to(points, 500, 0.001)[0]) <= 500
 
 
