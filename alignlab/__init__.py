@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from alignlab.api.clouds import transform, write_cloud
     from alignlab.api.clustering import cluster
     from alignlab.api.experiments import build, run, sweep
+    from alignlab.api.many_pairs import register_pairs
     from alignlab.api.registration import register
     from alignlab.api.scenes import SceneClassifier
     from alignlab.io.clouds import Cloud, read_cloud, read_points
@@ -22,6 +23,7 @@ __all__ = [
     "read_cloud",
     "read_points",
     "register",
+    "register_pairs",
     "run",
     "sweep",
     "transform",
@@ -39,6 +41,7 @@ __getattr__, __dir__ = lazy_exports(
         "read_cloud": "alignlab.io.clouds",
         "read_points": "alignlab.io.clouds",
         "register": "alignlab.api.registration",
+        "register_pairs": "alignlab.api.many_pairs",
         "run": "alignlab.api.experiments",
         "sweep": "alignlab.api.experiments",
         "transform": "alignlab.api.clouds",

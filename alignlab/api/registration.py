@@ -1,8 +1,9 @@
 """`alignlab.register`: two clouds in, a pose and a verdict out."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,6 +51,13 @@ def register(
     return job.solve(job.prepare(source, "the source"), job.prepare(target, "the target"))
 
 
+@dataclass(frozen=True, eq=False)
+class ReusedCloud(Cloud):
+    """Keeps what the solver has made of the cloud, by the factors that took it to a pair's common unit."""
+
+    prepared: dict[tuple[float, ...], Any] = field(default_factory=dict)
+
+
 class RegistrationJob:
     """The steps of `register`, apart, for a caller that also needs the clouds. Settings are checked first."""
 
@@ -66,6 +74,16 @@ class RegistrationJob:
             points = cloud.surface_points(MESH_SAMPLES, self.seed)
         return Cloud(checked_cloud(points, _name_of(given, name)), crs=cloud.crs, scanner_poses=cloud.scanner_poses)
 
+    def prepare_for_many(self, cloud: Cloud) -> ReusedCloud:
+        """A result of `prepare`, with the solver's own preparation done once for all the pairs that it is in."""
+        reused = ReusedCloud(**vars(cloud))
+        self._for_solver(reused, cloud.points, np.ones(3))
+        return reused
+
+    @property
+    def uses_network(self) -> bool:
+        return hasattr(self._solver, "estimate_batch")
+
     def solve(self, source: Cloud, target: Cloud) -> Registration:
         """The solver sees prepared clouds in one unit; the result is in their own."""
         logger.info("registering %s points onto %s", f"{len(source.points):,}", f"{len(target.points):,}")
@@ -73,11 +91,21 @@ class RegistrationJob:
         moving, fixed = _scaled(source.points, unit.source, "source"), _scaled(target.points, unit.target, "target")
         guess = None if self._guess is None else _made_rigid(_in_one_unit(self._guess, unit, self._guess_name), moving)
         if isinstance(self._solver, Registrar):
-            result = self._solver.register(moving, fixed, refine=self.refine, init=guess, seed=self.seed)
+            clouds = self._for_solver(source, moving, unit.source), self._for_solver(target, fixed, unit.target)
+            result = self._solver.register(*clouds, refine=self.refine, init=guess, seed=self.seed)
         else:
             result = self._estimate(moving, fixed, guess)
         alternatives = tuple(map(unit.to_files, result.alternatives))
         return replace(result, transform=unit.to_files(result.transform), alternatives=alternatives)
+
+    def _for_solver(self, cloud: Cloud, scaled: Points, factors: NDArray[np.float64]) -> Any:
+        if not hasattr(self._solver, "prepare"):
+            return scaled
+        kept = cloud.prepared if isinstance(cloud, ReusedCloud) else {}
+        if (key := tuple(factors)) not in kept:
+            viewpoint = None if cloud.viewpoint is None else cloud.viewpoint * factors
+            kept[key] = self._solver.prepare(scaled, viewpoint=viewpoint, seed=self.seed)
+        return kept[key]
 
     def _estimate(self, source: Points, target: Points, guess: Pose | None) -> Registration:
         from alignlab.solvers.registration import refine_and_verify

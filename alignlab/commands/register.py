@@ -10,6 +10,7 @@ from pathlib import Path
 from textwrap import indent
 from typing import TYPE_CHECKING
 
+from alignlab.commands import register_pairs
 from alignlab.commands.messages import progress_on_stderr
 
 if TYPE_CHECKING:
@@ -34,8 +35,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         "written), 1 bad input."
     )
     add = parser.add_argument
-    add("source", type=Path, metavar="SOURCE", help="the cloud or mesh to move")
-    add("target", type=Path, metavar="TARGET", help="the cloud or mesh that stays")
+    add("source", nargs="?", type=Path, metavar="SOURCE", help="the cloud or mesh to move")
+    add("target", nargs="?", type=Path, metavar="TARGET", help="the cloud or mesh that stays")
     add("-o", "--output", type=Path, metavar="ALIGNED", help="write the moved source, in the format of this extension")
     add("--json", action="store_true", help="print the result as JSON, and nothing else")
     add("--matrix", type=Path, metavar="FILE", help="write the 4 x 4 matrix: as text, or as .csv, .json or .npy")
@@ -46,11 +47,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--encoding", metavar="NAME", help="of a text source's labels, such as cp1251 (default: Unicode, else cp1252)")
     add("--seed", type=int, default=0, metavar="N", help="fixes every random choice (default: 0)")
     add("--no-refine", dest="refine", action="store_false", help="skip fine registration")
+    register_pairs.add_arguments(parser)
 
 
 def execute(arguments: Namespace) -> int:
     from alignlab.io.destinations import check_destinations
 
+    register_pairs.check_usage(arguments)
+    if arguments.pairs:
+        return register_pairs.execute(arguments, EXIT_CODES)
     clouds = [arguments.source, arguments.target]
     checkpoints = [path for path in (Path(arguments.method), Path(arguments.method, "model.ckpt")) if path.is_file()]
     outputs = [path for path in (arguments.output, arguments.matrix, arguments.report) if path]

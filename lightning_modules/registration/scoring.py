@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from torchmetrics import Metric
 
 from alignlab.core.checks import whole_or_none
 from alignlab.core.poses import Pose, mean_displacement
+from alignlab.core.processes import parallel_calls
 from alignlab.core.registration import RECALL_THRESHOLD, PoseEstimator, Registrar
 from alignlab.core.threads import thread_count
 from alignlab.lightning_modules.method import Scoring
@@ -61,10 +61,9 @@ class RegistrationScoring(Scoring):
         processes = self.processes or thread_count()
         if processes == 1:
             return list(map(self.score, solvers, problems))
-        return Parallel(processes, max_nbytes=None, batch_size=1)(
-            delayed(score_pair_in_worker)(solver, problem, self.refine, self.seed)
-            for solver, problem in zip(solvers, problems, strict=True)
-        )
+        calls = {n: (solvers[n], problem, self.refine, self.seed) for n, problem in enumerate(problems)}
+        rows = dict(parallel_calls(score_pair_in_worker, calls, processes))
+        return [rows[number] for number in calls]
 
     def summarise(self, samples: pd.DataFrame) -> dict[str, float]:
         return super().summarise(samples) | (scan_figures(samples) if "scene" in samples else {})

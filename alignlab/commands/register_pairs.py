@@ -1,0 +1,48 @@
+"""`alignlab register --pairs`: a list of pairs in; a table of poses and verdicts out."""
+
+import math
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from pathlib import Path
+
+from alignlab.commands.messages import progress_on_stderr
+
+_MOST_CAUSES_PRINTED = 10
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("many pairs", "alignlab register --pairs PAIRS.csv -o RESULTS.csv").add_argument
+    add("--pairs", type=Path, metavar="PAIRS.csv", help="a table with the columns source and target")
+    add("--processes", type=int, metavar="N", help="how many pairs run at once (default: one a core)")
+    parser.set_defaults(usage_error=parser.error)
+
+
+def check_usage(arguments: Namespace) -> None:
+    if not arguments.pairs:
+        if not arguments.target:
+            arguments.usage_error("give SOURCE and TARGET, or --pairs")
+        if arguments.processes is not None:
+            arguments.usage_error("--processes needs --pairs")
+    elif arguments.source or arguments.json or arguments.matrix or arguments.report:
+        arguments.usage_error("SOURCE, TARGET, --json, --matrix and --report are for one pair, not for --pairs")
+    elif not arguments.output:
+        arguments.usage_error("--pairs needs -o RESULTS.csv")
+
+
+def execute(arguments: Namespace, exit_codes: Mapping[str, int]) -> int:
+    """Exits with 1 if any pair has a bad file, and otherwise with the code of the worst verdict."""
+    from alignlab.api.many_pairs import ERROR, register_pairs
+
+    shared = {name: getattr(arguments, name) for name in ("method", "refine", "init", "seed", "scale", "encoding")}
+    # One bar stands for the steps of all pairs.
+    with progress_on_stderr(after_seconds=math.inf):
+        table = register_pairs(arguments.pairs, output=arguments.output, processes=arguments.processes, **shared)
+    verdicts = table["verdict"].value_counts()
+    causes = table["reason"][table["verdict"] == ERROR].unique()
+    for cause in causes[:_MOST_CAUSES_PRINTED]:
+        print(f"alignlab: {cause}", file=sys.stderr)
+    counts = ", ".join(f"{verdicts[name]:,} {name}" for name in (*exit_codes, ERROR) if name in verdicts)
+    # The table itself may be going to standard output.
+    print(f"{counts}; written to {arguments.output}", file=sys.stderr)
+    return 1 if len(causes) else max(exit_codes[verdict] for verdict in verdicts.index)

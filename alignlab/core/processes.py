@@ -1,0 +1,68 @@
+"""Spreading calls over processes through joblib, so that `joblib.parallel_config` can send them to a cluster.
+
+Its default back end starts workers afresh. A forked worker would hang in lazrs, once the parent had read a LAZ file.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed, parallel_config
+from joblib.parallel import LokyBackend, get_active_backend
+
+from alignlab.core.threads import thread_count
+
+Key = TypeVar("Key")
+Result = TypeVar("Result")
+
+_AHEAD_PER_PROCESS = 2
+
+
+def parallel_calls(
+    function: Callable[..., Result], arguments: Mapping[Key, tuple[Any, ...]], processes: int
+) -> Iterator[tuple[Key, Result]]:
+    """Each key with its call's result, as they finish. With one process, the calls are made in this one."""
+    with _sharing_the_threads(processes):
+        # Mapped arrays would be read-only, for which Numba compiles every function again.
+        parallel = Parallel(
+            processes,
+            return_as="generator_unordered",
+            batch_size=1,
+            pre_dispatch=_AHEAD_PER_PROCESS * processes,
+            max_nbytes=None,
+        )
+    yield from parallel(delayed(_keyed)(key, function, given) for key, given in arguments.items())
+
+
+def surviving_calls(
+    function: Callable[..., Result], arguments: Mapping[Key, tuple[Any, ...]], processes: int, if_killed: Result
+) -> Iterator[tuple[Key, Result]]:
+    """`parallel_calls`, where a call that kills its process, as by using up the memory, costs only its own result."""
+    waiting, suspects = dict(arguments), 0
+    while waiting:
+        # A dead process takes the others with it, so the calls that may have been running are made again one by one.
+        batch = dict([next(iter(waiting.items()))]) if suspects else dict(waiting)
+        suspects = max(0, suspects - 1)
+        try:
+            for key, result in parallel_calls(function, batch, processes):
+                del waiting[key]
+                yield key, result
+        except BrokenProcessPool:
+            if len(batch) > 1:
+                suspects = _AHEAD_PER_PROCESS * processes
+            else:
+                (key,) = batch
+                del waiting[key]
+                yield key, if_killed
+
+
+def _sharing_the_threads(processes: int) -> AbstractContextManager[Any]:
+    """Otherwise each worker would take as many threads as `OMP_NUM_THREADS` allows all of them."""
+    if not isinstance(get_active_backend()[0], LokyBackend):
+        return nullcontext()
+    return parallel_config("loky", inner_max_num_threads=max(1, thread_count() // processes))
+
+
+def _keyed(key: Key, function: Callable[..., Result], arguments: tuple[Any, ...]) -> tuple[Key, Result]:
+    return key, function(*arguments)
