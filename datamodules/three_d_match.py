@@ -38,7 +38,7 @@ _MOST_RMSE_IN_METRES = 0.2
 _FRAGMENT = re.compile(r"cloud_bin_(\d+)\.(?:ply|pth|pcd|las|laz|npy)", re.IGNORECASE)
 _WANTED = (
     "SCENE/cloud_bin_N.ply or .pth, and gt.log and gt.info in {benchmark}/SCENE{or_evaluation}, unpacked, "
-    "from github.com/prs-eth/OverlapPredator{or_site}"
+    "from github.com/prs-eth/OverlapPredator (Huang et al. 2021){or_site},"
 )
 # What a pickled array of floats is made of. NumPy 2 renamed the module of the first.
 _ARRAY_PARTS: list[Any] = [
@@ -82,7 +82,7 @@ class ThreeDMatch(ScanPairs):
         wanted = _WANTED.format(
             benchmark=self.benchmark,
             or_evaluation=" or SCENE-evaluation" * original,
-            or_site=" or 3dmatch.cs.princeton.edu" * original,
+            or_site=" or 3dmatch.cs.princeton.edu (Zeng et al. 2017)" * original,
         )
         place, found = self.places.locate("3dmatch", self._find, (), wanted)
         if missing := [SCENES[scene] for scene in self._chosen if scene not in found]:

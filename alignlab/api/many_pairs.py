@@ -165,7 +165,7 @@ def _outcomes(
 def _store(job: RegistrationJob, cloud: _Input, file: Path) -> Path | InputError:
     try:
         prepared = job.prepare_for_many(_read(job, cloud))
-    except (ValueError, OSError, MemoryError) as error:
+    except Exception as error:
         return _as_cause(error)
     with writing(file.parent):
         joblib.dump(prepared, file)
@@ -192,13 +192,16 @@ def _register(job: RegistrationJob, *supplies: _Supply) -> Registration | InputE
                 return supply
             clouds.append(_load(supply) if isinstance(supply, Path) else _read(job, supply))
         return job.solve(*clouds)
-    except (ValueError, OSError, MemoryError) as error:
+    except Exception as error:
         return _as_cause(error)
 
 
 def _as_cause(error: Exception) -> InputError:
-    """Without the traceback, which would keep the clouds alive."""
-    return InputError("there is not enough memory for it" if isinstance(error, MemoryError) else one_line(error))
+    """Whatever one pair raises must not cost the others' results. Its traceback would keep the clouds alive."""
+    if isinstance(error, MemoryError):
+        return InputError("there is not enough memory for it")
+    is_expected = isinstance(error, ValueError | OSError)
+    return InputError(one_line(error) if is_expected else f"{type(error).__name__}: {one_line(error)}")
 
 
 def _with_progress(outcomes: Iterable[Any], total: int, shown: bool) -> Iterable[Any]:

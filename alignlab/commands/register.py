@@ -14,7 +14,7 @@ from alignlab.commands import register_pairs
 from alignlab.commands.messages import progress_on_stderr
 
 if TYPE_CHECKING:
-    from alignlab.core.registration import Registration
+    from alignlab.core.registration import FreeDirection, Registration
 
 HELP = "find the pose that puts one point cloud or mesh onto another"
 FORMATS = (
@@ -119,4 +119,18 @@ def _as_text(result: "Registration") -> str:
 
 def _facts(result: "Registration") -> dict[str, str]:
     verdict = f"{result.verdict} ({result.reason})" if result.reason else result.verdict
-    return {"verdict": verdict, "overlap": f"{result.overlap:.1%}", "residual": f"{result.residual:.3g}"}
+    facts = {"verdict": verdict}
+    if not math.isnan(result.confidence):
+        facts["confidence"] = f"{result.confidence:.1%}"
+    facts |= {"overlap": f"{result.overlap:.1%}", "residual": f"{result.residual:.3g}"}
+    if result.scale != 1:
+        facts["scale"] = f"{result.scale:.10g}"
+    if result.free_directions:
+        facts["free directions"] = "; ".join(map(_direction_text, result.free_directions))
+    return facts
+
+
+def _direction_text(direction: "FreeDirection") -> str:
+    axis = ", ".join(f"{value:z.3f}" for value in direction.axis)
+    point = ", ".join(f"{value:z.10g}" for value in direction.point)
+    return f"slide along ({axis})" if direction.kind == "slide" else f"spin about ({axis}) through ({point})"

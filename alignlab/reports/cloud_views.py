@@ -71,17 +71,20 @@ def shown_rows(count: int, most: int = MOST_POINTS_SHOWN) -> NDArray[np.intp]:
     return np.arange(count) if count <= most else np.random.default_rng(0).choice(count, most, replace=False)
 
 
-def cloud_view(choices: Mapping[str, Sequence[Layer | DistanceLayer]], unit: str = "") -> CloudView:
+def cloud_view(
+    choices: Mapping[str, Sequence[Layer | DistanceLayer]], unit: str = "", viewer: Pose | None = None
+) -> CloudView:
     """A view of one set of layers at a time, with a button for each set if there are several.
 
     Args:
         choices: The view opens on the first set. A layer that is in several is stored once.
         unit: Follows the scale bar's number.
+        viewer: A result of `broad_side`, for views that should open alike. By default, that of the first set.
     """
     layers = list(dict.fromkeys(layer for chosen in choices.values() for layer in chosen))
-    opening = np.vstack([layer.points for layer in next(iter(choices.values()))])
-    to_screen = invert_pose(broad_side(opening))
-    placed = [apply_pose(to_screen, layer.points) for layer in layers]
+    if viewer is None:
+        viewer = broad_side(np.vstack([layer.points for layer in next(iter(choices.values()))]))
+    placed = [apply_pose(invert_pose(viewer), layer.points) for layer in layers]
     low, high = np.percentile(np.vstack(placed), _FRAMED, axis=0)
     size = float((high - low).max()) or 1.0
     # Centred and scaled, as float32 cannot hold map coordinates.
@@ -96,11 +99,15 @@ def cloud_view(choices: Mapping[str, Sequence[Layer | DistanceLayer]], unit: str
     return CloudView(drawing, list(choices), list({layer.label: _legend_entry(layer) for layer in layers}.values()))
 
 
-def distance_section(title: str, note: str, layer: DistanceLayer, unit: str = "") -> Section:
+def distance_section(
+    title: str, note: str, layer: DistanceLayer, unit: str = "", viewer: Pose | None = None
+) -> Section:
     """Some of the layer's points coloured by distance, and a histogram of all its distances in the same colours."""
     rows = shown_rows(len(layer.points))
     shown = DistanceLayer(layer.label, layer.points[rows], layer.distances[rows], layer.limit, layer.signed)
-    return Section(title, note, view=cloud_view({title: [shown]}, unit), images=[distance_histogram(layer, unit)])
+    return Section(
+        title, note, view=cloud_view({title: [shown]}, unit, viewer), images=[distance_histogram(layer, unit)]
+    )
 
 
 def distance_histogram(layer: DistanceLayer, unit: str = "") -> "Figure":

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader
-from markupsafe import Markup
 
 from alignlab.core.files import write_text
 
@@ -50,7 +49,6 @@ class Section:
 
     Attributes:
         images: Matplotlib figures.
-        scene: An interactive Plotly figure. Plotly reads markup in labels, so keep users' text out of it.
         links: Addresses by their labels.
         listing: Preformatted text, folded away.
         matrices: Preformatted matrices by their captions.
@@ -60,7 +58,6 @@ class Section:
     note: str = ""
     table: Table | None = None
     images: Sequence["Figure"] = ()
-    scene: Any = None
     links: Mapping[str, str] | None = None
     listing: str = ""
     matrices: Mapping[str, str] | None = None
@@ -80,22 +77,11 @@ class TaskFigures:
 
 def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
     environment = Environment(loader=PackageLoader("alignlab.reports"), autoescape=True, trim_blocks=True)
-    environment.filters.update(data_url=_data_url, scene_html=_scene_html)
-    library = ""
-    if any(section.scene is not None for section in sections):
-        from plotly.offline import get_plotlyjs
-
-        library = Markup(get_plotlyjs())
-    write_text(path, environment.get_template("page.html").render(title=title, sections=sections, library=library))
+    environment.filters.update(data_url=_data_url)
+    write_text(path, environment.get_template("page.html").render(title=title, sections=sections))
 
 
 def _data_url(figure: "Figure") -> str:
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=130)
     return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
-
-
-def _scene_html(scene: Any) -> Markup:
-    # Plotly's toolbar has buttons that lead off the machine.
-    config = {"displayModeBar": False, "scrollZoom": False}
-    return Markup(scene.to_html(full_html=False, include_plotlyjs=False, config=config))

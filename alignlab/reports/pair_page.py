@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from alignlab.core.poses import Points, Pose, apply_pose, degrees_between, mean_displacement, rms_radius
 from alignlab.core.registration import FreeDirection, Registration
-from alignlab.reports.cloud_views import DistanceLayer, Layer, cloud_view, distance_section, shown_rows
+from alignlab.reports.cloud_views import DistanceLayer, Layer, broad_side, cloud_view, distance_section, shown_rows
 from alignlab.reports.page import Section, Table, write_page
 from alignlab.reports.registration import SOURCE_COLOUR, TARGET_COLOUR
 from alignlab.reports.tables import figure_text, matrix_text
@@ -48,19 +48,26 @@ def pair_page(
     sections = [Section("Result", table=Table.of_facts(facts), matrices={caption: matrix_text(result.transform)})]
     # A network that has diverged gives NaN.
     if np.isfinite(result.transform).all():
-        moved = apply_pose(result.transform, source)
-        sections += [_after(moved, target, whole, result, unit), _distances(moved, target, result.overlap, unit)]
+        sections += _after(apply_pose(result.transform, source), target, whole, result, unit)
     if result.alternatives:
         sections.append(_competing_poses(source, whole, result, unit))
     write_page(path, title, [*sections, _before(source, whole, unit)])
 
 
-def _after(moved: Points, target: Points, whole: Layer, result: Registration, unit: str) -> Section:
+def _after(moved: Points, target: Points, whole: Layer, result: Registration, unit: str) -> list[Section]:
     failed = result.verdict == "failed"
     layers = [whole if failed else _around(moved, target, whole), Layer("source", moved, SOURCE_COLOUR)]
+    viewer = broad_side(np.vstack([layer.points for layer in layers]))
     layers += [_axis(direction, rms_radius(moved)) for direction in result.free_directions]
     heading = "The best pose found" if failed else "After"
-    return Section(heading, _CONTROLS, view=cloud_view({heading: layers}, unit))
+    note = (
+        f"From {len(moved):,} points of the moved source to the nearest point of the target, so the target's own point "
+        "spacing is part of each distance."
+    )
+    return [
+        Section(heading, _CONTROLS, view=cloud_view({heading: layers}, unit, viewer)),
+        distance_section("Distances", note, _distances(moved, target, result.overlap), unit, viewer),
+    ]
 
 
 def _around(moved: Points, target: Points, whole: Layer) -> Layer:
@@ -77,7 +84,7 @@ def _axis(direction: FreeDirection, radius: float) -> Layer:
     return Layer(f"axis of a free {direction.kind}", line, _AXIS_COLOURS[direction.kind], shaded=False)
 
 
-def _distances(moved: Points, target: Points, overlap: float, unit: str) -> Section:
+def _distances(moved: Points, target: Points, overlap: float) -> DistanceLayer:
     # Of a huge target, only the part around the source can be in the colours' range.
     if len(target) > _MOST_POINTS_MEASURED:
         margin = rms_radius(moved)
@@ -85,12 +92,7 @@ def _distances(moved: Points, target: Points, overlap: float, unit: str) -> Sect
         target = near if len(near) else target[shown_rows(len(target))]
     distances = KDTree(target, balanced_tree=False, compact_nodes=False).query(moved)[0]
     typical = float(np.quantile(distances, max(_LEAST_OVERLAP, overlap) / 2))
-    limit = max(_COLOUR_RANGE * typical, 1e-9 * rms_radius(moved))
-    note = (
-        f"From {len(moved):,} points of the moved source to the nearest point of the target, so the target's own point "
-        "spacing is part of each distance."
-    )
-    return distance_section("Distances", note, DistanceLayer("distance", moved, distances, limit), unit)
+    return DistanceLayer("distance", moved, distances, max(_COLOUR_RANGE * typical, 1e-9 * rms_radius(moved)))
 
 
 def _competing_poses(source: Points, target: Layer, result: Registration, unit: str) -> Section:

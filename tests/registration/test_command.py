@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 import alignlab
 from alignlab.cli import main
 from alignlab.core.poses import apply_pose, make_pose, procrustes
-from alignlab.core.registration import Registration
+from alignlab.core.registration import FreeDirection, Registration
 
 MAP_ORIGIN = np.array([386000.0, 5819000.0, 30.0])
 POSE = make_pose(Rotation.from_rotvec([0.4, -0.2, 2.5]).as_matrix(), np.array([3.0, -2.0, 1.0]))
@@ -72,6 +72,16 @@ def test_an_ambiguous_answer_writes_the_best_pose_and_lists_the_others(register,
     lines = capsys.readouterr().out.splitlines()
     assert (lines[0], lines[8]) == ("verdict: ambiguous (told so)", "alternative 1:")
     np.testing.assert_allclose(np.loadtxt(lines[4:8]), POSE, atol=1e-10)
+
+
+def test_confidence_and_free_directions_are_printed_and_reported(register, solver, capsys):
+    free = FreeDirection("slide", (1, 0, 0), (0, 0, 0)), FreeDirection("spin", (0, -0.0, 1), (386000.25, 2, 3))
+    result = Registration(POSE, "ambiguous", 1.0, 0.0, confidence=0.25, free_directions=free)
+    solver.register = lambda *clouds, **options: result
+    assert register("--report", "page.html") == 3
+    for text in (capsys.readouterr().out, Path("page.html").read_text(encoding="utf-8")):
+        assert "25.0%" in text
+        assert "slide along (1.000, 0.000, 0.000); spin about (0.000, 0.000, 1.000) through (386000.25, 2, 3)" in text
 
 
 def test_a_failure_writes_only_the_report(register, solver, capsys):
