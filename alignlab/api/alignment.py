@@ -1,5 +1,6 @@
 """`alignlab.align`: two sets and a few known pairs in; matches and common coordinates out."""
 
+import logging
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -29,6 +30,8 @@ from alignlab.io.wording import counted
 from alignlab.reports.tables import write_csv
 
 OUTPUTS = ("matches.csv", "x_embedding.csv", "y_embedding.csv", "embedding.png", "report.html")
+
+logger = logging.getLogger(__name__)
 
 
 def align(
@@ -62,9 +65,8 @@ def align(
     """
     options: dict[str, Any] = {"columns": columns, "ignore": ignore, "labels": labels}
     options |= {"transpose": transpose, "encoding": encoding, "sheet": sheet}
-    folder, lines = None if output is None else Path(output).expanduser(), list[str]()
-    result = align_and_write(x, y, anchors, options, method, seed, folder, lines.append, features)
-    result = replace(result, notes=(*lines, *result.notes))
+    folder = None if output is None else Path(output).expanduser()
+    result = align_and_write(x, y, anchors, options, method, seed, folder, logger.info, features)
     for note in result.notes:
         warnings.warn(note, stacklevel=2)
     return result

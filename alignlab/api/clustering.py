@@ -1,5 +1,6 @@
 """`alignlab.cluster`: samples in, labels out."""
 
+import logging
 import warnings
 from collections.abc import Callable
 from os import PathLike
@@ -25,6 +26,8 @@ from alignlab.reports.tables import write_csv
 from alignlab.solvers.clustering.auto.preprocess import as_images
 from alignlab.solvers.clustering.common.estimator import fit_copy
 
+logger = logging.getLogger(__name__)
+
 
 def cluster(
     samples: Any,
@@ -43,7 +46,7 @@ def cluster(
 ) -> NDArray[np.intp]:
     """The cluster of each sample, shape (n,), numbered from 0 in order of first appearance.
 
-    What was read, left out or filled in, and the agreement with `labels`, are given as warnings.
+    What was left out or filled in is a warning. What was read, and the agreement with `labels`, are logged as INFO.
 
     Args:
         samples: Rows (n, d), images (n, h, w), a DataFrame, a list of images, or the path of a table, or of a folder
@@ -61,14 +64,14 @@ def cluster(
     """
     destination = None if output is None else Path(output).expanduser()
     choices = Choices(columns, ignore, labels, transpose, encoding, sheet)
-    lines: list[str] = []
+    notes: list[str] = []
     try:
         return fit_and_write(
-            samples, choices, n_clusters, method, seed, destination, lines.append, lines.append, features
+            samples, choices, n_clusters, method, seed, destination, logger.info, notes.append, features
         ).labels_
     finally:
-        for line in lines:
-            warnings.warn(line, stacklevel=2)
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
 
 
 def sheet_beside(output: Path) -> Path:

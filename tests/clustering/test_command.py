@@ -131,13 +131,16 @@ def test_a_run_says_what_it_read_and_scores_against_the_labels(survey, capsys):
     assert written["kind"].tolist() == list(BLOBS - 1)
 
 
-def test_the_function_takes_the_same_options_and_warns_of_the_same(survey):
-    with pytest.warns(UserWarning, match="read: 60 rows; 2 columns measured|filled|agreement") as caught:
+def test_the_function_takes_the_same_options_and_says_the_same(survey, caplog):
+    with pytest.warns(UserWarning, match="filled") as caught, caplog.at_level("INFO", "alignlab.api"):
         alignlab.cluster("survey.csv", 3, columns=["a", "b"], labels="kind")
-    assert [str(warning.message).split()[0] for warning in caught] == ["read:", "filled", "agreement:"]
-    assert caught[0].filename == __file__
+    assert [warning.filename for warning in caught] == [__file__]
+    assert "read: 60 rows; 2 columns measured" in caplog.text
+    assert "agreement: accuracy" in caplog.text
 
 
 @pytest.mark.filterwarnings("error")
-def test_rows_that_are_taken_as_they_are_get_no_warning():
+def test_rows_that_are_taken_as_they_are_get_no_warning(tmp_path):
+    pd.DataFrame(ROWS).add_prefix("m").to_csv(tmp_path / "plain.csv")
+    assert len(alignlab.cluster(tmp_path / "plain.csv", 3)) == len(ROWS)
     assert alignlab.cluster(pd.DataFrame(ROWS), 3).tolist() == alignlab.cluster(ROWS.T, 3, transpose=True).tolist()
