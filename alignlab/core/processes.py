@@ -15,6 +15,7 @@ from alignlab.core.threads import thread_count
 
 Key = TypeVar("Key")
 Result = TypeVar("Result")
+Fallback = TypeVar("Fallback")
 
 _AHEAD_PER_PROCESS = 2
 
@@ -36,8 +37,8 @@ def parallel_calls(
 
 
 def surviving_calls(
-    function: Callable[..., Result], arguments: Mapping[Key, tuple[Any, ...]], processes: int, if_killed: Result
-) -> Iterator[tuple[Key, Result]]:
+    function: Callable[..., Result], arguments: Mapping[Key, tuple[Any, ...]], processes: int, if_killed: Fallback
+) -> Iterator[tuple[Key, Result | Fallback]]:
     """`parallel_calls`, where a call that kills its process, as by using up the memory, costs only its own result."""
     waiting, suspects = dict(arguments), 0
     while waiting:
