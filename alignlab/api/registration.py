@@ -68,9 +68,9 @@ class RegistrationJob:
         self._guess_name = _name_of(init, "init")
         self._solver = load_solver(method, "registration")
 
-    def prepare(self, given: CloudLike, name: str) -> Cloud:
+    def prepare(self, given: CloudLike, name: str, encoding: str | None = None) -> Cloud:
         """The points to register, without their fields. `name` stands for anything but a file in messages."""
-        with opened(given, name) as cloud:
+        with opened(given, name, encoding) as cloud:
             points = cloud.surface_points(MESH_SAMPLES, self.seed)
         return Cloud(checked_cloud(points, _name_of(given, name)), crs=cloud.crs, scanner_poses=cloud.scanner_poses)
 

@@ -44,7 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--method", default="auto", metavar="M", help="a model's name or a checkpoint (default: auto)")
     add("--init", type=Path, metavar="FILE", help="a first guess, as this command saves or prints it")
     add("--scale", type=float, metavar="S", help="multiply the source by S (default: by the files' units, else 1)")
-    add("--encoding", metavar="NAME", help="of a text source's labels, such as cp1251 (default: Unicode, else cp1252)")
+    add("--encoding", metavar="NAME", help="of text files' labels, such as cp1251 (default: Unicode, else cp1252)")
     add("--seed", type=int, default=0, metavar="N", help="fixes every random choice (default: 0)")
     add("--no-refine", dest="refine", action="store_false", help="skip fine registration")
     register_pairs.add_arguments(parser)
@@ -80,7 +80,8 @@ def _register_and_write(arguments: Namespace) -> "Registration":
     cloud = read_cloud(arguments.source, arguments.encoding)
     if arguments.output:
         check_writable(arguments.output, cloud)
-    source, target = job.prepare(cloud, str(arguments.source)), job.prepare(arguments.target, "the target")
+    source = job.prepare(cloud, str(arguments.source))
+    target = job.prepare(arguments.target, "the target", arguments.encoding)
     result = job.solve(source, target)
     found = result.verdict != "failed"
     # The cloud goes first: its format may still refuse it, and then nothing else should be left behind.

@@ -80,7 +80,7 @@ def test_text_ply_keeps_digits_beyond_its_declared_type(saved):
         ("2 4\n", "", "cut short"),
         ("2 4\n", "2 4\n1 1\n", "more rows than its header says"),
         ("2 1 0\n", "2 1\n", "vertex row 3 has fewer values"),
-        ("2 1 0\n", "2 1,5 0\n", "line 17: '1,5' is not a number"),
+        ("2 1 0\n", "2 1x5 0\n", "line 17: '1x5' is not a number"),
         ("3 0 1 4 7", "3 0 1 5 7", "a face names a vertex"),
         ("3 0 1 4 7", "60000 0 1 4 7", "face row 1 has fewer values"),
         ("float z", "float depth", "no numbers named x, y and z"),
@@ -190,6 +190,8 @@ def test_a_mesh_without_area_is_refused():
         ("comment TextureFile", "Created by Blender3D 247, source file:"),
         ("uchar material", "bool material"),
         ("float z\n", "float z\ncomment\n"),
+        ("uchar material", "uchar material index"),
+        ("2 1 0\n", "2,0 1,0 0,0\n"),
     ],
 )
 def test_slightly_off_standard_ply_headers(saved, old, new):

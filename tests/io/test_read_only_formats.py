@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from alignlab.core.errors import InputError
 from alignlab.core.poses import apply_pose, make_pose
-from alignlab.io.clouds import read_cloud, read_points, write_cloud
+from alignlab.io.clouds import read_cloud, read_crs, read_points, write_cloud
 from alignlab.io.clouds.fields import NORMAL, colours, stacked
 from alignlab.io.clouds.triangles import area_vectors, triangulate
 
@@ -115,6 +115,17 @@ def test_e57_with_spherical_coordinates_normals_times_and_a_pose_in_another_orde
     np.testing.assert_allclose(stacked(cloud.fields, NORMAL), [[0, 1, 0]] * 2, atol=1e-12)
     assert cloud.fields["timestamp"].tolist() == [2**60 + 1, 5]
     assert colours(cloud.fields)[:, 0].tolist() == [0, 255]
+
+
+@pytest.mark.parametrize(("stated", "unit"), [("EPSG:2227", "US survey foot"), ("site grid", None), ("", None)])
+def test_e57_states_its_coordinate_system(tmp_path, monkeypatch, stated, unit):
+    # pye57 writes an empty system, and a node cannot be set twice.
+    node = libe57.StringNode
+    monkeypatch.setattr(libe57, "StringNode", lambda image, text: node(image, text or stated))
+    write_e57(tmp_path / "a.e57")
+    monkeypatch.undo()
+    for crs in (read_cloud(tmp_path / "a.e57").crs, read_crs(tmp_path / "a.e57")):
+        assert (crs and crs.units[0].name) == unit
 
 
 def test_e57_without_its_extra_says_how_to_install_it(saved, monkeypatch):

@@ -103,6 +103,20 @@ def test_degrees_are_refused(capsys, system, metres_a_degree):
     assert not Path("out.laz").exists()
 
 
+def test_a_small_object_that_claims_to_be_in_degrees_is_moved():
+    save_las("a.laz", SOURCE / 100, "EPSG:4326")
+    np.testing.assert_allclose(alignlab.transform("a.laz", np.eye(4)).points, SOURCE / 100, atol=1e-5)
+
+
+def test_the_encoding_is_that_of_both_clouds(capsys):
+    for name, points in (("a.csv", SOURCE), ("b.csv", TARGET)):
+        np.savetxt(name, points, "%.4f,%.4f,%.4f,дуб", header="x,y,z,code", comments="", encoding="cp1251")
+    main(["register", "a.csv", "b.csv", "--encoding", "cp1251"])
+    said = capsys.readouterr().err
+    assert "read b.csv" in said
+    assert "not Unicode" not in said
+
+
 def test_metres_that_claim_to_be_degrees_are_registered(caplog):
     save_las("a.laz", SOURCE, "EPSG:4326")
     save_las("b.laz", TARGET, "EPSG:4326")

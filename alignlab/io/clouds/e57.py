@@ -3,6 +3,9 @@
 pye57's own reader keeps only some of the fields, and takes a pose's parts by their order rather than by their names.
 """
 
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,7 @@ from numpy.typing import NDArray
 from alignlab.core.errors import InputError, missing_extra
 from alignlab.core.poses import Pose
 from alignlab.io.clouds.cloud import Cloud, from_scans
+from alignlab.io.clouds.crs import CoordinateSystem
 from alignlab.io.clouds.fields import AXES, NORMAL, RGB, Fields, named_fields, split_points, stacked, without
 from alignlab.io.clouds.limits import MAX_FIELDS, checked_count, cut_short, damaged
 from alignlab.io.clouds.rotations import pose_from
@@ -36,24 +40,43 @@ _WHITE = 2**16 - 1
 
 
 def read(path: Path) -> Cloud:
-    with path.open("rb") as file:
-        if file.read(8) != b"ASTM-E57":
-            raise InputError("it does not begin with ASTM-E57; is its extension right?")
-    try:
-        image = libe57.ImageFile(str(path), "r")
-        try:
-            nodes = image.root()["data3D"]
-            scans = [nodes[number] for number in range(nodes.childCount())]
-            checked_count(sum(scan["points"].childCount() for scan in scans), "points")
-            cloud = from_scans([(_read_scan(image, scan), _pose(scan)) for scan in scans])
-        finally:
-            image.close()
-    except (libe57.E57Exception, AttributeError, TypeError, LookupError, UnicodeError) as error:
-        raise damaged() from error
+    with _opened(path) as image:
+        nodes = image.root()["data3D"]
+        scans = [nodes[number] for number in range(nodes.childCount())]
+        checked_count(sum(scan["points"].childCount() for scan in scans), "points")
+        cloud = from_scans([(_read_scan(image, scan), _pose(scan)) for scan in scans])
+        cloud = replace(cloud, crs=_stated_crs(image))
     # Colours that were bytes in every scan go back to being bytes.
     if (colour := stacked(cloud.fields, RGB)) is not None and not (colour % 257).any():
         return replace(cloud, fields=cloud.fields | dict(zip(RGB, (colour // 257).astype(np.uint8).T, strict=True)))
     return cloud
+
+
+def read_crs(path: Path) -> CoordinateSystem | None:
+    with _opened(path) as image:
+        return _stated_crs(image)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    with path.open("rb") as file:
+        if file.read(8) != b"ASTM-E57":
+            raise InputError("it does not begin with ASTM-E57; is its extension right?")
+    try:
+        with closing(libe57.ImageFile(str(path), "r")) as image:
+            yield image
+    except (libe57.E57Exception, AttributeError, TypeError, LookupError, UnicodeError) as error:
+        raise damaged() from error
+
+
+def _stated_crs(image: Any) -> CoordinateSystem | None:
+    """The standard asks for well-known text. Programs also write an EPSG code, or a remark of their own."""
+    root = image.root()
+    text = root["coordinateMetadata"].value().strip() if root.isDefined("coordinateMetadata") else ""
+    if re.match(r"EPSG:\d|\w+\[", text, re.IGNORECASE):
+        with suppress(InputError):
+            return CoordinateSystem.named(text)
+    return None
 
 
 def _pose(scan: Any) -> Pose | None:

@@ -1,7 +1,8 @@
 """Reading and writing a cloud in the format that its extension names.
 
 Each format is a module with `read(path) -> Cloud` and, unless it is only read, `write(cloud, path)`, which returns the
-names of what it left out. It is imported on first use, because its library may be slow to load.
+names of what it left out. One that states a coordinate system also has `read_crs(path)`. It is imported on first use,
+because its library may be slow to load.
 """
 
 import logging
@@ -68,10 +69,8 @@ def read_crs(path: Path) -> CoordinateSystem | None:
     """The coordinate system that a file states, without reading its points."""
     with naming(path):
         check_file(path, MAX_FILE_BYTES)
-        _check_suffix(path, READABLE_SUFFIXES)
-        crs: CoordinateSystem | None = (
-            _module("las").read_crs(path) if _MODULES.get(path.suffix.lower()) == "las" else None
-        )
+        reader = _reader_of(path)
+        crs: CoordinateSystem | None = reader.read_crs(path) if hasattr(reader, "read_crs") else None
     return crs
 
 

@@ -5,36 +5,42 @@ import re
 import numpy as np
 
 from alignlab.core.errors import InputError
-from alignlab.io.clouds.fields import AXES, RGB, common_name
+from alignlab.io.clouds.fields import AXES, NORMAL, RGB, common_name
 from alignlab.io.tables import Table
 
 _UNIT = re.compile(r"[(\[][^()\[\]]*[)\]]")
 _FILLERS = {"pos", "position", "point", "coord", "coordinate", "m", "cm", "mm", "km", "ft"}
 _ALIASES = {
-    **dict.fromkeys(("x", "easting", "east", "points 0"), "x"),
-    **dict.fromkeys(("y", "northing", "north", "points 1"), "y"),
-    **dict.fromkeys(("z", "points 2"), "z"),
+    **dict.fromkeys(("x", "easting", "east", "rechtswert", "points 0", "points xyz 0"), "x"),
+    **dict.fromkeys(("y", "northing", "north", "hochwert", "points 1", "points xyz 1"), "y"),
+    **dict.fromkeys(("z", "points 2", "points xyz 2"), "z"),
     **{f"normals {place}": f"n{axis}" for place, axis in enumerate(AXES)},
 }
-_HEIGHTS = ("elevation", "elev", "height", "altitude", "h")
+_PLAIN_HEIGHTS = ("elevation", "elev", "height", "altitude")
+_HEIGHTS = (*_PLAIN_HEIGHTS, "h", "el", "rl", "level", "höhe")
+_TAKEN = (*AXES, *NORMAL)
 _ASK_FOR_NAMES = "name the columns in a first row, with x, y and z among them"
 
 
 def column_names(table: Table) -> list[str] | None:
     """A name for each column, with x, y and z among them; None where the coordinates go by their place."""
+    width = len(table.columns)
     for cells in reversed(table.above):
         # Split at spaces, `X (m)` makes two cells.
-        names = _common_names([cell for cell in cells if not _UNIT.fullmatch(cell)])
+        headings = [cell for cell in cells if not _UNIT.fullmatch(cell)]
+        names = common_names(headings, is_header=len(headings) == width)
         if set(AXES) <= set(names):
-            width = len(table.columns)
+            # CloudCompare's "Scalar field" is one name too, which leaves only the first columns sure.
+            if tuple(names[:3]) == AXES and any(names[width:]):
+                return None
             if len(names) <= table.numeric[-1] or any(names[width:]):
                 raise InputError(f"its header has {len(names)} names, and its rows have {width} values")
             return (names + [""] * width)[:width]
     for cells in table.above:
-        names = _common_names(cells)
+        names = common_names(cells, is_header=False)
         if {"lat", "latitude"} & set(map(_key, cells)):
             raise InputError("it holds latitudes; project the points first, so that x, y and z share one unit")
-        is_header = len(cells) == len(table.columns) and sum(map(bool, cells)) >= 3
+        is_header = len(cells) == width and sum(map(bool, cells)) >= 3
         misplaced = any(name in AXES and table.numeric[AXES.index(name) :][:1] != [i] for i, name in enumerate(names))
         if is_header and (len(table.numeric) > 3 or misplaced) and not all(map(str.isdecimal, filter(None, cells))):
             raise InputError(f"none of its columns' names ({', '.join(cells)[:200]}) tell x, y and z; {_ASK_FOR_NAMES}")
@@ -49,6 +55,9 @@ def coordinate_columns(table: Table) -> list[int]:
     # A point's name and a time may stand in front; any other text could be a coordinate that failed to read.
     if numeric[0] > 2 or (numeric[2] - numeric[0] > 2 and numeric[3:4] != [numeric[1] + 2]):
         raise InputError(f"columns of text stand before or between its numbers; {_ASK_FOR_NAMES}")
+    # Control points such as CP1 stand among surveyors' point numbers.
+    if numeric[0] in table.strays and len(numeric) > 3 and _are_point_names(table.columns[numeric[0]].tolist()):
+        return numeric[1:4]
     first = table.numbers(numeric[0])
     if len(numeric) > 3 and len(first) > 2 and np.isfinite(first).all() and (first == first.round()).all():
         if (np.diff(first) == 1).all():
@@ -59,12 +68,17 @@ def coordinate_columns(table: Table) -> list[int]:
     return numeric[:3]
 
 
+def _are_point_names(cells: list[str]) -> bool:
+    return len(set(cells)) == len(cells) and all(re.fullmatch(r"[\w#]*\d\w*", cell) for cell in cells)
+
+
 def _key(cell: str) -> str:
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _UNIT.sub(" ", cell)).lower())
     return " ".join(word for word in words if word not in _FILLERS)
 
 
-def _common_names(cells: list[str]) -> list[str]:
+def common_names(cells: list[str], *, is_header: bool) -> list[str]:
+    """Headings as the names of fields, with x, y and z for the coordinates. A sure header is read more freely."""
     keys = [_key(cell) for cell in cells]
     aliases = dict(_ALIASES)
     if "z" not in keys and (height := next((name for name in _HEIGHTS if name in keys), None)):
@@ -74,4 +88,17 @@ def _common_names(cells: list[str]) -> list[str]:
         aliases |= {"e": "x", "n": "y"}
     if {"r", "g", "b"} <= set(keys):
         aliases |= dict(zip("rgb", RGB, strict=True))
-    return [aliases.get(key, common_name(cell)) for key, cell in zip(keys, cells, strict=True)]
+    names = [aliases.get(key, common_name(cell)) for key, cell in zip(keys, cells, strict=True)]
+    return _with_qualified_axes(names, keys) if is_header else names
+
+
+def _with_qualified_axes(names: list[str], keys: list[str]) -> list[str]:
+    """Such as `field.x` or `Ortho. Height`, where each axis that is missing has just one such heading."""
+    words = _ALIASES | dict.fromkeys(_PLAIN_HEIGHTS, "z")
+    found = list(names)
+    for axis in (axis for axis in AXES if axis not in names):
+        places = [p for p, key in enumerate(keys) if axis in map(words.get, key.split()) and found[p] not in _TAKEN]
+        if len(places) != 1:
+            return names
+        found[places[0]] = axis
+    return found

@@ -10,6 +10,7 @@ from alignlab.core.errors import InputError
 from alignlab.io.clouds.cloud import Cloud, joined
 from alignlab.io.clouds.faces import Faces
 from alignlab.io.clouds.fields import AXES, NORMAL, RGBA, Fields, colours, named_fields, split_points
+from alignlab.io.clouds.headings import common_names
 from alignlab.io.clouds.npy import from_array
 from alignlab.io.clouds.ragged import Ragged
 
@@ -91,12 +92,11 @@ def _from_rows(given: Any) -> Cloud:
 
 
 def _from_frame(frame: Any) -> Cloud:
-    from alignlab.io.clouds.headings import _common_names
-
     labels = list(frame.columns)
     if len(set(labels)) < len(labels):
         raise InputError("two of its columns have the same name")
-    names, columns = _common_names(list(map(str, labels))), [_as_column(frame[label]) for label in labels]
+    names = common_names(list(map(str, labels)), is_header=True)
+    columns = [_as_column(frame[label]) for label in labels]
     if set(AXES) <= set(names):
         return Cloud(*split_points(named_fields(zip(names, columns, strict=True))))
     is_unnamed = len(labels) == len(AXES) or all(isinstance(label, int | np.integer) for label in labels)

@@ -71,7 +71,7 @@ def read(path: Path) -> Cloud:
         text = decode(head[: header_end.end()])
         tables = _read_binary(_read_header(worded_lines(text)), path.read_bytes(), header_end.end())
     else:
-        text = read_text(path)
+        text = _with_decimal_points(read_text(path))
         lines = worded_lines(text)
         tables = {element.name: read_text_element(element, lines) for element in _read_header(lines)}
         expect_end(lines)
@@ -84,6 +84,12 @@ def read(path: Path) -> Cloud:
     comments = re.findall(r"^(?:comment|obj_info)\b.*", text[: text.find("\nend_header")], re.MULTILINE)
     camera = stated_pose(_camera_pose(tables.get("camera", {})))
     return Cloud(points, fields, faces, _Extras(comments, lists, tables), scanner_poses=(camera,))
+
+
+def _with_decimal_points(text: str) -> str:
+    """MeshLab writes decimal commas in some locales."""
+    body = text.find("end_header")
+    return text[:body] + text[body:].replace(",", ".") if text.find(",", body) >= 0 else text
 
 
 def _read_header(lines: Iterator[Line]) -> list[Element]:
@@ -102,9 +108,9 @@ def _read_header(lines: Iterator[Line]) -> list[Element]:
                 order = _BYTE_ORDERS[encoding]
             case ["element", name, count] if name not in elements:
                 element = elements[name] = Element(name, checked_count(count, f"{name} rows"))
-            case ["property", *types, name] if element and (item := _property(name, types, order)):
-                if any(other.name == name for other in element.properties):
-                    raise InputError(f"line {number}: two properties are named {name}")
+            case ["property", *declaration] if element and (item := _property(declaration, order)):
+                if any(other.name == item.name for other in element.properties):
+                    raise InputError(f"line {number}: two properties are named {item.name}")
                 element.properties.append(item)
                 checked_count(len(element.properties), "properties", MAX_FIELDS)
             case [keyword, *_] if not elements and keyword not in _KEYWORDS:
@@ -114,11 +120,12 @@ def _read_header(lines: Iterator[Line]) -> list[Element]:
     raise InputError("the file is cut short: its header has no end_header")
 
 
-def _property(name: str, types: list[str], order: str) -> Property | None:
-    match types:
-        case [kind] if kind in _CODES:
-            return Property(name, np.dtype(order + _CODES[kind]))
-        case ["list", size, kind] if kind in _CODES and _CODES.get(size) in ("i1", "u1", "i2", "u2", "i4", "u4"):
+def _property(declaration: list[str], order: str) -> Property | None:
+    match declaration:
+        # Blender's attributes may have spaces in their names.
+        case [kind, *words] if kind in _CODES and words:
+            return Property("_".join(words), np.dtype(order + _CODES[kind]))
+        case ["list", size, kind, name] if kind in _CODES and _CODES.get(size) in ("i1", "u1", "i2", "u2", "i4", "u4"):
             return Property(name, np.dtype(order + _CODES[kind]), np.dtype(order + _CODES[size]))
     return None
 

@@ -13,7 +13,8 @@ from alignlab.io.clouds.cloud import Cloud
 from alignlab.io.clouds.crs import Unit
 
 # A degree is about 100,000 m, so ground in degrees looks like a needle, far from the origin. These are ratios of height
-# to width: the first is evidence by itself; the second, or a width under 1, bears out a system that claims degrees.
+# to width: the first is evidence by itself; the second bears out a system that claims degrees. So does a width
+# under 1, except around the origin, where small objects lie and the globe has only sea.
 _SURELY_DEGREES, _LIKELY_DEGREES = 1000, 10
 _POINTS_SAMPLED = 100_000
 
@@ -29,8 +30,10 @@ def check_not_degrees(cloud: Cloud) -> None:
     *plan, height = np.ptp(sample, axis=0)
     width = max(plan)
     is_claimed = cloud.crs is not None and cloud.crs.is_geographic
-    is_evident = 0 < width < min(height, np.abs(sample[:, :2]).max()) / _SURELY_DEGREES
-    if is_evident or (is_claimed and width < max(1, height / _LIKELY_DEGREES)):
+    reach = np.abs(sample[:, :2]).max()
+    is_evident = 0 < width < min(height, reach) / _SURELY_DEGREES
+    is_likely = width < max(height, min(reach, _LIKELY_DEGREES)) / _LIKELY_DEGREES
+    if is_evident or (is_claimed and is_likely):
         raise InputError(
             f"its x and y {'are' if is_claimed else 'look like'} degrees of longitude and latitude; "
             "project the points first, so that x, y and z are all lengths"

@@ -91,7 +91,8 @@ def _grid(cloud: Cloud) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArr
     """
     measured = cloud.measured
     points = cloud.points if measured.all() or not measured.any() else cloud.points[measured]
-    low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
+    # Column by column is several times quicker than along an axis.
+    low, high = np.array([(np.nanmin(column), np.nanmax(column)) for column in points.T]).T
     extent = float((high - low).max())
     wanted = min(_USUAL_STEP, 10 * LARGEST_RELATIVE_ROUNDING * extent) if extent else _USUAL_STEP
     step = 10.0 ** np.floor(np.log10(wanted))
