@@ -18,6 +18,7 @@ _BLOCK_CHARACTERS = 2**20
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
 # Letters of another code page look like a mess, but the numbers beside them are still right.
 _ANY_MESS = 1000
+_DOS_END_OF_FILE = "\x1a"
 
 
 @contextmanager
@@ -67,7 +68,7 @@ def decode_and_remark(data: bytes, encoding: str | None = None) -> tuple[str, tu
         text = "\0"
     if "\0" in text:
         raise InputError("it holds binary data where text is expected; is its extension right?")
-    return text.replace("\r\n", "\n").replace("\r", "\n"), remarks
+    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix(_DOS_END_OF_FILE), remarks
 
 
 def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:

@@ -89,13 +89,13 @@ def test_the_function_takes_a_method_and_writes_nothing_unasked(surfaces):
         ("table.csv -o table.csv", "would overwrite the input"),
         ("table.csv -o labels.png", "must end in .csv"),
         ("table.csv --method icp", "not for clustering"),
-        ("holed.npy", "NaN"),
+        ("infinite.npy", "infinite value"),
         ("absent.csv", "no file or folder"),
     ],
 )
 def test_bad_input_gets_one_line_and_changes_nothing(capsys, words, message):
     np.savetxt("table.csv", ROWS, delimiter=",")
-    np.save("holed.npy", np.where(ROWS > 0, np.nan, ROWS))
+    np.save("infinite.npy", np.where(ROWS > 0, np.inf, ROWS))
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert main(["cluster", *words.split()]) == 1
     (line,) = capsys.readouterr().err.splitlines()

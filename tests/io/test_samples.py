@@ -35,8 +35,6 @@ def table(header, ids=None, separator=",", tail=""):
         (table("country,1990,2000,2010", list("vwxyz")), list("vwxyz")),
         (table(",400,410,420", list("vwxyz")), list("vwxyz")),
         (table("Survey;;;\n;;;\nID;a;b;c\n;mm;mm;mm", IDS, ";").replace(".", ","), IDS),
-        (table("a,b,c,kind", tail=",cat"), None),
-        (table("a,b,c,label", tail=",1"), None),
         (table("a,b,c,", tail=","), None),
     ],
 )
@@ -45,7 +43,14 @@ def test_tables_as_people_save_them(tmp_path, text, ids):
     samples = read_samples(tmp_path / "t.csv")
     np.testing.assert_array_equal(samples.values, ROWS)
     assert samples.ids == ids
-    assert bool(samples.notes) or not ("kind" in text or "label" in text)
+    assert samples.notes == ()
+
+
+@pytest.mark.parametrize(("name", "cell", "why"), [("kind", "cat", "all alike"), ("label", "1", "a class")])
+def test_a_column_that_is_left_out_is_named(saved, name, cell, why):
+    samples = read_samples(saved("t.csv", table(f"a,b,c,{name}", tail=f",{cell}")))
+    np.testing.assert_array_equal(samples.values, ROWS)
+    assert samples.notes[0] == f"left out {name!r} ({why})"
 
 
 @pytest.mark.parametrize(
@@ -95,6 +100,18 @@ def test_arrays_frames_and_their_files_agree(tmp_path):
     assert read_samples(frame).ids == read_samples(frame.reset_index()).ids == list("vwxyz")
 
 
+def test_nan_in_an_array_is_filled_as_an_empty_cell_is(tmp_path):
+    holed = np.where(ROWS == 5.25, np.nan, ROWS)
+    np.save(tmp_path / "a.npy", holed)
+    np.savez(tmp_path / "a.npz", holed)
+    np.save(tmp_path / "records.npy", np.rec.fromarrays(holed.T, names="a,b,c"))
+    for source in (*tmp_path.iterdir(), holed):
+        samples = read_samples(source)
+        # The mean of the other four.
+        np.testing.assert_allclose(samples.values, np.nan_to_num(holed, nan=3))
+        assert samples.notes[0].startswith("filled 1 ")
+
+
 def test_files_that_cannot_be_samples_are_refused(tmp_path):
     np.save(tmp_path / "pickle.npy", np.array([{}, {}]))
     savemat(tmp_path / "two.mat", {"a": ROWS, "b": ROWS})
@@ -111,7 +128,8 @@ def test_files_that_cannot_be_samples_are_refused(tmp_path):
     ("source", "message"),
     [
         (np.zeros((0, 3)), "no samples"),
-        ([[1, 2], [np.nan, 0]], "row 1"),
+        ([[1, 2], [np.inf, np.nan]], "row 1"),
+        (np.full((2, 2), np.nan), "all of its values"),
         ([[1, 2], [3]], "one length"),
         (np.zeros(4), "shape"),
         (csr_array((100_000, 100_000)), "limit"),

@@ -36,6 +36,7 @@ def first(name, cells):
         ("Lfd", RANDOM.permutation(COUNT) + 100),
         ("X", np.cumsum(RANDOM.integers(1, 50, COUNT))),
         ("Order Number", RANDOM.choice(10**4, COUNT, replace=False)),
+        ("Account Number", RANDOM.choice(10**4, COUNT, replace=False)),
         ("Akte", RANDOM.choice(9 * 10**6, COUNT, replace=False) + 10**6),
     ],
 )
@@ -53,6 +54,8 @@ def test_a_counter_or_key_is_the_id_whatever_its_heading(read, name, cells):
         ("NO", RANDOM.random(COUNT).round(3)),
         ("atomic number", RANDOM.integers(1, 40, COUNT)),
         ("Income", RANDOM.choice(70_000, COUNT, replace=False) + 20_000),
+        ("lipid", RANDOM.choice(9000, COUNT, replace=False)),
+        ("Einwohner", np.geomspace(900, 900_000, COUNT).astype(int)),
         ("Ertrag", 30_000 + 25_000 * CLASSES + RANDOM.choice(2000, COUNT, replace=False)),
     ],
 )
@@ -69,6 +72,28 @@ def test_a_class_is_left_out_and_pointed_to(read, frame, name):
     np.testing.assert_array_equal(samples.values, NUMBERS)
     assert f"--labels {name!r}" in samples.notes[-1]
     assert read(frame, labels=name.upper()).labels == list(map(str, frame[name]))
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "why"),
+    [
+        ("Lfd", np.arange(COUNT) % 20, "an id or counter"),
+        ("Sample code number", [*range(900, 900 + 37 * (COUNT - 1), 37), 900], "an id or counter"),
+        ("Account No", 1001 + np.arange(COUNT) // 3, "an id or counter"),
+        ("Date", 44_000 + 30 * CLASSES, "a date"),
+        ("visit_date", 20_240_101 + CLASSES, "a date"),
+        ("when", [f"{day + 1:02}.03.2024" for day in CLASSES], "a date"),
+        ("when", pd.to_datetime(CLASSES, unit="D"), "a date"),
+    ],
+)
+def test_keys_that_repeat_and_dates_are_not_measured(read, name, cells, why):
+    samples = read(first(name, cells))
+    np.testing.assert_array_equal(samples.values, NUMBERS)
+    assert samples.notes == (f"left out {name!r} ({why})",)
+
+
+def test_a_counter_with_an_empty_cell_is_not_measured(read):
+    np.testing.assert_array_equal(read(first("No", [*range(9), None, *range(10, COUNT)])).values, NUMBERS)
 
 
 def test_numbers_that_may_be_a_class_are_measured_but_pointed_to(read):

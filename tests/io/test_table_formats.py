@@ -166,3 +166,8 @@ def test_a_sparse_index_outside_the_matrix_is_refused(tmp_path):
     write_h5ad(tmp_path / "t.h5ad", matrix)
     with pytest.raises(InputError, match="damaged"):
         read_samples(tmp_path / "t.h5ad")
+
+
+def test_arff_rows_with_weights_and_comments(saved):
+    text = "@relation r\n@attribute a real\n@attribute b real\n@data\n1.5,2,{3}\n2.5,7 % odd, this\n4,1\n"
+    assert read_samples(saved("a.arff", text)).values.tolist() == [[1.5, 2], [2.5, 7], [4, 1]]

@@ -35,6 +35,9 @@ def rows(ids=IDS, form="{id},{a},{b},{c}"):
     [
         [f"#{row}" for row in range(12)],
         ["#1 Plumbing", *IDS[1:5], "#5", *IDS[6:]],
+        [f"# {row}" for row in range(12)],
+        ["ID", *IDS[1:]],
+        [*map(str, range(7)), "6a", *map(str, range(7, 11))],
         [f"#FF00{row:02X}" for row in range(12)],
         [f"//share/{row}" for row in range(12)],
         [f"ID_{row:03}" for row in range(12)],
@@ -80,6 +83,14 @@ EXPORTS = {
     "units in the cells": "id,a,b,c\n" + rows(form="{id},{a} kg,{b}mm,{c}"),
     "a table amid its sheet": ",,,,,Trial 3,,,\n,,,,,id,a,b,c\n" + rows(form=",,,,,{id},{a},{b},{c}"),
     "a lone quotation mark in a comment": '# the "big run\nid a b c\n' + rows().replace(",", " ") + '# of "May\n',
+    "a row of totals": "id,a,b,c\n" + rows() + "Total,{:.1f},{:.1f},{:.1f}\n".format(*VALUES.sum(axis=0)),
+    "two files joined": "id,a,b,c\n" + rows().replace("s5", "id,a,b,c\ns5"),
+    "a note on one row": "id,a,b,c,note\n" + rows().replace("\ns5", ",cracked\ns5"),
+    "GEO": "!series_matrix_table_begin\nID_REF,a,b,c\n" + rows() + "!series_matrix_table_end\n",
+    "psql": " id | a | b | c\n---+---+---+---\n" + rows(form=" {id} | {a} | {b} | {c}") + "(12 rows)\n",
+    "DOS": "id,a,b,c\n" + rows() + "\x1a",
+    "wavelengths": "Probe,450.5,532.1,633.8\n" + rows(),
+    "francs and Fortran": "id,a,b,c\n" + rows(form="{id},CHF {a},{b}D+00,{c}"),
     "spare separators": "id,a,b,c\n" + rows().replace("\ns7", ",,\ns7"),
 }
 
@@ -99,6 +110,26 @@ def test_a_half_empty_first_row_is_a_sample(read, header, first):
     np.testing.assert_array_equal(samples.values[1:], VALUES)
 
 
+def test_rows_shorter_than_the_header_have_empty_cells(read):
+    short, whole = (read(f"id,a,b,c\nfirst,21.5{end}\n{rows()}last,19.5{end}\n") for end in ("", ",,"))
+    np.testing.assert_array_equal(short.values, whole.values)
+    assert (short.ids, short.notes) == (["first", *IDS, "last"], whole.notes)
+    assert "the last cells of 2 rows are missing, first in line 2" in short.summary
+
+
+def test_a_grade_called_average_is_no_summary(read):
+    text = "id,grade,a,b,c\n" + rows(form="{id},average,{a},{b},{c}").replace("average", "high", 5)
+    assert read(text).ids == IDS
+
+
+def test_bounds_and_a_spreadsheets_errors_among_numbers(read):
+    samples = read(
+        "id;a;b;c\n" + rows().replace(",", ";").replace(".", ",") + "low;<0,5;#DIV/0!;> 1.000\nz;1.020,5;1;1\n"
+    )
+    assert samples.values[-2, [0, 2]].tolist() == [0.25, 1000]
+    assert "in 2 cells such as '<0,5', took <x for x/2 and >x for x; filled 1 empty cell of 'b'" in samples.notes[0]
+
+
 def test_a_row_of_numbers_that_is_commented_out_stays_out_and_is_counted(read):
     samples = read("a,b,c\n" + rows(form="{a},{b},{c}") + "#1.5,2,3\n")
     np.testing.assert_array_equal(samples.values, VALUES)
@@ -109,6 +140,11 @@ def test_amounts_as_accountants_write_them(read):
     text = 'a,b\n"$1,234.50",(2.5)\n-$3.00,4.5-\n$-5.25,\u22126\n"$7,000",1e2\n'
     assert read(text).values.tolist() == [[1234.5, -2.5], [-3, -4.5], [-5.25, -6], [7000, 100]]
     assert read('a,b\n987,1\n"1,204",5\n640,3\n').values[:, 0].tolist() == [987, 1204, 640]
+    assert read("a\tb\n987\t1\n1,204\t5\n640\t3\n").values[:, 0].tolist() == [987, 1204, 640]
+    assert read('a,b\n"\u20b91,23,456",1\n $- ,5\n7,3\n').values[:, 0].tolist() == [123456, 0, 7]
+    samples = read('a,b\n"41,506",1\n"1,204",5\n')
+    assert samples.values[:, 0].tolist() == [41506, 1204]
+    assert "taken to mark thousands" in samples.summary
 
 
 @pytest.mark.parametrize("header", ["party,tax,wall\n", "Poll of 2020,,\nparty,tax,wall\n", ""])
@@ -121,12 +157,15 @@ def test_a_table_of_words_alone(read, header):
     ("text", "message"),
     [
         ("name;a;b\nA;987;12\nB;1.204;15\nC;640;19\n", "line 3: the point in '1.204' may mark decimals or thousands"),
-        ("id,a,b,c\n" + rows() + "s12,1.5\n", "line 14 has 2 values"),
+        ("id,a,b,c\n" + rows() + "s12,1.5", "ends amid line 14"),
+        ("id,a,b,c\ns99\n" + rows(), "line 2 has 1 value"),
+        ("s99,1.5\n" + rows(), "line 1 has 2 values"),
+        ('x,y\n"1,204","5,318"\n"2,640","3,007"\n', "the comma in '1,204' may mark decimals or thousands"),
         ("id,a,b,c\n" + rows() + "s12,1,5,2,3\n", "line 14 has 5 values"),
         ("id,a,b,c\ns99,n.d.,n.d.,1\n" + rows(), "line 2: 'n.d.' is not a number"),
-        (",a,b,c\nfirst,<0.01,,1\n" + rows(), "line 2: '<0.01' is not a number"),
-        ("id,a,b,c\n" + rows() + "Mean,20,20,20\n", "line 14 sums up"),
-        ("id,a,b,c\n" + rows() + "s12,<0.01,1,1\n", "line 14: '<0.01' is not a number; .* --ignore"),
+        (",a,b,c\nfirst,low,,1\n" + rows(), "line 2: 'low' is not a number"),
+        ("id,a,b,c\n" + rows() + "Mean,30,30,30\n", "line 14 sums up"),
+        ("id,a,b,c\n" + rows() + "s12,1<2,1,1\n", "line 14: '1<2' is not a number; .* --ignore"),
         ("id,a,b,c\n" + rows().replace("s3", '"s3').replace("s6", '"s6'), "line 5 opens a quotation mark"),
         ("id,a,b,c\n" + rows().replace("s3", '"s3'), "line 5 opens a quotation mark"),
     ],

@@ -14,6 +14,7 @@ from alignlab.io.arrays import check_values
 from alignlab.io.images import read_image, to_unit_range
 from alignlab.io.named_matrix import NamedMatrix
 from alignlab.io.samples.choices import Choices
+from alignlab.io.samples.features import Features
 from alignlab.io.tables.names import is_class_name, may_name_a_class
 from alignlab.io.wording import counted, some, title, transpose_hint
 
@@ -47,7 +48,7 @@ def choose_matrix(variables: dict[str, Any], is_matlab: bool) -> NamedMatrix:
     return NamedMatrix(matrix, next(map(_as_text, ids), None), None, vectors, tuple(remarks))
 
 
-def samples_from_matrix(matrix: NamedMatrix, choices: Choices) -> Samples:
+def samples_from_matrix(matrix: NamedMatrix, choices: Choices, may_fill: bool = True) -> Samples:
     values, ids, names = _checked(matrix.values), matrix.row_names, matrix.column_names
     if (ids and len(ids) != values.shape[0]) or (names and len(names) != values.shape[1]):
         raise InputError(f"its names do not fit its matrix, of shape {values.shape}")
@@ -58,6 +59,7 @@ def samples_from_matrix(matrix: NamedMatrix, choices: Choices) -> Samples:
     headings = [*(names or [""] * width), *annotations]
     label = next(iter(choices.places(choices.labels, headings)), None)
     labels = images = None
+    notes = []
     if label is not None:
         cells = annotations[headings[label]] if label >= width else _dense(values[:, [label]]).ravel()
         labels = _as_text(cells)
@@ -71,12 +73,16 @@ def samples_from_matrix(matrix: NamedMatrix, choices: Choices) -> Samples:
         kept = [p for p in choices.places(choices.columns, headings[:width]) or range(width) if p not in unwanted]
         if not kept:
             raise InputError("it has no column of measurements")
-        values = _finite(_dense(values if kept == list(range(width)) else values[:, kept]))
+        values = _dense(values if kept == list(range(width)) else values[:, kept])
+        if may_fill and (holes := int(np.isnan(values).sum())):
+            values = _filled(values)
+            notes.append(f"filled {counted(holes, 'NaN')} from the nearest rows")
+        values = _finite(values)
         what = f"{counted(len(values), 'row')}; {counted(len(kept), 'column')} measured"
         what += f": {some([title(headings, place) for place in kept])}" if names or len(kept) < width else ""
         names = names and [names[place] for place in kept]
     summary = "; ".join([what, *["transposed"] * choices.transpose, *matrix.remarks])
-    notes = [] if choices.transpose else transpose_hint(names or [])
+    notes += [] if choices.transpose else transpose_hint(names or [])
     classes = [name for name in annotations if is_class_name(name) or may_name_a_class(name)]
     if classes and label is None and matrix.column_names is not None:
         notes.append(f"{classes[0]!r} looks like a class: --labels {classes[0]!r} scores the result against it")
@@ -110,6 +116,14 @@ def _checked(source: Any) -> Any:
 def _dense(rows: Any) -> NDArray[Any]:
     kind = np.float32 if rows.dtype == np.float32 else np.float64
     return rows.astype(kind).toarray(order="C") if issparse(rows) else np.array(rows, dtype=kind, order="C")
+
+
+def _filled(rows: NDArray[Any]) -> NDArray[Any]:
+    """As the empty cells of a table are. An infinity is the trace of a fault, and stays to be refused."""
+    if np.isnan(rows).all():
+        raise InputError("all of its values are NaN")
+    columns = list(rows.T)
+    return np.where(np.isnan(rows), Features.fit([""] * len(columns), columns)(columns), rows)
 
 
 def _finite(array: NDArray[Any]) -> NDArray[Any]:

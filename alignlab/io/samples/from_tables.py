@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alignlab.core.samples import Samples
+from alignlab.io.samples.cells import NO_CATEGORY, bounds
 from alignlab.io.samples.choices import Choices
 from alignlab.io.samples.features import Features
-from alignlab.io.samples.roles import CLASS, NO_CATEGORY, Roles, assign_roles, is_unknown
+from alignlab.io.samples.roles import CLASS, Roles, assign_roles, is_unknown
 from alignlab.io.samples.transposed import transposed
 from alignlab.io.tables.table import Table
 from alignlab.io.wording import counted, some, title, transpose_hint
@@ -86,6 +87,9 @@ def _changes(table: Table, roles: Roles, ids: list[str] | None) -> list[str]:
     if categories := [place for place, cells in roles.measured.items() if cells.dtype.kind != "f"]:
         scaled = ", and scaled the numbers to equal spread" * (len(categories) < len(roles.measured))
         parts.append(f"encoded the categories of {titles(categories)}{scaled}")
+    respelt = [p for p, cells in roles.measured.items() if cells.dtype.kind == "f" != table.columns[p].dtype.kind]
+    if limits := [cell for place in respelt for cell in bounds(table.columns[place])]:
+        parts.append(f"in {counted(len(limits), 'cell')} such as {limits[0]!r}, took <x for x/2 and >x for x")
     if holes := {place: count for place, cells in roles.measured.items() if (count := is_unknown(cells).sum())}:
         parts.append(
             f"filled {counted(sum(holes.values()), 'empty cell')} of {titles(list(holes))} from the nearest rows"

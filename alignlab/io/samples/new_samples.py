@@ -10,11 +10,11 @@ from alignlab.core.errors import InputError
 from alignlab.core.samples import Samples
 from alignlab.io.images import resize
 from alignlab.io.named_matrix import NamedMatrix
+from alignlab.io.samples.cells import as_categories, as_numbers
 from alignlab.io.samples.choices import Choices
 from alignlab.io.samples.features import Features
 from alignlab.io.samples.from_matrices import samples_from_matrix
 from alignlab.io.samples.from_tables import TableSamples, samples_from_table
-from alignlab.io.samples.roles import as_categories, as_numbers
 from alignlab.io.samples.sources import open_samples
 from alignlab.io.samples.transposed import transposed
 from alignlab.io.tables import Table
@@ -54,7 +54,7 @@ class NewSamples:
         if isinstance(content, NamedMatrix):
             # Rows that hold just the measured values need no choosing.
             are_ready = not self.choices.transpose and np.shape(content.values)[1:] == self.shape
-            content = samples_from_matrix(content, Choices() if are_ready else self.choices)
+            content = samples_from_matrix(content, Choices() if are_ready else self.choices, may_fill=False)
         if content.values.ndim == 3 and len(self.shape) == 2:
             return np.stack([resize(image, (self.shape[0], self.shape[1])) for image in content.values])
         return content.values

@@ -1,7 +1,5 @@
 """What each column of a table is for: a measurement, a category, the id, the class, or nothing."""
 
-import re
-import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,20 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alignlab.core.errors import InputError
+from alignlab.io.samples.cells import as_categories, as_numbers, holds_dates
 from alignlab.io.samples.choices import Choices
 from alignlab.io.samples.keys import is_key
 from alignlab.io.tables.names import is_class_name, is_code_name, is_id_name, may_name_a_class
-from alignlab.io.tables.notation import Text, is_missing, parse_numbers
 from alignlab.io.tables.table import Table
 
 MOST_CATEGORIES = 64
 # Beside so many numbers for each, columns of text are annotations, such as a cell's batch or an image's source.
 _NUMBERS_FOR_AN_ANNOTATION = 20
 _MOST_CLASSES = 30
-# Among categories, "none" and "-" are answers.
-NO_CATEGORY = frozenset(("na", "n/a", "#n/a", "<na>", "nan", "null", "?"))
-_TRUTH = {"true": 1.0, "false": 0.0, "": np.nan}
-_UNIT = re.compile(r"(?<=\d)(\s?(°\w?|[cmkµn]?[mgls]|ft|in|lbs?|oz|min|h)|\s[^\W\d][^\s\d]{0,7})$")
 
 ID, CLASS, TEXT = "an id or counter", "a class", "text"
 
@@ -82,8 +76,10 @@ def _reason_by_name_or_keys(table: Table, place: int) -> str | None:
     if is_code_name(name):
         return "a code"
     # Of two columns, one that counts is the other's axis.
-    may_be_key = cells.dtype.kind == "f" and table.may_have_keys and (width > 2 or bool(name))
-    return ID if may_be_key and width > 1 and is_key(table, place) else None
+    may_be_key = table.may_have_keys and (width > 2 or (width > 1 and bool(name)))
+    if may_be_key and (cells.dtype.kind == "f" or place in table.strays) and is_key(table, place):
+        return ID
+    return "a date" if holds_dates(table, place) else None
 
 
 def _measurable(table: Table, place: int, is_chosen: bool) -> NDArray[Any] | str:
@@ -91,42 +87,18 @@ def _measurable(table: Table, place: int, is_chosen: bool) -> NDArray[Any] | str
     cells = table.columns[place]
     if cells.dtype.kind == "f" and place not in table.categorical:
         return cells if np.isfinite(cells).any() else "empty"
+    if (numbers := as_numbers(table, place)) is not None:
+        return numbers
     cells = as_categories(table, place)
     levels = set(cells.tolist()) - {""}
     has_few = len(levels) <= min(MOST_CATEGORIES, max(2, int(np.sum(cells != "")) // 2))
     if place in table.strays and place not in table.categorical and _is_damaged(table, place, has_few):
         raise InputError(f"{table.fault(place)}; mend it, or leave the column out with --ignore")
-    if (numbers := as_numbers(table, place)) is not None:
-        return numbers
     if is_chosen and levels:
         return cells
     if len(levels) < 2:
         return "all alike" if levels and "" not in cells else TEXT if levels else "empty"
     return cells if has_few and len(levels) < len(cells) else TEXT
-
-
-def as_categories(table: Table, place: int) -> Text:
-    """Without regard to letter case, and empty where missing."""
-    cells = table.columns[place]
-    cells = table.spelled([place])[0] if cells.dtype.kind == "f" else cells
-    folded = {cell: unicodedata.normalize("NFKC", cell).strip().casefold() for cell in set(cells.tolist())}
-    folded = {cell: "" if level in NO_CATEGORY else level for cell, level in folded.items()}
-    return np.array([folded[cell] for cell in cells.tolist()], dtype=object)
-
-
-def as_numbers(table: Table, place: int) -> NDArray[np.float64] | None:
-    """A column's numbers, also where they are spelt True and False, or all end in one unit, as in 12 kg."""
-    cells = table.columns[place]
-    if cells.dtype.kind == "f":
-        return None if place in table.categorical else cells
-    first = next((cell for cell in cells if not is_missing(cell)), "")
-    if first.casefold() in _TRUTH:
-        truths = [_TRUTH.get("" if is_missing(cell) else cell.casefold()) for cell in cells.tolist()]
-        return None if None in truths or not first else np.array(truths)
-    if (unit := _UNIT.search(first)) and all(cell.endswith(unit[0]) or is_missing(cell) for cell in cells.tolist()):
-        values, strays = parse_numbers(np.array([cell.removesuffix(unit[0]) for cell in cells.tolist()], dtype=object))
-        return None if len(strays) else values
-    return None
 
 
 def _is_damaged(table: Table, place: int, has_few_levels: bool) -> bool:

@@ -35,7 +35,16 @@ def open_samples(source: Any, choices: Choices) -> Table | NamedMatrix | Samples
             return samples_from_files([ImageFile(Path(), str(item)) for item in source], skip_damaged=False)
         if all(np.ndim(item) in (2, 3) for item in source) and len({np.shape(item) for item in source}) > 1:
             return samples_from_pixels(source)
-    return NamedMatrix(source)
+    return _from_array(source)
+
+
+def _from_array(array: Any) -> Table | NamedMatrix:
+    """Records, such as NumPy's `genfromtxt` gives, are a table."""
+    if isinstance(array, np.ndarray) and array.ndim == 1 and array.dtype.names:
+        import pandas as pd
+
+        return table_from_frame(pd.DataFrame(array.tolist(), columns=array.dtype.names))
+    return NamedMatrix(array)
 
 
 def _open_path(path: Path, choices: Choices) -> Table | NamedMatrix | Samples:
@@ -69,7 +78,7 @@ def _open_path(path: Path, choices: Choices) -> Table | NamedMatrix | Samples:
 def _open_file(path: Path, suffix: str, choices: Choices) -> Table | NamedMatrix:
     match suffix:
         case ".npy":
-            return NamedMatrix(map_array(path))
+            return _from_array(map_array(path))
         case ".npz":
             return choose_matrix(read_npz(path), is_matlab=False)
         case ".mtx":

@@ -17,6 +17,8 @@ _WORD = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,{}]+"""
 _ATTRIBUTE = re.compile(rf"^[ \t]*@attribute\s+({_WORD})\s*(\{{[^}}]*\}}|\w+)", re.IGNORECASE | re.MULTILINE)
 _DATA = re.compile(r"^[ \t]*@data\b.*", re.IGNORECASE | re.MULTILINE)
 _SPARSE_CELL = re.compile(rf"(\d+)\s+({_WORD})")
+# A row's weight, or a comment, outside quotation marks.
+_ROW_END = re.compile(r"""(,[ \t]*\{[\d.]+\}|[ \t]%[^'"\n]*)$""", re.MULTILINE)
 _NUMERIC = ("numeric", "real", "integer")
 
 
@@ -50,12 +52,13 @@ def _unquoted(word: str) -> str:
 
 def _dense_rows(lines: list[str], kinds: list[str]) -> pd.DataFrame:
     text = "\n".join(lines)
+    text = _ROW_END.sub("", text) if "%" in text or "{" in text else text
     quote = re.search(r"""(?:^|[,\n])[ \t]*(['"])""", text)
     words = [place for place, kind in enumerate(kinds) if kind.lower() not in _NUMERIC]
     try:
         frame = pd.read_csv(
             io.StringIO(text),
-            sep="," if "," in lines[0] else r"\s+",
+            sep="," if "," in _ROW_END.sub("", lines[0]) else r"\s+",
             header=None,
             dtype=dict.fromkeys(words, object),
             quotechar=quote[1] if quote else "'",

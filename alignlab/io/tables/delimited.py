@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -14,7 +14,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alignlab.core.errors import InputError, one_line
-from alignlab.io.tables.layout import Cells, Layout, column_names, find_layout, uncommented, usual_width, without_prose
+from alignlab.io.tables.layout import (
+    Cells,
+    Layout,
+    column_names,
+    find_layout,
+    padded_to_header,
+    uncommented,
+    usual_width,
+    without_prose,
+)
 from alignlab.io.tables.notation import (
     MISSING_MARKS,
     DoubtfulMarkError,
@@ -35,17 +44,14 @@ from alignlab.io.tables.splitting import (
     unclosed_quote,
 )
 from alignlab.io.tables.table import Table, typed_columns
+from alignlab.io.tables.totals import closing_totals
 from alignlab.io.wording import counted
 
 # Importing pandas takes longer than NumPy needs for so much text, and pandas is the slower on very wide rows.
 _SMALL_CHARACTERS = 2**21
 _WIDE_COLUMNS = 1000
 _MOST_FOOTNOTE_CHARACTERS = 4000
-_BEFORE_FOOTNOTES = re.compile(r'\n\n+|\n(?="?(sources?|notes?): )', re.IGNORECASE)
-_SUMMARIES = ("total", "totals", "grand total", "subtotal", "sub total", "sum", "summe", "mean", "average")
-_SUMMARY_CELLS = {
-    case(word) + end for word in _SUMMARIES for case in (str, str.title, str.capitalize, str.upper) for end in ("", ":")
-}
+_BEFORE_FOOTNOTES = re.compile(r'\n\n+|\n(?="?(sources?|notes?): |\(\d+ rows\)|!)', re.IGNORECASE)
 
 
 def parse_table(text: str, any_headings: bool = False, separator: str | None = None) -> Table:
@@ -57,6 +63,7 @@ def parse_table(text: str, any_headings: bool = False, separator: str | None = N
     separator = separator or best_separator(text, lambda lines: usual_width(without_prose(lines))[0])
     first = head(text, separator)
     lines = [cells for _, cells in first]
+    lines = lines if separator == " " else padded_to_header(lines)
     layout = find_layout(lines, any_headings)
     rows = [record for record in first[layout.start :] if not layout.is_comment(record[1])]
     if not rows:
@@ -68,17 +75,32 @@ def parse_table(text: str, any_headings: bool = False, separator: str | None = N
         raise InputError(f"line {next(n for n, cells in rows if error.cell in cells)}: {error}") from error
     data, comments = _without_comments(text[start_of_line(text, rows[0][0]) :], separator, layout)
     data, footnotes = _without_footnotes(data, separator)
-    body = _Body(data, rows[0][0], separator, layout, decimal or ".")
+    data, headers = (data, 0) if layout.header is None else _without_header(data, text, first[layout.header][0], layout)
+    may_be_short = any_headings and layout.header is not None and separator != " "
+    body = _Body(data, rows[0][0], separator, layout, decimal or ".", may_be_short)
     has_thousands = any(marks_thousands(cells, body.decimal) for cells in numbers)
     parse = partial(parse_numbers, decimal=decimal, has_thousands=has_thousands)
     columns, strays = typed_columns(body.columns(rows), parse)
-    _refuse_totals(columns, body)
+    if totals := closing_totals(columns, body.locate):
+        body = body.first_rows(len(columns[0]) - totals)
+        columns, strays = typed_columns(body.columns(rows), parse)
     above = lines[: len(first) - sum(number >= body.first_line for number, _ in first)]
     skipped = {
         "above the rows": len(above) - (layout.header is not None),
         "of comment": comments,
         "of notes": footnotes,
+        "of repeated headings": headers,
+        "of totals": totals,
     }
+    remarks = [f"skipped {counted(n, 'line')} {kind}" for kind, n in skipped.items() if n]
+    if (
+        decimal == "."
+        and not has_thousands
+        and any("," in cell for cells in numbers for cell in filter(is_number, cells))
+    ):
+        remarks.append("commas in numbers are taken to mark thousands")
+    if short := body.short_lines:
+        remarks.append(f"the last cells of {counted(len(short), 'row')} are missing, first in line {min(short)}")
     return Table(
         column_names(lines, layout),
         columns,
@@ -86,7 +108,8 @@ def parse_table(text: str, any_headings: bool = False, separator: str | None = N
         body.locate,
         strays,
         above=[cells if cells[0] == "#" and separator != " " else uncommented(cells) for cells in above],
-        remarks=tuple(f"skipped {counted(n, 'line')} {kind}" for kind, n in skipped.items() if n),
+        remarks=tuple(remarks),
+        parse=parse,
     )
 
 
@@ -117,23 +140,47 @@ def _without_footnotes(text: str, separator: str) -> tuple[str, int]:
     tail = text[-_MOST_FOOTNOTE_CHARACTERS:]
     for gap in reversed([gap.start() - len(tail) + len(text) for gap in _BEFORE_FOOTNOTES.finditer(tail)]):
         lines = [split_line(line, separator) for line in text[gap:end].split("\n") if line.strip()]
-        if text.count('"', gap, end) % 2 or any(
-            any(cells[1:]) or " " not in cells[0] or is_number(cells[0]) for cells in lines
-        ):
+        if text.count('"', gap, end) % 2 or not all(map(_is_note, lines)):
             break
         end, notes = gap, notes + len(lines)
-    return text[:end] if notes else text, notes
+    return text[: end + 1] if notes else text, notes
+
+
+def _is_note(cells: Cells) -> bool:
+    """A sentence on its own, or a directive such as GEO's !series_matrix_table_end."""
+    return not any(cells[1:]) and (" " in cells[0] or cells[0].startswith("!")) and not is_number(cells[0])
+
+
+def _without_header(data: str, text: str, number: int, layout: Layout) -> tuple[str, int]:
+    """Files that were joined repeat their header, which is that line of `text`. The repeats become blank lines."""
+    header = "\n" + text[start_of_line(text, number) : start_of_line(text, number + 1)]
+    # In a table of words, or under a header of numbers, the same line could be a row.
+    repeats = data.count(header) if layout.numeric and re.search(r"[^\W\d]", header) else 0
+    return data.replace(header, "\n\n") if repeats else data, repeats
 
 
 @dataclass(frozen=True, eq=False)
 class _Body:
-    """The rows of data as text, which begins on `first_line` of its file."""
+    """The rows of data as text, which begins on `first_line` of its file.
+
+    Attributes:
+        may_be_short: Whether a row may end before its last number.
+        short_lines: Those that do, once the columns have been read.
+    """
 
     text: str
     first_line: int
     separator: str
     layout: Layout
     decimal: str
+    may_be_short: bool
+    short_lines: set[int] = field(default_factory=set)
+
+    def first_rows(self, count: int) -> "_Body":
+        number, _ = next(islice(self._records(), count, None))
+        return replace(
+            self, text=self.text[: start_of_line(self.text, number - self.first_line + 1)], short_lines=set()
+        )
 
     def columns(self, first_rows: Sequence[Record]) -> list[NDArray[Any]]:
         """Floats where the library reads numbers, and else text."""
@@ -244,7 +291,15 @@ class _Body:
             if len(cells) < needed or any(cells[width:]):
                 if "\n" in "".join(cells):
                     raise unclosed_quote(f"line {number}")
-                raise InputError(f"line {number} has {len(cells)} values, and the other rows have {width}")
+                if not (self.may_be_short and 1 < len(cells) < needed and self.layout.census(cells)[0]):
+                    raise InputError(
+                        f"line {number} has {counted(len(cells), 'value')}, and the other rows have {width}"
+                    )
+                self.short_lines.add(number)
+        if self.short_lines and not self.text.endswith("\n"):
+            last = self.first_line + self.text.count("\n")
+            if last in self.short_lines:
+                raise InputError(f"it ends amid line {last}, which has under {width} values; it may be cut short")
 
     def _check_quotes(self, columns: dict[int, Text]) -> None:
         """Two stray quotation marks would make one cell of all the rows between them."""
@@ -261,16 +316,3 @@ class _Body:
 
 def _stripped(cells: Text) -> Text:
     return np.array([cell.strip() for cell in cells.tolist()], dtype=object)
-
-
-def _refuse_totals(columns: Sequence[NDArray[Any]], body: _Body) -> None:
-    """A row named Total or Mean is a sample, such as a company or a word, only if it is an ordinary one amid them."""
-    amounts = next((cells for cells in reversed(columns) if cells.dtype.kind == "f"), None)
-    for cells in [cells for cells in columns[:2] if cells.dtype.kind == "O"]:
-        if _SUMMARY_CELLS.isdisjoint(cells.tolist()):
-            continue
-        rows = [row for row, cell in enumerate(cells) if cell in _SUMMARY_CELLS]
-        for row in rows:
-            is_largest = amounts is not None and not (amounts > amounts[row]).any()
-            if is_largest or row >= len(cells) - 4 or (cells == cells[row]).sum() > 1:
-                raise InputError(f"{body.locate(row)} sums up the other rows; delete it")

@@ -19,8 +19,8 @@ Cells = list[str]
 
 # A spreadsheet's error, such as #DIV/0!, is a cell.
 COMMENT_MARK = re.compile(r"#+(?![A-Z/0]+[!?]|N/A|#)|//|```")
-# Unlike #2 or #ff0000, which may be ids.
-_PROSE_MARK = re.compile(r"(#+|//)(\s|$)|```")
+# Unlike #2, # 2 or #ff0000, which may be ids.
+_PROSE_MARK = re.compile(r"(#+|//)(\s(?!\d+$)|$)|```")
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,18 @@ def usual_width(lines: Sequence[Cells]) -> tuple[float, int]:
             tidy = numbers + words / 2 if len(cells) > 1 else 0.7 * numbers
             worth[len(cells)] = worth.get(len(cells), 0) + tidy / len(filled)
     return max(((amount, width) for width, amount in worth.items() if amount), default=(0, 1))
+
+
+def padded_to_header(lines: list[Cells]) -> list[Cells]:
+    """Where most rows leave off their empty last cells and some do not, the lines at the width of their header."""
+    plain = without_prose(lines)
+    usual = usual_width(plain)[1]
+    top = next((n for n, cells in enumerate(plain) if len(cells) == usual), 0)
+    names = next((cells for cells in plain[:top] if any(cells[usual:])), [])
+    has_longer_row = any(any(cells[usual:]) and len(cells) <= len(names) for cells in plain[top:])
+    if not has_longer_row or not any(map(is_number, plain[top])):
+        return lines
+    return [cells + [""] * (len(names) - len(cells)) if len(cells) >= usual else cells for cells in lines]
 
 
 def find_layout(lines: Sequence[Cells], any_headings: bool) -> Layout:
@@ -185,7 +197,7 @@ def _layout_of_numbers(lines: Sequence[Cells], layout: Layout, any_headings: boo
 def _has_id_like(cells: Cells, row: Cells, layout: Layout) -> bool:
     """Whether a line begins as a row does but for the digits, as P1 and P23."""
     is_alike = re.sub(r"\d+", "0", cells[0]) == re.sub(r"\d+", "0", row[0]) and bool(re.search(r"\d", row[0]))
-    return is_alike and layout.numeric[0] > 0 and len(cells) == layout.width
+    return is_alike and layout.numeric[0] > 0 and len(cells) <= layout.width
 
 
 def _is_row_under(names: Cells, cells: Cells, header_lines: int, layout: Layout) -> bool:

@@ -14,15 +14,17 @@ _KIND = re.compile(
     re.IGNORECASE,
 )
 _CODE = re.compile(r"(?i:(.*[ _.-])?(zip|(zip|post|postal)[ _]?code|(tele)?phone([ _]number)?))")
+_WORDS_IN_ID = r"(?:[a-z]*(?:acid|lipid|[^n]oid|aid|uid|lid)|bid|grid|humid|mid|rapid)"
 _KEY = re.compile(
     r"(?i:(.*[ _./-])?(no|nr|num|number|code|key|serial|index|ref|n°|nº|mrn|sku|isbn)\.?|.*(nummer|#))"
-    rf"|.*[a-z](No|Nr|Num|Number|Code|Key)|(?i:{_THING}|[a-z]+id)"
+    rf"|.*[a-z](No|Nr|Num|Number|Code|Key)|(?i:{_THING}|(?!{_WORDS_IN_ID}$)[a-z]+id)"
 )
 _QUANTITY = re.compile(
-    r"income|salary|wage|price|cost|revenue|sales|amount|balance|value|population|gdp|area|count|total|reads|weight"
-    r"|mass|size|length|height|volume|distance|mileage|[(\[]",
+    r"income|salary|wage|price|cost|revenue|sales|amount|balance|value|population|gdp|area|(?<!ac)count(?!r?y)|total|reads|weight"
+    r"|mass|size|length|height|volume|distance|mileage|\bage\b|[(\[]",
     re.IGNORECASE,
 )
+_DATE = re.compile(r"(?i:(.*[ _.-])?(date|datum|datetime|timestamp|birthdate|dob)([ _.-].*)?)|.*[a-z]Date")
 _CLASS = re.compile(r"(true[ _])?(labels?|class|cluster|gnd|target|category)([ _]id)?", re.IGNORECASE)
 _CLASS_LIKE = re.compile(
     r"(.*[ _.-])?(label|class|cluster|target|species|variety|cultivar|diagnosis|outcome|cell[ _.]?type)s?([ _]name)?",
@@ -51,6 +53,10 @@ def may_name_a_key(name: str) -> bool:
 
 def is_quantity_name(name: str) -> bool:
     return _QUANTITY.search(name) is not None
+
+
+def is_date_name(name: str) -> bool:
+    return _DATE.fullmatch(name) is not None
 
 
 def is_class_name(name: str) -> bool:

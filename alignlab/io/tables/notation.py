@@ -18,18 +18,20 @@ Text = NDArray[np.object_]
 MISSING_MARKS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?")
 _MISSING = re.compile(
     r"|[+-]?(nan|nan\(ind\)|inf|infinity|1\.#(qnan|ind|inf)0*)|#?n[/.]?a\.?|<na>|null|none|missing|\\n"
-    r"|[-\u2013\u2014?:]|\.{1,3}",
+    r"|[-\u2013\u2014?:]|\.{1,3}|#nv",
     re.IGNORECASE,
 )
 _THOUSANDS_MARK = {".": ",", ",": "."}
 _SPACERS = " '\u2019\u00a0\u202f"
-_CURRENCY = "(?:(?:US|R|A|C)?[$\u00a2-\u00a5\u20a0-\u20bf])"
+_CURRENCY = r"(?:(?:US|R|A|C)?[$\u00a2-\u00a5\u20a0-\u20bf]|(?:CHF|EUR|GBP|USD|Fr\.|Rs\.?|kr\.?)\s)"
 _MINUS = "-\u2212"
 
 
 def _pattern(decimal: str) -> re.Pattern[str]:
     whole = rf"(?:[1-9]\d{{0,2}}(?:[{_THOUSANDS_MARK[decimal]}{_SPACERS}]\d{{3}})+|\d+)"
-    digits = rf"(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
+    # India groups by lakhs, as in 1,23,456, and Fortran writes 1.5D+02.
+    whole = rf"(?:{whole}|[1-9]\d?(?:,\d\d)+,\d{{3}})" if decimal == "." else whole
+    digits = rf"(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+|D[-+]\d\d)?"
     # Accountants write a negative amount in brackets, or with its minus last.
     return re.compile(
         rf"(?P<before>(?:{_CURRENCY}\s*)?(?:(?P<bracket>\()|[{_MINUS}+])?)(?:{_CURRENCY}\s*)?(?P<digits>{digits})"
@@ -38,7 +40,7 @@ def _pattern(decimal: str) -> re.Pattern[str]:
 
 
 _NUMBER = {decimal: _pattern(decimal) for decimal in ".,"}
-_TO_PYTHON = {decimal: str.maketrans(decimal, ".", _THOUSANDS_MARK[decimal] + _SPACERS) for decimal in ".,"}
+_TO_PYTHON = {decimal: str.maketrans(decimal + "D", ".e", _THOUSANDS_MARK[decimal] + _SPACERS) for decimal in ".,"}
 
 
 def is_missing(cell: str) -> bool:
@@ -73,7 +75,10 @@ def decimal_mark(columns: Iterable[Sequence[str]], separator: str | None = None)
     for mark, name, is_decimal in ((",", "comma", separator == ";"), (".", "point", True)):
         if marked := next((cell for cells in columns for cell in cells if mark in cell), None):
             groups_thousands = any(_marks_only_the_large(cells, mark) for cells in columns)
-            if (groups_thousands and mark == separator) or marked.startswith(("$", "\u00a3")):
+            # Numbers that are all shown to three decimals would have the comma in most columns.
+            is_rare = 2 * sum(any(mark in cell for cell in cells) for cells in columns) <= len(columns)
+            is_english = (mark == separator and is_rare) or marked.startswith(("$", "\u00a3"))
+            if is_english or (groups_thousands and mark == "," and separator != ";"):
                 return "."
             if not is_decimal or (groups_thousands and separator in (";", "\t")):
                 raise DoubtfulMarkError(marked, name)

@@ -29,10 +29,12 @@ def are_headings(cells: list[str], rows: Sequence[list[str]], numeric: Sequence[
         return False
     corner, ids = cells[0], [row[0] for row in rows]
     has_digits = re.search(r"\d", corner.removesuffix(": 0")) is not None
-    if may_head_ids(corner) and not has_digits and not any(map(may_head_ids, ids)):
-        return True
     places = [place for place in numeric if place < len(cells) and is_number(cells[place])]
     heads, below = _values(cells, places), np.array([_values(row, places) for row in rows])
+    # ID is also Idaho, beside its measurements.
+    are_measured = len(places) == len(numeric) > 2 and not _are_whole(heads) and not _is_monotonic(heads)
+    if may_head_ids(corner) and not has_digits and not any(map(may_head_ids, ids)) and not are_measured:
+        return True
     if not corner and all(ids) and len(set(ids)) == len(ids):
         if numeric[0] > 0:
             return (len(heads) > 2 and _is_monotonic(heads)) or (_are_whole(heads) and len(set(heads)) == len(heads))
@@ -49,9 +51,14 @@ def are_headings(cells: list[str], rows: Sequence[list[str]], numeric: Sequence[
         return False
     if any(not is_number(cells[p]) and not is_missing(cells[p]) for p in numeric if p < len(cells)):
         return True
-    # A word above ids such as s1 and s2, beside whole numbers above fractions.
-    is_other_word = numeric[0] > 0 and not has_digits and all(re.search(r"\d", name) for name in ids)
-    return is_other_word and len(rows) >= _ENOUGH and _are_whole(heads) and not any(map(_are_whole, below))
+    if len(rows) < _ENOUGH:
+        return False
+    if np.mean((np.diff(below) > 0).all(axis=1)) < 0.5:
+        are_places = np.array_equal(heads, np.arange(len(cells))) and np.nanmin(below) > heads.max()
+        if is_apart or are_places or len(places) >= _ENOUGH:
+            return True
+    # A word above the ids, beside whole numbers above fractions.
+    return numeric[0] > 0 and not has_digits and _are_whole(heads) and not any(map(_are_whole, below))
 
 
 def _values(cells: list[str], places: Sequence[int]) -> Floats:

@@ -12,6 +12,8 @@ from alignlab.io.tables.notation import Text, is_missing, is_number, parse_numbe
 
 _CELLS_SAMPLED = 200
 
+Parser = Callable[[Text], tuple[NDArray[np.float64], NDArray[np.intp]]]
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -29,6 +31,7 @@ class Table:
         row_names: A DataFrame's index, unless it only counts the rows.
         may_have_keys: Whether a column of whole numbers could name the rows.
         remarks: What was skipped or assumed in reading.
+        parse: `parse_numbers` in this table's notation.
     """
 
     names: list[str]
@@ -42,6 +45,7 @@ class Table:
     row_names: list[str] | None = None
     may_have_keys: bool = True
     remarks: tuple[str, ...] = ()
+    parse: Parser = parse_numbers
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -69,7 +73,7 @@ class Table:
 
 
 def typed_columns(
-    columns: Sequence[NDArray[Any]], parse: Callable[[Text], tuple[NDArray[np.float64], NDArray[np.intp]]]
+    columns: Sequence[NDArray[Any]], parse: Parser
 ) -> tuple[list[NDArray[Any]], dict[int, NDArray[np.intp]]]:
     """The columns, with those of text that spell numbers as floats; and the `strays` of those that nearly do."""
     typed, strays = list(columns), {}
@@ -83,7 +87,11 @@ def typed_columns(
     return typed, strays
 
 
+def some_filled(cells: Text) -> list[str]:
+    """A sample of the cells that are not missing, which spares parsing a million names."""
+    return [cell for cell in cells[:: 1 + len(cells) // _CELLS_SAMPLED] if not is_missing(cell)]
+
+
 def _may_be_numbers(cells: Text) -> bool:
-    """Judged on a sample, which spares parsing a million names."""
-    filled = [cell for cell in cells[:: 1 + len(cells) // _CELLS_SAMPLED] if not is_missing(cell)]
+    filled = some_filled(cells)
     return 4 * sum(map(is_number, filled)) >= len(filled)
