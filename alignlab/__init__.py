@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from alignlab.api.alignment import align
     from alignlab.api.clouds import transform, write_cloud
     from alignlab.api.clustering import cluster
+    from alignlab.api.deviations import compare
     from alignlab.api.experiments import build, run, sweep
     from alignlab.api.many_pairs import register_pairs
     from alignlab.api.registration import register
@@ -20,6 +21,7 @@ __all__ = [
     "align",
     "build",
     "cluster",
+    "compare",
     "read_cloud",
     "read_points",
     "register",
@@ -38,6 +40,7 @@ __getattr__, __dir__ = lazy_exports(
         "align": "alignlab.api.alignment",
         "build": "alignlab.api.experiments",
         "cluster": "alignlab.api.clustering",
+        "compare": "alignlab.api.deviations",
         "read_cloud": "alignlab.io.clouds",
         "read_points": "alignlab.io.clouds",
         "register": "alignlab.api.registration",

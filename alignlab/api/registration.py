@@ -16,8 +16,10 @@ from alignlab.core.poses import Points, Pose, apply_pose, make_pose, nearest_rot
 from alignlab.core.registration import Registrar, Registration
 from alignlab.io.clouds import Cloud
 from alignlab.io.clouds.rotations import LARGEST_DISTORTION
+from alignlab.io.clouds.triangles import triangulate
 from alignlab.io.clouds.units import CommonUnit
 from alignlab.solvers.registration.geometry.checks import checked_cloud
+from alignlab.solvers.registration.geometry.mesh import Mesh
 
 MESH_SAMPLES = 100_000
 
@@ -38,7 +40,7 @@ def register(
     Args:
         source, target: Files; arrays or tensors of shape (n, 3 or more) or (h, w, 3 or more); data frames with columns
             x, y and z; or objects of Open3D or trimesh. Rows that are not finite and no-returns at (0, 0, 0) are
-            ignored; a mesh is sampled by area.
+            ignored; a mesh is a surface.
         method: A model's name, or a checkpoint.
         refine: Whether to finish with fine registration.
         init: A first guess at `transform`, shape (4, 4), or a file that holds one.
@@ -52,7 +54,14 @@ def register(
 
 
 @dataclass(frozen=True, eq=False)
-class ReusedCloud(Cloud):
+class SampledCloud(Cloud):
+    """The points to register. Those of a mesh are samples of it, and the mesh comes with them."""
+
+    mesh: Mesh | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class ReusedCloud(SampledCloud):
     """Keeps what the solver has made of the cloud, by the factors that took it to a pair's common unit."""
 
     prepared: dict[tuple[float, ...], Any] = field(default_factory=dict)
@@ -68,13 +77,15 @@ class RegistrationJob:
         self._guess_name = _name_of(init, "init")
         self._solver = load_solver(method, "registration")
 
-    def prepare(self, given: CloudLike, name: str, encoding: str | None = None) -> Cloud:
+    def prepare(self, given: CloudLike, name: str, encoding: str | None = None) -> SampledCloud:
         """The points to register, without their fields. `name` stands for anything but a file in messages."""
         with opened(given, name, encoding) as cloud:
             points = cloud.surface_points(MESH_SAMPLES, self.seed)
-        return Cloud(checked_cloud(points, _name_of(given, name)), crs=cloud.crs, scanner_poses=cloud.scanner_poses)
+            mesh = cloud.faces and Mesh(cloud.points, triangulate(cloud.points, cloud.faces.corners))
+        points = checked_cloud(points, _name_of(given, name))
+        return SampledCloud(points, crs=cloud.crs, scanner_poses=cloud.scanner_poses, mesh=mesh)
 
-    def prepare_for_many(self, cloud: Cloud) -> ReusedCloud:
+    def prepare_for_many(self, cloud: SampledCloud) -> ReusedCloud:
         """A result of `prepare`, with the solver's own preparation done once for all the pairs that it is in."""
         reused = ReusedCloud(**vars(cloud))
         self._for_solver(reused, cloud.points, np.ones(3))
@@ -84,17 +95,27 @@ class RegistrationJob:
     def uses_network(self) -> bool:
         return hasattr(self._solver, "estimate_batch")
 
-    def solve(self, source: Cloud, target: Cloud) -> Registration:
+    def solve(self, source: SampledCloud, target: SampledCloud) -> Registration:
         """The solver sees prepared clouds in one unit; the result is in their own."""
         logger.info("registering %s points onto %s", f"{len(source.points):,}", f"{len(target.points):,}")
         unit = CommonUnit.of(source, target, self.scale)
         moving, fixed = _scaled(source.points, unit.source, "source"), _scaled(target.points, unit.target, "target")
         guess = None if self._guess is None else _made_rigid(_in_one_unit(self._guess, unit, self._guess_name), moving)
-        if isinstance(self._solver, Registrar):
+
+        def as_clouds() -> Registration:
+            if not isinstance(self._solver, Registrar):
+                return self._estimate(moving, fixed, guess)
             clouds = self._for_solver(source, moving, unit.source), self._for_solver(target, fixed, unit.target)
-            result = self._solver.register(*clouds, refine=self.refine, init=guess, seed=self.seed)
+            return self._solver.register(*clouds, refine=self.refine, init=guess, seed=self.seed)
+
+        if self.refine:
+            from alignlab.solvers.registration.mesh import register_as_surfaces
+
+            meshes = _scaled_mesh(source.mesh, unit.source), _scaled_mesh(target.mesh, unit.target)
+            search = isinstance(self._solver, Registrar)
+            result = register_as_surfaces((moving, fixed), meshes, as_clouds, init=guess, search=search, seed=self.seed)
         else:
-            result = self._estimate(moving, fixed, guess)
+            result = as_clouds()
         alternatives = tuple(map(unit.to_files, result.alternatives))
         return replace(result, transform=unit.to_files(result.transform), alternatives=alternatives)
 
@@ -124,6 +145,10 @@ def _name_of(given: object, otherwise: str) -> str:
 def _scaled(points: Points, factors: NDArray[np.float64], role: str) -> Points:
     with np.errstate(over="ignore"):
         return points if (factors == 1).all() else checked_cloud(points * factors, f"the scaled {role}")
+
+
+def _scaled_mesh(mesh: Mesh | None, factors: NDArray[np.float64]) -> Mesh | None:
+    return mesh and mesh._replace(vertices=mesh.vertices * factors)
 
 
 def _in_one_unit(guess: Pose, unit: CommonUnit, name: str) -> Pose:

@@ -5,10 +5,11 @@ import logging
 import math
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from pathlib import Path
 from textwrap import indent
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from alignlab.commands import register_pairs
 from alignlab.commands.messages import progress_on_stderr
@@ -25,6 +26,8 @@ EXIT_CODES = {"sure": 0, "ambiguous": 3, "failed": 4}
 # A job shows its progress from the start if its files are this large, and otherwise once it has run this long.
 LARGE_BYTES = 20_000_000
 LONG_SECONDS = 3.0
+# Less than this is the tail of the noise.
+SHOWN_CHANGE = 0.002
 
 logger = logging.getLogger(__name__)
 
@@ -60,10 +63,9 @@ def execute(arguments: Namespace) -> int:
     checkpoints = [path for path in (Path(arguments.method), Path(arguments.method, "model.ckpt")) if path.is_file()]
     outputs = [path for path in (arguments.output, arguments.matrix, arguments.report) if path]
     check_destinations(outputs, [*clouds, *checkpoints, *filter(None, [arguments.init])])
-    is_large = sum(path.stat().st_size for path in clouds) >= LARGE_BYTES
-    with progress_on_stderr(after_seconds=0 if is_large else LONG_SECONDS):
+    with progress_for(clouds):
         result = _register_and_write(arguments)
-    print(_as_json(result) if arguments.json else _as_text(result))
+    print(as_json(asdict(result)) if arguments.json else _as_text(result))
     if result.verdict == "failed":
         written = "only the report" if arguments.report else "nothing"
         print(f"alignlab: no pose was found, so {written} is written: {result.reason}", file=sys.stderr)
@@ -101,10 +103,15 @@ def _register_and_write(arguments: Namespace) -> "Registration":
     return result
 
 
-def _as_json(result: "Registration") -> str:
-    # JSON has no NaN or infinity, which is what a residual over no points is.
-    values = {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in asdict(result).items()}
-    return json.dumps(values, default=lambda array: array.tolist())
+def progress_for(files: list[Path]) -> AbstractContextManager[None]:
+    is_large = sum(path.stat().st_size for path in files) >= LARGE_BYTES
+    return progress_on_stderr(after_seconds=0 if is_large else LONG_SECONDS)
+
+
+def as_json(values: dict[str, Any]) -> str:
+    """JSON has no NaN or infinity, which is what a statistic over no points is, so those become null."""
+    text = json.dumps(values, default=lambda array: array.tolist())
+    return json.dumps(json.loads(text, parse_constant=lambda _: None))
 
 
 def _as_text(result: "Registration") -> str:
@@ -124,6 +131,8 @@ def _facts(result: "Registration") -> dict[str, str]:
     if not math.isnan(result.confidence):
         facts["confidence"] = f"{result.confidence:.1%}"
     facts |= {"overlap": f"{result.overlap:.1%}", "residual": f"{result.residual:.3g}"}
+    if result.changed >= SHOWN_CHANGE:
+        facts["changed"] = f"{result.changed:.1%} of the overlap lies off the target by more than the noise"
     if result.scale != 1:
         facts["scale"] = f"{result.scale:.10g}"
     if result.free_directions:

@@ -40,6 +40,8 @@ class Registration:
         confidence: The chance that the pose is right, from 0 to 1; NaN from a method that does not estimate it.
         free_directions: The ways in which the pose can slide or spin and fit as well; empty unless `ambiguous`.
         scale: The factor by which `transform` enlarges the source.
+        changed: The fraction of the overlap that lies off the target by more than the noise, as a dent or a moved
+            part does; NaN where it was not estimated.
     """
 
     transform: Pose
@@ -51,6 +53,7 @@ class Registration:
     confidence: float = float("nan")
     free_directions: tuple[FreeDirection, ...] = ()
     scale: float = 1.0
+    changed: float = float("nan")
 
 
 class PoseEstimator(Protocol):

@@ -1,0 +1,100 @@
+"""Grouping the points that deviate from a surface into connected regions, such as dents."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alignlab.core.poses import Points
+
+MOST_REGIONS = 10
+# Fewer points than this are noise or strays, not a place on the part.
+_MIN_POINTS = 5
+_MOST_POINTS_GROUPED = 100_000
+_SPACING_SAMPLES = 20_000
+_LINKS = 8
+# Points this many spacings apart are still neighbours, which allows for faces that were scanned at a slant.
+_LINK_SPACINGS = 4
+_SMOOTHING_NEIGHBOURS = 16
+# A distance this small, over the size of the coordinates, is rounding in single precision.
+_ROUNDING = 2e-7
+
+
+@dataclass(frozen=True)
+class Region:
+    """Neighbouring points that all lie too far to one side of the surface.
+
+    Attributes:
+        peak: The distance where the region is deepest or highest, with the noise averaged out.
+        place: The x, y and z of that spot.
+        length, width: The region's extent along its two principal axes.
+        points: How many points it holds; an estimate where over 100,000 deviate in all.
+    """
+
+    peak: float
+    place: tuple[float, float, float]
+    length: float
+    width: float
+    points: int
+
+    @property
+    def place_text(self) -> str:
+        """To about a hundredth of the region's length, however far from the origin it lies."""
+        decimals = max(0, int(np.ceil(2 - np.log10(self.length or 1))))
+        return f"({', '.join(f'{value:.{decimals}f}' for value in self.place)})"
+
+    @property
+    def size_text(self) -> str:
+        return f"{self.length:.3g} by {self.width:.3g}"
+
+
+def worst_regions(points: Points, distances: NDArray[np.float64], threshold: float) -> tuple[Region, ...]:
+    """The regions beyond `threshold` with the largest peaks, of points (n, 3) with distances (n,) that may be NaN."""
+    rows = np.flatnonzero(np.abs(distances) > threshold)
+    rows = rows[np.abs(distances[rows]) > _ROUNDING * np.abs(points[rows[:1000]] - points[rows[:1]]).max(initial=0)]
+    if len(rows) < _MIN_POINTS:
+        return ()
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial import KDTree
+
+    rng = np.random.default_rng(0)
+    thinning = max(1.0, len(rows) / _MOST_POINTS_GROUPED)
+    rows = rng.choice(rows, min(len(rows), _MOST_POINTS_GROUPED), replace=False)
+    link_length = _LINK_SPACINGS * _spacing(points, np.flatnonzero(~np.isnan(distances)), rng) * np.sqrt(thinning)
+    points, distances = points[rows], distances[rows]
+
+    gaps, neighbours = KDTree(points).query(points, range(1, min(_SMOOTHING_NEIGHBOURS, len(rows)) + 1))
+    is_linked = (gaps <= link_length) & (distances[neighbours] * distances[:, None] > 0)
+    first, ranks = np.nonzero(is_linked[:, :_LINKS])
+    links = coo_array((np.ones(len(first)), (first, neighbours[first, ranks])), shape=(len(rows), len(rows)))
+    count, labels = connected_components(links, directed=False)
+
+    is_member = labels[neighbours] == labels[:, None]
+    smoothed = np.abs(distances[neighbours] * is_member).sum(axis=1) / is_member.sum(axis=1)
+    heights = np.zeros(count)
+    np.maximum.at(heights, labels, smoothed)
+    heights[np.bincount(labels) < _MIN_POINTS] = 0
+    worst = [label for label in np.argsort(-heights)[:MOST_REGIONS] if heights[label]]
+    regions = (_region(points[m], distances[m], smoothed[m], thinning) for m in (labels == label for label in worst))
+    return tuple(sorted(regions, key=lambda region: -abs(region.peak)))
+
+
+def _spacing(points: Points, rows: NDArray[np.intp], rng: np.random.Generator) -> float:
+    """From a random sample, whose spacing on a surface is larger by the square root of the thinning."""
+    from scipy.spatial import KDTree
+
+    sample = points[rng.choice(rows, min(len(rows), _SPACING_SAMPLES), replace=False)]
+    radius = np.median(KDTree(sample).query(sample[:1000], [_MIN_POINTS])[0])
+    return float(radius * np.sqrt(np.pi / (_MIN_POINTS - 1) * len(sample) / len(rows)))
+
+
+def _region(points: Points, distances: NDArray[np.float64], smoothed: NDArray[np.float64], thinning: float) -> Region:
+    # The largest local mean is itself raised by noise, so the peak is the mean over all that come close to it.
+    noise = 1.5 * np.median(np.abs(np.abs(distances) - smoothed)) / np.sqrt(_SMOOTHING_NEIGHBOURS)
+    at_peak = smoothed >= smoothed.max() - 3 * noise
+    summit = points[at_peak]
+    x, y, z = summit[np.linalg.norm(summit - summit.mean(axis=0), axis=1).argmin()].tolist()
+    offsets = points - points.mean(axis=0)
+    _, width, length = np.sort(np.ptp(offsets @ np.linalg.eigh(offsets.T @ offsets).eigenvectors, axis=0)).tolist()
+    return Region(float(distances[at_peak].mean()), (x, y, z), length, width, round(len(points) * thinning))

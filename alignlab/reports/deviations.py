@@ -1,0 +1,97 @@
+"""The page of one comparison, for `alignlab compare --report`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from matplotlib.colors import Colormap, ListedColormap
+
+from alignlab.core.deviations import Comparison
+from alignlab.core.poses import Points
+from alignlab.core.regions import Region
+from alignlab.reports.cloud_views import DistanceLayer, Layer, cloud_view, distance_histogram, shown_rows
+from alignlab.reports.deviation_colours import ColourScale
+from alignlab.reports.page import Section, Table, write_page
+from alignlab.reports.tables import matrix_text
+
+_RING_COLOUR = (20, 20, 20)
+_RING_POINTS = 400
+# As a fraction of the scan's extent, so that the ring around a tiny region can be seen.
+_SMALLEST_RING = 0.015
+_REGION_BUTTONS = 5
+_MOST_DEVIATING_SHOWN = 10_000
+_COLOURS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class _DeviationLayer(DistanceLayer):
+    tolerance: float | None = None
+
+    @property
+    def colours(self) -> Colormap:
+        scale = ColourScale(self.limit, self.tolerance, self.signed)
+        return ListedColormap(scale.colours(np.linspace(*self.bounds, _COLOURS)) / 255)
+
+
+def deviation_page(path: Path, title: str, facts: Mapping[str, str], comparison: Comparison) -> None:
+    """The statistics; the scan coloured by distance, with its worst regions ringed; a histogram; and those regions."""
+    scale, distances = ColourScale.of(comparison), comparison.distances
+
+    def layer(rows: np.ndarray, limit: float) -> DistanceLayer:
+        values = distances[rows].clip(-limit, limit)
+        return _DeviationLayer("distance", comparison.points[rows], values, scale.limit, scale.signed, scale.tolerance)
+
+    shown = layer(_rows_to_show(comparison, scale), scale.limit)
+    rings = [_ring(region, shown.points) for region in comparison.regions]
+    choices: dict[str, list[Layer | DistanceLayer]] = {"All": [shown, *rings]}
+    choices |= {
+        f"Region {number}": [shown, ring] for number, ring in enumerate(rings[:_REGION_BUTTONS], 1) if rings[1:]
+    }
+    sides = "Red lies outside the target and blue inside. " if scale.signed else ""
+    note = f"{sides}Grey points are not measured. Drag to turn, and with Shift to move. Ctrl and the wheel zoom."
+    histogram = distance_histogram(layer(np.flatnonzero(~np.isnan(distances)), np.inf))
+    for bound in (-scale.tolerance, scale.tolerance)[not scale.signed :] if scale.tolerance else ():
+        histogram.axes[0].axvline(bound, color="0.2", linestyle="--", linewidth=1)
+    # A dent is a tiny share of the points.
+    histogram.axes[0].set_yscale("log")
+    histogram.axes[0].yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    registration = comparison.registration
+    matrices = {"The source was moved by": matrix_text(registration.transform)} if registration else None
+    sections = [
+        Section("Result", "Lengths are in the target's unit.", Table.of_facts(facts), matrices=matrices),
+        Section("Colour map", note, view=cloud_view(choices)),
+        _regions(comparison),
+        Section("Histogram", "Dashed lines mark the tolerance." if scale.tolerance else "", images=[histogram]),
+    ]
+    write_page(path, title, sections)
+
+
+def _rows_to_show(comparison: Comparison, scale: ColourScale) -> np.ndarray:
+    """A random sample, and more of the points that deviate, since a small dent in a huge scan could fall through it."""
+    rows = np.flatnonzero(np.isfinite(comparison.points).all(axis=1) & comparison.points.any(axis=1))
+    deviating = np.flatnonzero(np.abs(comparison.distances) > (scale.tolerance or scale.limit / 2))
+    return np.union1d(rows[shown_rows(len(rows))], deviating[shown_rows(len(deviating), _MOST_DEVIATING_SHOWN)])
+
+
+def _ring(region: Region, points: Points) -> Layer:
+    """A circle around the region's peak, in the plane of the scan there."""
+    offsets = points - region.place
+    gaps = np.linalg.norm(offsets, axis=1)
+    radius = max(min(0.75 * region.width, 0.1 * gaps.max()), _SMALLEST_RING * gaps.max())
+    near = offsets[gaps <= max(radius, gaps.min())]
+    angles = np.linspace(0, 2 * np.pi, _RING_POINTS)
+    circle = np.column_stack([np.cos(angles), np.sin(angles)]) @ np.linalg.eigh(near.T @ near).eigenvectors.T[1:]
+    return Layer("around a region's peak", region.place + radius * circle, _RING_COLOUR, shaded=False)
+
+
+def _regions(comparison: Comparison) -> Section:
+    beyond = "the tolerance" if comparison.tolerance else "the noise"
+    if not comparison.regions:
+        return Section("Worst regions", f"No region lies beyond {beyond}.")
+    rows = [
+        (number, f"{region.peak:+.3g}", region.size_text, region.place_text, f"{region.points:,}")
+        for number, region in enumerate(comparison.regions, 1)
+    ]
+    note = f"Connected points beyond {beyond}. The peak is a local mean, so that noise does not add to it."
+    return Section("Worst regions", note, Table(("Region", "Peak", "Size", "Place of the peak", "Points"), rows))

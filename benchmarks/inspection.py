@@ -1,0 +1,204 @@
+"""Scans of parts against their meshes: `alignlab register` and `alignlab compare`.
+
+`poses` and `distances` use generated parts and the ModelNet meshes under ALIGNLAB_DATA. `large_files` needs Open3D.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+import alignlab
+from alignlab.core.errors import MissingDataError
+from alignlab.core.poses import Points, Pose, apply_pose, invert_pose
+from alignlab.io.clouds import read_cloud
+from alignlab.io.clouds.objects import mesh_cloud
+from alignlab.io.clouds.triangles import triangulate
+from alignlab.solvers.registration.geometry.mesh import Mesh, MeshSurface
+from alignlab.solvers.registration.geometry.point_to_plane import fit_to_planes
+from benchmarks import parts
+from benchmarks.harness import Benchmark, Row, Settings, Table, in_fresh_process, markdown_table, run_alignlab, timed
+
+# The settings were chosen on brackets, blocks, boxes and every second ModelNet mesh, with seeds below this one.
+FIRST_SEED = 1000
+# For each trial, its description and the number of views of each family.
+TRIALS = {
+    "any": ("Any start", 16),
+    "true": ("Started at the true pose", 5),
+    "moved": ("35% of the scan moved by 2 mm", 4),
+    "cloud": ("Onto 400,000 points of the mesh", 2),
+}
+# In millimetres: the largest error that is right, with and without a moved part, and the largest that may be `sure`.
+RIGHT, RIGHT_IF_MOVED, MAX_SURE_ERROR = 0.02, 0.05, 0.1
+DENT_DEPTH, DENT_RADIUS = 0.5, 8.0
+
+
+def modelnet(rng: np.random.Generator) -> Mesh:
+    """One of the meshes that guided no setting, 200 mm long."""
+    files = sorted(Path(os.environ.get("ALIGNLAB_DATA", ""), "modelnet40/ModelNet40").glob("*/*/*.off"))[1::2]
+    if "ALIGNLAB_DATA" not in os.environ or not files:
+        raise MissingDataError("set ALIGNLAB_DATA to the folder that holds modelnet40/ModelNet40")
+    mesh = read_cloud(files[rng.integers(len(files))])
+    assert mesh.faces is not None
+    return Mesh(
+        mesh.points * parts.LENGTH / np.ptp(mesh.points, axis=0).max(), triangulate(mesh.points, mesh.faces.corners)
+    )
+
+
+def symmetry_near(mesh: Mesh, motion: Pose) -> Pose | None:
+    """The motion close to `motion` that takes the mesh onto itself to 0.005 mm, if there is one."""
+    surface, samples = MeshSurface(mesh), mesh_cloud(*mesh).surface_points(20_000)
+    for _ in range(4):
+        moved = apply_pose(motion, samples[:2000])
+        heights, normals, _ = surface.project(moved)
+        motion = fit_to_planes(moved, moved - heights[:, None] * normals, normals, surface.size / 4) @ motion
+    checked = np.vstack([samples, mesh.vertices[np.unique(surface.triangles)]])
+    return motion if surface.closest(apply_pose(motion, checked))[0].max() < 0.005 else None
+
+
+def pose_error(mesh: Mesh, points: Points, motion: Pose) -> tuple[float, bool]:
+    """How far `motion` takes the worst of the points, but for a symmetry of the mesh; and whether it was one."""
+    error = float(np.linalg.norm(apply_pose(motion, points) - points, axis=1).max())
+    if error < 1 or (symmetry := symmetry_near(mesh, motion)) is None:
+        return error, False
+    rest = float(np.linalg.norm(apply_pose(motion - symmetry, points), axis=1).max())
+    return (rest, True) if np.abs(symmetry - np.eye(4)).max() > 0.1 else (error, False)
+
+
+def poses(settings: Settings) -> Iterator[Row]:
+    families = settings.pick({**parts.FAMILIES, "modelnet": modelnet}, smoke={"bracket": parts.bracket})
+    for trial, (_, views) in settings.few(TRIALS.items()):
+        for number, (family, make) in enumerate(families.items()):
+            for view in settings.few(range(views)):
+                rng = np.random.default_rng([FIRST_SEED + view, number])
+                mesh = make(rng)
+                yield {
+                    "trial": trial,
+                    "family": family,
+                    "view": view,
+                    **_trial(trial, mesh, rng, settings.pick(240, 80)),
+                }
+
+
+def _trial(trial: str, mesh: Mesh, rng: np.random.Generator, rays: int) -> Row:
+    points, truth, target = parts.scan(mesh, rng, rays), parts.random_pose(rng), mesh_cloud(*mesh)
+    side, shift = rng.normal(size=(2, 3))
+    is_moved = (trial == "moved") & (points @ side > np.quantile(points @ side, 0.65))
+    source = apply_pose(invert_pose(truth), points + np.outer(is_moved, 2 * shift / np.linalg.norm(shift)))
+    fixed = target.surface_points(400_000) if trial == "cloud" else target
+    cost = timed(alignlab.register, source, fixed, init=truth if trial == "true" else None)
+    result, stable = cost.value, points[~is_moved]
+    # A start at the true pose must stay there, whatever the symmetries.
+    error, is_symmetric = pose_error(mesh, stable, result.transform @ invert_pose(truth))
+    if trial == "true" and is_symmetric:
+        error = np.inf
+    others = (pose @ invert_pose(result.transform) for pose in result.alternatives[:4])
+    is_symmetric = is_symmetric or any(pose_error(mesh, stable, motion)[1] for motion in others)
+    figures = {"error": error, "confidence": result.confidence, "residual": result.residual, "changed": result.changed}
+    rounded = {name: round(value, 4) for name, value in figures.items()}
+    return {"verdict": result.verdict, "symmetric": is_symmetric, **rounded, "cpu_seconds": round(cost.cpu_seconds, 1)}
+
+
+def poses_table(rows: pd.DataFrame) -> str:
+    def summary(label: str, group: pd.DataFrame) -> list[str]:
+        limit = RIGHT if group["trial"].iloc[0] in ("any", "true") else RIGHT_IF_MOVED
+        right, sure = group[group["error"] <= limit], group[group["verdict"] == "sure"]
+        unique = right[~right["symmetric"]]
+        return [
+            label,
+            f"{len(right)} of {len(group)} within {limit} mm",
+            f"{(unique['verdict'] == 'sure').sum()} of {len(unique)}",
+            str((sure["error"] > MAX_SURE_ERROR).sum()),
+            str((group["verdict"] == "failed").sum()),
+            f"{group['error'].median():.3f} mm",
+            f"{right['residual'].min():.4f} to {right['residual'].max():.4f} mm",
+        ]
+
+    cells = []
+    for trial, group in rows.groupby("trial", sort=False):
+        cells.append(summary(f"**{TRIALS[str(trial)][0]}**", group))
+        if trial == "any":
+            cells += [summary(str(family), part) for family, part in group.groupby("family", sort=False)]
+    header = ["Scans", "Right", "`sure`, of those with no symmetry", "`sure` and over 0.1 mm off", "`failed`"]
+    return markdown_table([*header, "Median error", "`residual` of the right"], cells)
+
+
+def brute_force_distances(points: Points, mesh: Mesh) -> np.ndarray:
+    """Over every triangle: the distance from its plane where the foot lies inside it, and from its three edges."""
+    corners = mesh.vertices[mesh.triangles]
+    edges = np.roll(corners, -1, axis=1) - corners
+    normals = np.cross(edges[:, 0], edges[:, 1])
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    distances = []
+    for point in points:
+        spokes = point - corners
+        along = (np.vecdot(spokes, edges) / np.vecdot(edges, edges)).clip(0, 1)
+        is_over = (np.vecdot(np.cross(edges, spokes), normals[:, None]) >= 0).all(axis=1)
+        from_planes = np.abs(np.vecdot(spokes[:, 0], normals))[is_over]
+        distances.append(from_planes.min(initial=np.linalg.norm(spokes - along[..., None] * edges, axis=2).min()))
+    return np.array(distances)
+
+
+def distances(settings: Settings) -> Iterator[Row]:
+    """A dent with a flat bottom is pressed into the scan where that is flat, and measured after `register=True`."""
+    for number, (family, make) in settings.few(enumerate(parts.FAMILIES.items())):
+        rng = np.random.default_rng([FIRST_SEED, number, 1])
+        mesh = make(rng)
+        points = parts.scan(mesh, rng, settings.pick(400, 160))
+        probes = points[:: len(points) // 200] + rng.normal(0, 3, 3)
+        gaps = np.abs(alignlab.compare(probes, mesh_cloud(*mesh)).distances) - brute_force_distances(probes, mesh)
+
+        surface, tree = MeshSurface(mesh), KDTree(points)
+        normals = surface.normals[surface.closest(points)[1]]
+        places = rng.choice(len(points), 100)
+        patches = tree.query_ball_point(points[places], 1.5 * DENT_RADIUS)
+        place = places[
+            np.argmax([(normals[rows] @ normals[row] > 0.95).sum() for row, rows in zip(places, patches, strict=True)])
+        ]
+        profile = np.clip(2 - 2 * np.linalg.norm(points - points[place], axis=1) / DENT_RADIUS, 0, 1)
+        scan = apply_pose(parts.random_pose(rng), points - DENT_DEPTH * profile[:, None] * normals)
+        peak = alignlab.compare(scan, mesh_cloud(*mesh), tolerance=0.1, register=True).regions[0].peak
+        yield {
+            "Part": family,
+            "Largest gap from brute force": f"{np.abs(gaps).max():.0e} mm",
+            "A dent of 0.5 mm": f"{peak:.3f} mm",
+        }
+
+
+def write_large_files(folder: Path, points: int, side: int) -> None:
+    """A closed, lumpy ring of 2 `side`^2 triangles, and noisy points of it in random order."""
+    around, across = (angles.ravel() for angles in np.meshgrid(*[np.linspace(0, 2 * np.pi, side, endpoint=False)] * 2))
+    tube = 26 + 4 * np.sin(5 * around) * np.cos(3 * across)
+    radii, grid = 70 + tube * np.cos(across), np.arange(side**2).reshape(side, side)
+    vertices = np.column_stack([radii * np.cos(around), radii * np.sin(around), tube * np.sin(across)])
+    quads = np.stack([np.roll(grid, step, (0, 1)).ravel() for step in ((0, 0), (0, -1), (-1, -1), (-1, 0))], axis=1)
+    mesh = mesh_cloud(vertices, np.vstack([quads[:, :3], quads[:, [0, 2, 3]]]))
+    alignlab.write_cloud(folder / "part.ply", mesh)
+    noise = np.random.default_rng(0).normal(0, parts.NOISE, (points, 3))
+    alignlab.write_cloud(folder / "scan.ply", mesh.surface_points(points) + noise)
+
+
+def large_files(settings: Settings) -> Iterator[Row]:
+    folder = settings.scratch
+    has_open3d = settings.has_peer("open3d")
+    write_large_files(folder, *settings.pick((5_000_000, 708), smoke=(2000, 20)))
+    ours = run_alignlab(["compare", folder / "scan.ply", folder / "part.ply", "-o", folder / "out.ply", "--json"])
+    runs = {"`alignlab compare`": (ours, json.loads(ours.value.stdout)["rms"])}
+    if has_open3d:
+        from benchmarks.peers.open3d_distances import compare_files
+
+        peer = in_fresh_process(compare_files, folder)
+        runs["Open3D's `RaycastingScene`"] = peer, peer.value
+    for name, (cost, rms) in runs.items():
+        times = {"Time": f"{cost.seconds:.1f} s", "CPU time": f"{cost.cpu_seconds:.1f} s"}
+        yield {"Program": name, **times, "Peak memory": f"{cost.peak_gigabytes:.2f} GB", "RMS": f"{rms:.5f} mm"}
+
+
+BENCHMARK = Benchmark("inspection", __doc__, [Table(poses, poses_table), Table(distances), Table(large_files)])
+
+if __name__ == "__main__":
+    BENCHMARK.main()

@@ -1,0 +1,229 @@
+"""The last fit and the verdict, both from the exact distances of all the scan's points."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alignlab.core.poses import Pose, Poses, apply_pose
+from alignlab.core.registration import FreeDirection, Registration
+from alignlab.solvers.registration.geometry.robust_fit import (
+    STABLE_DEVIATIONS,
+    cauchy_weights,
+    stable_deviation,
+    stable_step,
+    tukey_weights,
+)
+from alignlab.solvers.registration.mesh.propose import is_spin, slides_and_spins
+from alignlab.solvers.registration.mesh.scan import Scan
+from alignlab.solvers.registration.mesh.settings import SETTINGS
+
+Heights = NDArray[np.float64]
+
+# No search is exhaustive.
+_MAX_CONFIDENCE = 0.99
+# A step along a motion that fewer points resist only follows their noise; with the second count it is exact enough.
+_FEWEST_POINTS, _FIRM_POINTS = 6.0, 40.0
+# How far either way, in deviations, and in how many steps, the loss is traced along a soft motion.
+_PLAY, _PLAY_STEPS = 10, 61
+_SCALE_FIT_KERNELS = (0.05, 0.05, 0.02, 0.02, 0.01, 0.005, 0.003, 0.003, 0.001)  # radii
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A pose fitted to its stable points, the heights of all points under it, and the stable ones' deviation."""
+
+    pose: Pose
+    heights: Heights
+    deviation: float
+
+
+def fit_stable_points(scan: Scan, pose: Pose, min_stiffness: float = _FEWEST_POINTS) -> Fit:
+    """One Gauss-Newton step, which omits the motions that fewer than `min_stiffness` points of a dense scan resist."""
+    jacobian, (heights, _, is_opposite) = scan.linearise(pose, scan.points)
+    stiffness = min(min_stiffness, len(heights) / 1000 * np.sqrt(min_stiffness))
+    step = stable_step(jacobian[is_opposite], heights[is_opposite], _deviation(scan, heights), stiffness)
+    heights = heights + jacobian @ step
+    return Fit(pose @ scan.motions.poses(step), heights, _deviation(scan, heights))
+
+
+def decide(scan: Scan, finalists: Poses, guess: Pose | None, *, is_confirmed: bool) -> Registration:
+    """The best pose, or of those that tie with it the one nearest to the guess, with its verdict.
+
+    Args:
+        is_confirmed: Whether another method has found the part here, so that a loose fit is the part's own shape.
+    """
+    fits = [fit_stable_points(scan, pose) for pose in scan.icp(_unbeaten(scan, finalists), SETTINGS.final_icp)]
+    if guess is not None:
+        fits.append(in_place := fit_stable_points(scan, guess, _FIRM_POINTS))
+    ranking_scale = max(SETTINGS.ranking_scale * scan.radius, scan.roughness)
+    scale = max(min(fits, key=lambda fit: _loss(scan, fit, ranking_scale)).deviation, scan.surface.resolution / 20)
+    fits.sort(key=lambda fit: _loss(scan, fit, min(ranking_scale, STABLE_DEVIATIONS * scale)))
+    best = fits[0]
+    # The mean loss can be swayed by the noise of many points, where only a few tell two poses apart.
+    for fit in fits[1:]:
+        if _lead(fit.heights, best.heights, scale) >= SETTINGS.sure_z:
+            best = fit
+    if guess is not None:
+        tied = [fit for fit in fits if _is_as_good(fit, best, scale)]
+        best = min(tied, key=lambda fit: scan.metric.distances(fit.pose[None], guess)[0])
+    others = [fit for fit in fits if fit is not best]
+    # Where the data leave some play, a guess that fits is better evidence than the middle of it.
+    if guess is not None and best is in_place:
+        best = fit_stable_points(scan, best.pose, _FIRM_POINTS)
+    else:
+        best = fit_stable_points(scan, _centred_in_play(scan, fit_stable_points(scan, best.pose)), _FIRM_POINTS)
+    result = _measured(scan, best)
+    if reason := _misfit(scan, best, result, is_confirmed):
+        return replace(result, verdict="failed", reason=reason, confidence=0.0)
+
+    precision = max(SETTINGS.precision * best.deviation, scan.surface.resolution)
+    free, free_leads = _free_steps(scan, best, precision)
+    poses = np.array([best.pose, *(fit.pose for fit in others)])
+    rivals = [others[row - 1] for row in scan.metric.distinct(poses, precision / scan.radius)[1:]]
+    leads = [_lead(best.heights, rival.heights, best.deviation) for rival in rivals]
+    competing = [rival.pose for rival, lead in zip(rivals, leads, strict=True) if lead < SETTINGS.sure_z]
+    confidence = _MAX_CONFIDENCE / (1 + np.exp(-np.square(np.clip([*leads, *free_leads], 0, None)) / 2).sum())
+    result = replace(result, confidence=float(confidence))
+    if len(free):
+        directions = tuple(_free_direction(scan, best.pose, step) for step in free)
+        motions = " and ".join(sorted({direction.kind for direction in directions}))
+        # Poses that differ by a free motion alone are one answer.
+        alternatives = tuple(pose for pose in competing if not _differs_by(scan, best.pose, pose, free))
+        reason = f"the scan can {motions} on the surface and fit as well"
+        return replace(
+            result, verdict="ambiguous", reason=reason, alternatives=alternatives, free_directions=directions
+        )
+    if competing:
+        reason = f"{len(competing)} other pose{'s fit' if competing[1:] else ' fits'} the surface about as well"
+        return replace(result, verdict="ambiguous", reason=reason, alternatives=tuple(competing))
+    return result
+
+
+def fit_scale(scan: Scan, pose: Pose) -> tuple[Pose, float]:
+    """The pose optimised together with a factor on the scan's size, which it then includes; and that factor."""
+    points, factor = scan.mixed[: SETTINGS.ranking_points], 1.0
+    for scale in _SCALE_FIT_KERNELS:
+        jacobian, (heights, normals, _) = scan.linearise(pose, points)
+        jacobian = np.column_stack([jacobian, np.vecdot(points, normals) / scan.radius])
+        roots = np.sqrt(cauchy_weights(heights, max(scale * scan.radius, scan.roughness)))
+        step = np.linalg.lstsq(jacobian * roots[:, None], -heights * roots, rcond=1e-3)[0]
+        growth = np.exp(np.clip(step[6] / scan.radius, -0.05, 0.05))
+        pose, factor = pose @ scan.motions.poses(step[:6]) @ np.diag([growth, growth, growth, 1]), factor * growth
+    return pose, float(factor)
+
+
+def _unbeaten(scan: Scan, finalists: Poses) -> Poses:
+    """Without those that a sample of the points is enough to rule out, by a wide margin, in favour of the first."""
+    first, *others = scan.project(finalists, scan.points[: SETTINGS.screening_points]).heights
+    deviation = max(_deviation(scan, first), SETTINGS.final_icp.kernel_scales[-1] * scan.radius)
+    return finalists[[True, *(_lead(first, heights, deviation) < SETTINGS.screening_z for heights in others)]]
+
+
+def _deviation(scan: Scan, heights: Heights) -> float:
+    near = heights[np.abs(heights) <= SETTINGS.reach * scan.radius]
+    return stable_deviation(near, SETTINGS.min_deviation * scan.radius)
+
+
+def _loss(scan: Scan, fit: Fit, scale: float) -> float:
+    return float(np.log1p(np.square(np.abs(fit.heights).clip(max=SETTINGS.reach * scan.radius) / scale)).mean())
+
+
+def _lead(first: Heights, second: Heights, deviation: float) -> float:
+    """McNemar's statistic: by how many standard errors more points favour the first pose than the second.
+
+    A point that lies off the surface under both, as in a dent, favours neither.
+    """
+    first, second = np.abs(first), np.abs(second)
+    gaps = (second - first)[np.minimum(first, second) <= STABLE_DEVIATIONS * deviation] / deviation
+    ahead, behind = (gaps > SETTINGS.decisive_gap).sum(), (gaps < -SETTINGS.decisive_gap).sum()
+    by_ratio = SETTINGS.sure_z * np.log((ahead + 1) / (behind + 1)) / np.log(SETTINGS.sure_ratio)
+    return float(min((ahead - behind) / np.sqrt(max(ahead + behind, 1)), by_ratio, key=abs))
+
+
+def _is_as_good(fit: Fit, best: Fit, deviation: float) -> bool:
+    return _lead(best.heights, fit.heights, deviation) < SETTINGS.sure_z and fit.deviation <= 1.2 * best.deviation
+
+
+def _measured(scan: Scan, fit: Fit) -> Registration:
+    distances = np.abs(fit.heights)
+    near = distances[distances <= SETTINGS.reach * scan.radius]
+    stable = near[near <= STABLE_DEVIATIONS * fit.deviation]
+    if not len(stable):
+        return Registration(fit.pose, "sure", 0.0, 0.0)
+    residual, changed = float(np.sqrt(np.square(stable).mean())), 1 - len(stable) / len(near)
+    return Registration(fit.pose, "sure", len(near) / len(distances), residual, changed=changed)
+
+
+def _misfit(scan: Scan, fit: Fit, result: Registration, is_confirmed: bool) -> str:
+    """Why the best pose is no answer; empty if it is one."""
+    if result.overlap < SETTINGS.min_overlap:
+        return f"at best {result.overlap:.0%} of the scan lies on the surface"
+    if result.changed > 0.002 or fit.deviation > 2 * scan.roughness:
+        scaled, factor = fit_scale(scan, fit.pose)
+        if abs(factor - 1) > SETTINGS.max_scale_error:
+            heights = scan.project(scaled[None], scan.points).heights[0]
+            deviation = _deviation(scan, heights)
+            misplaced = [(np.abs(each) > STABLE_DEVIATIONS * deviation).mean() for each in (heights, fit.heights)]
+            if _lead(heights, fit.heights, deviation) >= SETTINGS.sure_z and misplaced[0] < misplaced[1] / 4:
+                return f"the scan fits the surface only when it is scaled by {factor:.4g}"
+    noisy = min(2 * scan.roughness, SETTINGS.max_noisy_deviation * scan.radius)
+    if not is_confirmed and fit.deviation > max(SETTINGS.max_deviation * scan.radius, noisy):
+        return f"the best pose leaves the scan {fit.deviation:.3g} from the surface, far more than its noise"
+    return ""
+
+
+def _soft_steps(scan: Scan, fit: Fit, share: float, count: float) -> tuple[NDArray[np.float64], Heights]:
+    """Unit steps (k, 6) that are resisted by under that share of the points, or that count; and the exact heights."""
+    jacobian, (heights, _, is_opposite) = scan.linearise(fit.pose, scan.points)
+    weights = tukey_weights(heights, fit.deviation) * is_opposite
+    stiffnesses, directions = np.linalg.eigh((jacobian.T * weights) @ jacobian)
+    return directions.T[stiffnesses < max(share * weights.sum(), count)], heights
+
+
+def _centred_in_play(scan: Scan, fit: Fit) -> Pose:
+    """The posterior mean along each motion that only the scan's outline stops, where it reaches the mesh's edges.
+
+    The loss is flat between those stops, so Gauss-Newton would leave the pose at whichever it came from.
+    """
+    pose = fit.pose
+    if scan.surface.resolution:
+        return pose
+    offsets = np.linspace(-_PLAY, _PLAY, _PLAY_STEPS) * fit.deviation
+    for step in _soft_steps(scan, fit, 0.0, _FIRM_POINTS)[0]:
+        poses = pose @ scan.motions.poses(np.outer(offsets, step))
+        ends = np.abs(scan.project(poses[[0, -1]], scan.points).heights)
+        points = scan.points[(np.abs(ends[0] - ends[1]) > fit.deviation) & (ends.max(axis=0) > 2 * fit.deviation)]
+        if len(points):
+            heights = scan.project(poses, points[: SETTINGS.ranking_points]).heights / fit.deviation
+            losses = np.square(heights).clip(max=(2 * STABLE_DEVIATIONS) ** 2).sum(axis=1) / 2
+            pose = pose @ scan.motions.poses(step * np.average(offsets, weights=np.exp(losses.min() - losses)))
+    return pose
+
+
+def _free_steps(scan: Scan, fit: Fit, precision: float) -> tuple[NDArray[np.float64], list[float]]:
+    """The unit steps (k, 6) along which the data allow an error of `precision`, and the fit's lead over each tried."""
+    soft, heights = _soft_steps(scan, fit, SETTINGS.firm_stiffness, 4 * SETTINGS.sure_z**2)
+    leads = []
+    for step in soft:
+        spin, slide = np.split(scan.motions.basis @ step, 2)
+        farthest = np.linalg.norm(np.cross(spin, scan.points) + slide, axis=1).max()
+        poses = fit.pose @ scan.motions.poses(np.outer([1, -1], step * precision / farthest))
+        lead = min(_lead(heights, moved, fit.deviation) for moved in scan.project(poses, scan.points).heights)
+        leads.append(SETTINGS.outline_weight * lead)
+    return slides_and_spins(soft[np.less(leads, SETTINGS.sure_z)].T), leads
+
+
+def _free_direction(scan: Scan, pose: Pose, step: NDArray[np.float64]) -> FreeDirection:
+    spin, slide = np.split(scan.motions.basis @ step, 2)
+    axis, point = (spin, np.cross(spin, slide) / (spin @ spin)) if is_spin(step) else (slide, np.zeros(3))
+    axis = pose[:3, :3] @ axis / np.linalg.norm(axis)
+    return FreeDirection(
+        "spin" if is_spin(step) else "slide", tuple(axis.tolist()), tuple(apply_pose(pose, point).tolist())
+    )
+
+
+def _differs_by(scan: Scan, pose: Pose, other: Pose, steps: NDArray[np.float64]) -> bool:
+    """Whether two poses are apart by a motion in the span of `steps`."""
+    step = scan.motions.step_of(np.linalg.solve(pose, other))
+    return bool(np.linalg.norm(step - step @ steps.T @ steps) <= SETTINGS.same_coarse_pose * np.linalg.norm(step))

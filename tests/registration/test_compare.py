@@ -1,0 +1,217 @@
+"""`alignlab.compare` and `alignlab compare`, against brute force and closed forms."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import trimesh
+
+import alignlab
+from alignlab.cli import main
+from alignlab.core.poses import apply_pose, invert_pose, make_pose
+from alignlab.io.clouds import Cloud
+from alignlab.io.clouds.objects import mesh_cloud
+from alignlab.reports.deviation_colours import UNMEASURED
+from benchmarks import parts
+from benchmarks.inspection import brute_force_distances
+
+HALF_SIDES = np.array([3.0, 2.0, 1.0])
+BOX = trimesh.creation.box(2 * HALF_SIDES)
+SHEET = mesh_cloud([[0, 0, 0], [40, 0, 0], [40, 30, 0], [0, 30, 0]], [[0, 1, 2], [0, 2, 3]])
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def from_box(points, half_sides=HALF_SIDES):
+    beyond = np.abs(points) - half_sides
+    return np.linalg.norm(beyond.clip(min=0), axis=1) + beyond.max(axis=1).clip(max=0)
+
+
+def joined(*meshes):
+    return mesh_cloud(*parts.assembly([parts.Mesh(np.array(vertices), np.array(faces)) for vertices, faces in meshes]))
+
+
+def dented(rng, count=12_000):
+    """A scan of `SHEET` with a round dent, 0.5 deep and 8 across, at (10, 20)."""
+    points = np.column_stack([rng.uniform([0, 0], [40, 30], (count, 2)), rng.normal(0, 0.02, count)])
+    points[:, 2] -= 0.5 * np.clip(4 - np.linalg.norm(points[:, :2] - [10, 20], axis=1), 0, 1)
+    return points
+
+
+@pytest.mark.parametrize("family", parts.FAMILIES)
+def test_distances_are_those_of_brute_force(family, rng):
+    mesh = parts.FAMILIES[family](rng)
+    points = mesh_cloud(*mesh).surface_points(60) + rng.normal(size=(60, 3)) * 10 ** rng.uniform(-3, 2, (60, 1))
+    distances = alignlab.compare(points, mesh_cloud(*mesh)).distances
+    assert np.abs(distances) == pytest.approx(brute_force_distances(points, mesh), abs=1e-9)
+
+
+def damaged_box(kind, rng):
+    vertices, faces = np.array(BOX.vertices), np.array(BOX.faces)
+    if kind == "inside out":
+        faces = faces[:, ::-1]
+    if kind in ("some flipped", "soup"):
+        faces = np.where(rng.random((12, 1)) < 0.5, faces, faces[:, ::-1])
+    if kind == "two-sided":
+        faces = np.vstack([faces[:, ::-1], faces, faces[:3]])
+    if kind == "soup":
+        vertices, faces = vertices[faces].reshape(-1, 3), np.arange(36).reshape(12, 3)
+    if kind in ("T-junction", "sliver"):
+        first, second, third = faces[0]
+        vertices = np.vstack([vertices, (vertices[first] + vertices[second]) / 2, [np.nan] * 3])
+        faces = np.vstack([faces[1:], [[first, 8, third], [8, second, third]]])
+    if kind == "sliver":
+        faces = np.vstack([faces, [[first, second, 8], [0, 0, 7], [1, 2, 9]]])
+    return mesh_cloud(vertices, faces)
+
+
+@pytest.mark.parametrize("kind", ["clean", "inside out", "some flipped", "two-sided", "soup", "T-junction", "sliver"])
+@pytest.mark.parametrize(("unit", "origin"), [(1, 0), (1e-6, 0), (1, 5e6)])
+def test_a_damaged_box_has_the_signed_distances_of_a_box(kind, unit, origin, rng):
+    points, mesh = rng.uniform(-4, 4, (1500, 3)), damaged_box(kind, rng)
+    result = alignlab.compare(unit * points + origin, Cloud(unit * mesh.points + origin, faces=mesh.faces))
+    assert result.distances / unit == pytest.approx(from_box(points), abs=1e-7)
+
+
+def test_the_sign_is_right_at_knife_edges_and_points(rng):
+    spike = trimesh.convex.convex_hull([[0, 0, 0], [9, 1, 0], [9, -1, 0], [9, 0, 0.3]])
+    points = rng.uniform([-2, -2, -0.5], [11, 2, 0.8], (4000, 3))
+    is_inside = (np.vecdot(points[:, None] - spike.triangles_center, spike.face_normals) < 0).all(axis=1)
+    assert np.array_equal(alignlab.compare(points, spike).distances < 0, is_inside)
+
+
+@pytest.mark.parametrize("winding", [1, -1])
+def test_an_inner_part_is_inside_and_a_cavity_is_not(winding, rng):
+    points, faces = rng.uniform(-1, 1, (1500, 3)) * 1.2 * HALF_SIDES, BOX.faces[:, ::winding]
+    outer, inner = from_box(points), from_box(points, HALF_SIDES / 2)
+    with_part = alignlab.compare(points, joined((BOX.vertices, faces), (BOX.vertices / 2, faces)))
+    hollow = alignlab.compare(points, joined((BOX.vertices, faces), (BOX.vertices / 2, faces[:, ::-1])))
+    assert with_part.distances == pytest.approx(np.copysign(np.minimum(abs(outer), abs(inner)), outer))
+    assert hollow.distances == pytest.approx(np.maximum(outer, -inner))
+
+
+def test_an_open_mesh_keeps_its_side_and_marks_points_beyond_its_border():
+    points = [[5, 5, 2], [20, 15, -1], [45, 5, 1], [-1, -1, 0], [40, 30, 0.5], [np.nan, 0, 0], [0, 0, 0], [0, 0, 0]]
+    result = alignlab.compare(np.array(points), SHEET)
+    np.testing.assert_allclose(result.distances, [2, -1, np.nan, np.nan, 0.5, np.nan, np.nan, np.nan])
+    assert (result.measured, result.minimum, result.maximum) == (3, -1, 2)
+    assert (result.mean, result.rms, result.percentiles[50]) == pytest.approx((0.5, np.sqrt(1.75), 1))
+    assert alignlab.compare(np.array(points), SHEET, max_distance=1.5).measured == 2
+
+
+def test_a_dent_is_found_with_its_depth_place_and_size(rng):
+    (region,) = alignlab.compare(dented(rng), SHEET, tolerance=0.1).regions
+    assert region.peak == pytest.approx(-0.5, abs=0.01)
+    assert region.place[:2] == pytest.approx((10, 20), abs=1)
+    assert (region.length, region.width) == pytest.approx((7.6, 7.6), abs=0.6)
+    assert not alignlab.compare(dented(rng)[:, :2] @ np.eye(2, 3), SHEET).regions
+
+
+def test_the_spacing_of_a_cloud_is_not_an_error(shapes):
+    target, directions = shapes.sphere(3000), shapes.sphere(500)
+    assert alignlab.compare(directions, target).maximum < 2e-4
+    assert not alignlab.compare(target, target).distances.any()
+    unsigned = alignlab.compare(0.9 * directions, target)
+    assert not unsigned.signed
+    assert unsigned.distances == pytest.approx(0.1, abs=1e-3)
+    with_normals = Cloud(target, dict(zip(("nx", "ny", "nz"), target.T, strict=True)))
+    assert alignlab.compare(0.9 * directions, with_normals).distances == pytest.approx(-0.1, abs=1e-3)
+    seen_from_inside = Cloud(target, scanner_poses=(make_pose(np.eye(3), np.full(3, 0.1)),))
+    assert alignlab.compare(1.2 * directions, seen_from_inside).distances == pytest.approx(-0.2, abs=2e-3)
+
+
+def test_points_beyond_a_cloud_or_over_a_hole_are_marked(rng):
+    target = rng.uniform(-10, 10, (5000, 3)) * [1, 1, 0]
+    target = target[np.linalg.norm(target, axis=1) > 3]
+    points = np.array([[6, 6, 0.5], [-6, 5, 8], [0, 0, 0.5], [12, 0, 0.1], [30, 30, 0]])
+    np.testing.assert_allclose(alignlab.compare(points, target).distances, [0.5, 8, np.nan, np.nan, np.nan])
+
+
+def test_the_two_faces_of_a_wall_and_a_clouds_edges_are_kept_apart(shapes):
+    half_sides = (20, 15, 0.5)
+    result = alignlab.compare(shapes.box(1000, half_sides), shapes.noisy(shapes.box(12_000, half_sides), 0.005))
+    assert result.measured > 980
+    assert result.percentiles[90] < 0.01
+
+
+def test_scan_lines_and_dense_noise_still_make_a_surface(rng):
+    lines = np.column_stack([rng.uniform(0, 10, 5000), rng.integers(11, size=5000), rng.normal(0, 0.005, 5000)])
+    rough = np.column_stack([rng.uniform(0, 10, (8000, 2)), rng.normal(0, 0.1, 8000)])
+    points = rng.uniform([2, 2, 1], [8, 8, 1], (100, 3))
+    for target in (lines, rough):
+        result = alignlab.compare(points, target)
+        assert result.measured >= 97
+        assert result.mean == pytest.approx(1, abs=0.05)
+
+
+class TestCommand:
+    @pytest.fixture(autouse=True)
+    def _files(self, tmp_path, monkeypatch, rng):
+        monkeypatch.chdir(tmp_path)
+        self.points = np.vstack([dented(rng), [50, 50, 0]])
+        colour = np.full(len(self.points), 7, np.uint8)
+        alignlab.write_cloud("scan.ply", Cloud(self.points, dict.fromkeys(("red", "green", "blue"), colour)))
+        alignlab.write_cloud("part.stl", SHEET)
+
+    def run(self, *options):
+        return main(["compare", "scan.ply", "part.stl", *options])
+
+    def test_the_exit_code_says_whether_the_part_passes(self, capsys):
+        assert self.run() == self.run("--tolerance", "0.7") == self.run("--tolerance", "0.1", "--min-share", "95") == 0
+        capsys.readouterr()
+        assert self.run("--tolerance", "0.1", "--json") == 5
+        printed, heights = json.loads(capsys.readouterr().out), self.points[:-1, 2]
+        assert (printed["points"], printed["measured"], printed["passed"]) == (12_001, 12_000, False)
+        assert printed["mean"] == pytest.approx(heights.mean())
+        assert printed["within_tolerance"] == pytest.approx((abs(heights) <= 0.1).mean())
+        assert printed["percentiles"]["99"] == pytest.approx(np.percentile(abs(heights), 99))
+
+    @pytest.mark.parametrize("name", ["out.ply", "out.laz", "out.pcd", "out.csv"])
+    def test_the_output_holds_distances_and_colours_and_loses_nothing(self, name):
+        self.run("--tolerance", "0.1", "-o", name)
+        fields, heights = alignlab.read_cloud(name).fields, self.points[:-1, 2]
+        np.testing.assert_allclose(fields["distance"], [*heights, np.nan], atol=1e-6)
+        assert (fields["scan_red"] == 7).all()
+        colours = np.column_stack([fields[channel] for channel in ("red", "green", "blue")])
+        colours = colours // (257 if colours.max() > 255 else 1)
+        assert tuple(colours[-1]) == UNMEASURED
+        assert np.array_equal((colours[:-1] == colours[abs(heights).argmin()]).all(axis=1), abs(heights) <= 0.1)
+        assert colours[heights.argmin()].argmax() == 2
+
+    def test_the_report_lists_the_dent(self, capsys):
+        self.run("--tolerance", "0.1", "--report", "page.html")
+        peak = capsys.readouterr().out.split("region 1: ")[1].split()[0]
+        assert float(peak) == pytest.approx(-0.5, abs=0.01)
+        assert f">{peak}</td>" in Path("page.html").read_text()
+
+    def test_a_matrix_and_a_scale_move_the_source_first(self, rng, capsys):
+        pose = parts.random_pose(rng)
+        np.save("scan.npy", apply_pose(invert_pose(pose), self.points) / 1000)
+        np.savetxt("pose.txt", pose)
+        assert main(["compare", "scan.npy", "part.stl", "--init", "pose.txt", "--scale", "1000", "--json"]) == 0
+        assert json.loads(capsys.readouterr().out)["minimum"] == pytest.approx(self.points[:, 2].min())
+
+    def test_nothing_is_written_when_nothing_is_measured(self, capsys):
+        alignlab.write_cloud("scan.ply", self.points + 100)
+        assert self.run("--tolerance", "1", "--min-share", "0", "-o", "out.ply", "--report", "page.html") == 4
+        assert "--register" in capsys.readouterr().err
+        assert not [*Path().glob("out.ply"), *Path().glob("page.html")]
+
+    @pytest.mark.parametrize(
+        ("options", "cause"),
+        [
+            (["--tolerance", "-1"], "positive"),
+            (["--min-share", "90"], "needs a --tolerance"),
+            (["--tolerance", "1", "--max-distance", "0.5"], "must exceed"),
+            (["-o", "scan.ply"], "would overwrite"),
+            (["-o", "out.obj"], "cannot hold the distances"),
+        ],
+    )
+    def test_bad_input_gets_one_line(self, options, cause, capsys):
+        assert self.run(*options) == 1
+        (line,) = capsys.readouterr().err.splitlines()
+        assert cause in line
