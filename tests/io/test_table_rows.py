@@ -117,6 +117,11 @@ def test_rows_shorter_than_the_header_have_empty_cells(read):
     assert "the last cells of 2 rows are missing, first in line 2" in short.summary
 
 
+def test_one_year_is_a_heading_only_above_other_values(read):
+    assert read("Land,2019\n" + rows(form="{id},{a}")).ids == IDS
+    assert read("Ann,2019\n" + rows(form="{id},19{a:.0f}")).ids == ["Ann", *IDS]
+
+
 def test_a_grade_called_average_is_no_summary(read):
     text = "id,grade,a,b,c\n" + rows(form="{id},average,{a},{b},{c}").replace("average", "high", 5)
     assert read(text).ids == IDS

@@ -90,7 +90,9 @@ def test_a_given_scale_replaces_that_of_the_units(stored, scale):
     np.testing.assert_allclose(apply_pose(matrix, stored), TARGET, rtol=0, atol=1e-4)
 
 
-@pytest.mark.parametrize(("system", "metres_a_degree"), [("EPSG:4326", 1e5), ("EPSG:4269+5703", 300), (None, 1e5)])
+@pytest.mark.parametrize(
+    ("system", "metres_a_degree"), [("EPSG:4326", 1e5), ("EPSG:4269+5703", 300), ("EPSG:4326", 20), (None, 1e5)]
+)
 def test_degrees_are_refused(capsys, system, metres_a_degree):
     save_las("a.laz", SOURCE / [metres_a_degree, metres_a_degree, 1] + [-120, 37, 0], system, [1e-8, 1e-8, 1e-3])
     np.save("b.npy", TARGET)

@@ -33,7 +33,8 @@ def check_not_degrees(cloud: Cloud) -> None:
     reach = np.abs(sample[:, :2]).max()
     is_evident = 0 < width < min(height, reach) / _SURELY_DEGREES
     is_likely = width < max(height, min(reach, _LIKELY_DEGREES)) / _LIKELY_DEGREES
-    if is_evident or (is_claimed and is_likely):
+    is_stored_so = getattr(cloud.native, "has_steps_for_degrees", False)
+    if is_evident or (is_claimed and (is_likely or is_stored_so)):
         raise InputError(
             f"its x and y {'are' if is_claimed else 'look like'} degrees of longitude and latitude; "
             "project the points first, so that x, y and z are all lengths"

@@ -50,7 +50,7 @@ def _are_unlike_measurements(values: NDArray[np.float64], table: Table, place: i
         return True
     if (is_first or is_last) and count >= 30 and has_one_length and _is_uniform(ordered):
         return True
-    return is_first and any(cell.isdecimal() and cell[0] == "0" != cell for cell in table.spelled([place])[0])
+    return place < 2 and any(cell.isdecimal() and cell[0] == "0" != cell for cell in table.spelled([place])[0])
 
 
 def _are_whole(values: NDArray[np.float64]) -> bool:

@@ -88,6 +88,8 @@ def usual_width(lines: Sequence[Cells]) -> tuple[float, int]:
 def padded_to_header(lines: list[Cells]) -> list[Cells]:
     """Where most rows leave off their empty last cells and some do not, the lines at the width of their header."""
     plain = without_prose(lines)
+    if len(set(map(len, plain))) < 2:
+        return lines
     usual = usual_width(plain)[1]
     top = next((n for n, cells in enumerate(plain) if len(cells) == usual), 0)
     names = next((cells for cells in plain[:top] if any(cells[usual:])), [])

@@ -41,7 +41,9 @@ def are_headings(cells: list[str], rows: Sequence[list[str]], numeric: Sequence[
         if all(map(str.isdecimal, ids)) and len(heads) > 1 and _is_monotonic(heads):
             return True
     if len(places) < 2:
-        return False
+        # One year, as the heading of values that are nowhere near it.
+        is_named = len(places) == 1 and numeric[0] > 0 and not has_digits and len(rows) >= _ENOUGH
+        return is_named and _are_years(heads) and not (np.abs(below - heads) < heads / 2).any()
     if _are_years(heads) and np.mean([_are_years(row) for row in below]) < 0.5:
         return True
     is_apart = heads.min() > 2 * np.nanmax(np.abs(below), initial=0)

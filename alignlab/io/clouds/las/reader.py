@@ -26,6 +26,7 @@ from alignlab.io.clouds.limits import MAX_FIELDS, checked_count, damaged
 INTEGERS = ("X", "Y", "Z")
 # From byte 94 of the header: its own size, where the points start, and the number of records between the two.
 _LAYOUT_PLACE, _LAYOUT = 94, struct.Struct("<HII")
+_STEPS_FOR_DEGREES = 500
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,12 @@ class Original:
     records: list[Record]
     descriptors: bytes
     rows: NDArray[np.uint8]
+
+    @property
+    def has_steps_for_degrees(self) -> bool:
+        """Such as 1e-7 in plan and 0.01 in height. Lengths are stored about as finely along every axis."""
+        *plan, height = self.header.scales
+        return bool(_STEPS_FOR_DEGREES * max(plan) < height)
 
 
 def read(path: Path) -> Cloud:
