@@ -33,6 +33,14 @@ hydra:
   job:
     name: alignlab
     chdir: false
+    config:
+      override_dirname:
+        # It may be named after this.
+        exclude_keys: [output_dir]
+  # Where output_dir is null, an experiment's yaml may set these two folders instead.
+  run:
+    dir: ""
   sweep:
+    dir: ""
     # Each job names its own folder after its settings, so that a second sweep finds it again.
     subdir: .

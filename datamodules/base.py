@@ -55,7 +55,8 @@ class ExperimentData(LightningDataModule, ABC):
 
     def fixed_content(self) -> Any:
         """All that a method could be given. A sweep hashes it for a user's dataset, whose files it may not know."""
-        return self.training_set(), [self.test_problem(number) for number in range(self.test_size())]
+        validation = list(map(self.validation_problem, range(self.validation_size())))
+        return self.training_set(), validation, list(map(self.test_problem, range(self.test_size())))
 
     def prepare_data(self) -> None:
         """Find the data, which may download and unpack it."""
@@ -82,10 +83,15 @@ class ExperimentData(LightningDataModule, ABC):
         return self.test_dataloader()
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
-        # Only gradient steps take tensors. Scoring works in NumPy, and a network's solver moves the clouds itself.
-        if self._feeds_a_network and (self.trainer is None or self.trainer.training):
-            return super().transfer_batch_to_device(batch, device, dataloader_idx)
-        return batch
+        # A module's `scoring` works in NumPy, and a network's solver moves the clouds itself.
+        trainer = self.trainer
+        if (
+            trainer
+            and hasattr(trainer.lightning_module, "scoring")
+            and not (trainer.training and self._feeds_a_network)
+        ):
+            return batch
+        return super().transfer_batch_to_device(batch, device, dataloader_idx)
 
     @property
     def _feeds_a_network(self) -> bool:

@@ -18,6 +18,8 @@ from alignlab.lightning_modules.step_guard import StepGuard
 
 # Compiling takes about a minute, and saves about 20 ms a step.
 _FEWEST_STEPS_WORTH_COMPILING = 4000
+# Those with a fused step on both the CPU and a GPU.
+_FUSED = (torch.optim.Adam, torch.optim.AdamW, torch.optim.SGD)
 
 
 class LearnedModule(MethodModule):
@@ -63,11 +65,13 @@ class LearnedModule(MethodModule):
     def configure_optimizers(self) -> Any:
         if self.trainer.precision in ("16-true", "bf16-true"):
             raise InputError(f"precision={self.trainer.precision} would round the coordinates; use its -mixed form")
-        # Lightning leaves a fused optimiser's gradients scaled under 16-mixed, where clipping them would be wrong.
-        fused = None if getattr(self.trainer.precision_plugin, "scaler", None) else True
-        defaults = {"lr": self.learning_rate, "weight_decay": self.weight_decay, "fused": fused}
         accepted = inspect.signature(self.make_optimizer).parameters
         given = getattr(self.make_optimizer, "keywords", {})
+        # Lightning leaves a fused optimiser's gradients scaled under 16-mixed, where clipping them would be wrong.
+        scaled = getattr(self.trainer.precision_plugin, "scaler", None) is not None
+        fuses = getattr(self.make_optimizer, "func", self.make_optimizer) in _FUSED and not given.get("foreach")
+        defaults = {"lr": self.learning_rate, "weight_decay": self.weight_decay}
+        defaults |= {"fused": True} if fuses and not scaled else {}
         settings = {key: value for key, value in defaults.items() if key in accepted and key not in given}
         optimizer = self.make_optimizer(self.parameters(), **settings)
         return {"optimizer": optimizer, "lr_scheduler": self.schedule.for_lightning(optimizer, self.trainer)}

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Self
 
 import pandas as pd
@@ -124,10 +125,10 @@ class MethodModule(LightningModule, ABC):
     ) -> Self:
         """Build the module from the checkpoint's recipe and load its weights, without running any code of the file's.
 
-        Keywords replace the model's settings, and `config_dir=` names the folder of your own configs. Given `network=`
-        or `solver=`, this is Lightning's own method, for a module that was made by hand.
+        Keywords replace the model's settings, and `config_dir=` names the folder of your own configs. A module that was
+        made by hand has no recipe; for it, or given `network=` or `solver=`, this is Lightning's own method.
         """
-        if settings.keys() & {"network", "solver"}:
+        if settings.keys() & {"network", "solver"} or _lacks_recipe(checkpoint_path):
             return super().load_from_checkpoint(checkpoint_path, map_location, **{"weights_only": True, **settings})
         from alignlab.runner.assembly import restore_module
 
@@ -147,3 +148,10 @@ class MethodModule(LightningModule, ABC):
         # In float64, which Lightning would otherwise round.
         exact = {name: torch.tensor(value, dtype=torch.float64, device=self.device) for name, value in values.items()}
         self.log_dict(exact, prog_bar=prog_bar, add_dataloader_idx=False, sync_dist=self.trainer.world_size > 1)
+
+
+def _lacks_recipe(path: Any) -> bool:
+    # Loading it in earnest says what is wrong with a file that cannot be read.
+    with suppress(Exception):
+        return HEADER not in torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    return False

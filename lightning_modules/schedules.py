@@ -37,14 +37,15 @@ class Schedule:
     """Makes a scheduler from an optimiser. One that takes `total_steps` is given the trainer's.
 
     Attributes:
-        interval: `epoch` or `step`. A scheduler that watches for a plateau steps after each validation.
+        interval: `epoch` or `step`. None is `step` for a scheduler that takes `total_steps`, and else `epoch`. One that
+            watches for a plateau steps after each validation.
     """
 
     make: Callable[..., Any]
-    interval: str = "epoch"
+    interval: str | None = None
 
     def for_lightning(self, optimizer: Optimizer, trainer: Trainer) -> dict[str, Any]:
-        if self.interval not in ("epoch", "step"):
+        if self.interval not in (None, "epoch", "step"):
             raise unknown_name("scheduler.interval", str(self.interval), ("epoch", "step"))
         length = {}
         asked = inspect.signature(self.make).parameters.get("total_steps")
@@ -54,7 +55,7 @@ class Schedule:
                 raise InputError("this schedule needs the length of training; give the trainer max_epochs or max_steps")
         scheduler = self.make(optimizer, **length)
         if not isinstance(scheduler, ReduceLROnPlateau):
-            return {"scheduler": scheduler, "interval": self.interval}
+            return {"scheduler": scheduler, "interval": self.interval or ("epoch" if asked is None else "step")}
         every = trainer.check_val_every_n_epoch or 1
         return {"scheduler": scheduler, "monitor": VALIDATION_ERROR, "frequency": every, "strict": False}
 
@@ -62,6 +63,6 @@ class Schedule:
 # What a model's own `schedule` may name. Torch waits until `patience` is exceeded: 19 is the paper's 20 epochs.
 SCHEDULES = {
     "plateau": Schedule(partial(ReduceLROnPlateau, factor=0.5, patience=19)),
-    "cosine": Schedule(warm_up_cosine, "step"),
-    "step": Schedule(step_decay, "step"),
+    "cosine": Schedule(warm_up_cosine),
+    "step": Schedule(step_decay),
 }

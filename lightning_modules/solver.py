@@ -24,7 +24,7 @@ class SolverModule(MethodModule):
         return None
 
     def training_step(self, training_set: dict[str, Any], batch_idx: int = 0) -> None:
-        if training_set:
+        if training_set and hasattr(self.solver, "fit"):
             self.solver.fit(**training_set)
         # Lightning's stand-in for an optimiser counts the step, without which `ModelCheckpoint` would save nothing.
         self.optimizers().step()  # type: ignore[union-attr]

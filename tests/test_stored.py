@@ -15,12 +15,13 @@ from alignlab.datamodules.procedural_scenes import draw_scene
 from alignlab.datamodules.procedural_shapes import procedural_shape
 
 STORED = Path(__file__).parent / "stored" / "format_1"
+STORED_2 = STORED.with_name("format_2")
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch):
+@pytest.fixture(params=[STORED, STORED_2], ids=lambda folder: folder.name)
+def run(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return Path(shutil.copytree(STORED / "run", tmp_path / "runs" / "old"))
+    return Path(shutil.copytree(request.param / "run", tmp_path / "runs" / "old"))
 
 
 def test_a_networks_checkpoint_scores_as_it_did(run):
@@ -32,6 +33,7 @@ def test_a_networks_checkpoint_scores_as_it_did(run):
     np.testing.assert_allclose(found.transform, pose, atol=1e-3)
 
 
+@pytest.mark.parametrize("run", [STORED], indirect=True)
 def test_a_run_that_was_cut_short_ends_in_its_own_folder(run):
     stored = json.loads((run / "metrics.json").read_text())
     for name in ("metrics.json", "model.ckpt"):
@@ -40,11 +42,23 @@ def test_a_run_that_was_cut_short_ends_in_its_own_folder(run):
     assert (run / "metrics.json").exists()
 
 
+@pytest.mark.parametrize("run", [STORED_2], indirect=True)
+def test_training_goes_on_with_its_optimiser_schedule_and_callback(run):
+    """Its `last.ckpt` was kept from the fourth step. Early stopping ended the run after six of nine."""
+    stored = pd.read_csv(run / "curves.csv")
+    for name in ("metrics.json", "model.ckpt", "curves.csv"):
+        (run / name).unlink()
+    alignlab.run([f"ckpt={run}", "trainer=cpu", "trainer.precision=32-true"])
+    assert len(stored) == 6
+    pd.testing.assert_frame_equal(pd.read_csv(run / "curves.csv"), stored, rtol=1e-2)
+    assert (run / "metrics.json").exists()
+
+
 def test_a_run_folder_is_compared_with_a_new_run_of_another_task(run):
     alignlab.run(["experiment=demo_clustering", "model=lsr", "budget=smoke", "output_dir=runs/new"])
     assert main(["report", "runs"]) == 0
     table = pd.read_csv("runs/comparison.csv", index_col="model")
-    assert table.loc["ma_ce", "test/recall"] == 0.5
+    assert table.loc["ma_ce", "test/rmse"] == pytest.approx(json.loads((run / "metrics.json").read_text())["test/rmse"])
     assert table["test/accuracy"].notna().to_dict() == {"lsr": True, "ma_ce": False}
     page = Path("runs/comparison.html").read_text()
     assert page.index("<h2>Clustering") < page.index("<h2>Registration")

@@ -3,6 +3,8 @@
 import argparse
 import os
 import re
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from alignlab.core.errors import InputError
@@ -45,7 +47,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from alignlab.api.experiments import run, sweep
     from alignlab.runner.configs import GROUPS, Configs, plain_errors
     from alignlab.runner.overrides import readable_overrides
 
@@ -62,11 +63,28 @@ def execute(arguments: argparse.Namespace) -> int:
     elif arguments.info:
         with plain_errors():
             configs.hydra.show_info(arguments.info, "config", overrides)
-    elif arguments.multirun or getattr(configs.hydra.get_mode("config", overrides), "name", "") == "MULTIRUN":
-        sweep(overrides, arguments.config_dir)
+    elif arguments.multirun or _config_asks_for_a_sweep(overrides, configs):
+        from alignlab.runner.sweeps import run_sweep
+
+        run_sweep(overrides, configs)
     else:
-        run(overrides, arguments.config_dir)
+        from alignlab.runner.job import plan_job
+        from alignlab.runner.single import run_single
+
+        run_single(plan_job(overrides, configs))
     return 0
+
+
+def _config_asks_for_a_sweep(overrides: list[str], configs: "Configs") -> bool:
+    from hydra.types import RunMode
+
+    from alignlab.runner.overrides import sweeps_over
+
+    # Planning the job explains a mistake better, and a checkpoint may yet bring the setting that is unknown here.
+    with suppress(InputError):
+        config = configs.compose(overrides, RunMode.MULTIRUN if sweeps_over(overrides) else RunMode.RUN)
+        return bool(config.hydra.mode == RunMode.MULTIRUN)
+    return False
 
 
 def _print_config(arguments: argparse.Namespace, overrides: list[str], configs: "Configs") -> None:
@@ -83,6 +101,8 @@ def _print_config(arguments: argparse.Namespace, overrides: list[str], configs: 
     # Not Hydra's own view, which knows neither a checkpoint's settings nor a small dataset's limits.
     job = plan_job(overrides, configs)
     refuse_unread(job.unread)
+    if job.config["output_dir"] is not None:
+        job = job.in_folder(Path(job.config["output_dir"]))
     node = job.config if arguments.resolve or arguments.cfg == "resolved" else job.unresolved
     for key in arguments.package.split(".") if arguments.package else ():
         if not isinstance(node, dict) or key not in node:

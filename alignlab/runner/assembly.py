@@ -37,10 +37,10 @@ def assemble(job: Job) -> MethodModule:
     if isinstance(module, LearnedModule):
         module.compiles = config.get("compile")
         if config.get("optimizer"):
-            module.make_optimizer = _factory(config["optimizer"])
+            _set_optimizer(module, _factory(config["optimizer"]))
         if config.get("scheduler"):
             scheduler = dict(config["scheduler"])
-            interval = scheduler.pop("interval", "epoch")
+            interval = scheduler.pop("interval", None)
             module.schedule = Schedule(_factory(scheduler), interval)
     if job.checkpoint is not None:
         checkpoint = load_checkpoint(job.checkpoint)
@@ -62,10 +62,14 @@ def restore_module(
     """What `load_from_checkpoint` does. Loading is always strict and runs no code, whatever those two options say."""
     overrides = [
         f"ckpt={quoted(str(path))}",
-        *(f"++model.{key}={json.dumps(value)}" for key, value in settings.items()),
+        *(f"++model.{key}={json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()),
     ]
     job = plan_job(overrides, Configs(config_dir or _configs_beside(kind)), may_resume=False)
-    module = assemble(job.in_folder(Path.cwd()))
+    job = job.in_folder(Path.cwd())
+    if job.learns and issubclass(kind, get_object(job.config["model"]["_target_"])):
+        # As in Lightning, a subclass loads its parent's checkpoint, perhaps to train on with another loss.
+        job.config["model"]["_target_"] = kind
+    module = assemble(job)
     if not isinstance(module, kind):
         raise InputError(f"{path} holds a {type(module).__name__}, not a {kind.__name__}")
     return module if device is None else module.to(device)
@@ -77,6 +81,15 @@ def _configs_beside(kind: type) -> Path | None:
         return None
     home = Path(inspect.getfile(kind)).parent
     return next((folder for folder in (home, *sorted(home.glob("conf*"))) if (folder / "model").is_dir()), None)
+
+
+def _set_optimizer(module: LearnedModule, make: partial[Any]) -> None:
+    """The rate and the decay become the module's attributes, which is where users and Lightning's `Tuner` set them."""
+    settings, accepted = dict(make.keywords), inspect.signature(make.func).parameters
+    for key, attribute in (("lr", "learning_rate"), ("weight_decay", "weight_decay")):
+        if key in settings and key in accepted:
+            setattr(module, attribute, settings.pop(key))
+    module.make_optimizer = partial(make.func, **settings)
 
 
 def _factory(config: Mapping[str, Any]) -> partial[Any]:

@@ -97,6 +97,7 @@ class TrainingHistory(Callback):
         self.best_error = math.inf
         self.best_weights: dict[str, Any] | None = None
         self.stopped_early = False
+        self._validated_weights: dict[str, Any] = {}
         self._rows_read = 0
         self._saved_at = -math.inf
 
@@ -122,13 +123,17 @@ class TrainingHistory(Callback):
         if not trainer.is_last_batch and trainer.strategy.reduce_boolean_decision(due):
             self._save(trainer)
 
+    def on_validation_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        # Now, before a later callback such as `WeightAveraging` swaps the weights that it had validated out again.
+        self._validated_weights = {key: value.to("cpu", copy=True) for key, value in module.state_dict().items()}
+
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
         if trainer.sanity_checking or trainer.state.fn != "fit" or not self.rows:
             return
         self.rows[-1].update({key: float(value) for key, value in _logged(trainer, "val/").items()})
         if self.rows[-1].get(VALIDATION_ERROR, math.inf) < self.best_error:
             self.best_error = self.rows[-1][VALIDATION_ERROR]
-            self.best_weights = {key: value.to("cpu", copy=True) for key, value in module.state_dict().items()}
+            self.best_weights = self._validated_weights
 
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
         self.stopped_early = trainer.should_stop

@@ -1,9 +1,10 @@
 """Composing configs with Hydra, without touching the Hydra state of a program that calls us."""
 
+import copy
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import JobRuntime
-from hydra.errors import HydraException, InstantiationException, MissingConfigException
+from hydra.errors import ConfigCompositionException, HydraException, InstantiationException, MissingConfigException
 from hydra.types import RunMode
 from hydra.utils import instantiate
 from hydra.version import VersionBase
@@ -24,6 +25,8 @@ from platformdirs import user_cache_dir
 from alignlab.core.errors import InputError, missing_extra, unknown_name
 
 GROUPS = ("experiment", "model", "data", "budget", "trainer", "optimizer", "scheduler", "callbacks", "logger", "search")
+# Those that take several choices at once.
+LIST_GROUPS = ("callbacks", "logger")
 
 
 class Configs:
@@ -36,6 +39,7 @@ class Configs:
         warnings.filterwarnings("ignore", message=r"\s*'hydra/launcher/joblib' is validated against")
         self.hydra = _private_hydra()
         self.loader = self.hydra.config_loader
+        self._composed: dict[tuple[Any, ...], DictConfig] = {}
         self.config_dir = None if config_dir is None else str(Path(config_dir).expanduser().resolve())
         if self.config_dir is not None:
             _make_importable(Path(self.config_dir))
@@ -48,14 +52,38 @@ class Configs:
 
     def compose(self, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:
         """The whole config, with Hydra's own node."""
-        with plain_errors():
-            config: DictConfig = self.loader.load_configuration("config", list(overrides), mode, from_shell=False)
-            return config
+        # Composing takes twenty times as long as copying.
+        if (key := (mode, *overrides)) not in self._composed:
+            with plain_errors():
+                self._composed[key] = self._load(list(overrides), mode)
+        return copy.deepcopy(self._composed[key])
 
-    def chosen(self, group: str, config: DictConfig) -> list[str]:
-        """The options of a group that went into a config. Hydra's own record keeps only one of several."""
+    def _load(self, overrides: list[str], mode: RunMode) -> Any:
+        with suppress(ConfigCompositionException):
+            config = self.loader.load_configuration("config", overrides, mode, from_shell=False)
+            if not any("_target_" in (config.get(group) or ()) for group in LIST_GROUPS):
+                return config
+        for group in LIST_GROUPS:
+            overrides = self._kept_apart(group, overrides, mode)
+        return self.loader.load_configuration("config", overrides, mode, from_shell=False)
+
+    def _kept_apart(self, group: str, overrides: list[str], mode: RunMode) -> list[str]:
+        """In a list, a yaml that is one bare object goes under its file's name; Hydra would merge it with the rest."""
+        names = self.chosen(group, overrides, mode)
+        yamls = {name: self.loader.repository.load_config(f"{group}/{name}") for name in names}
+        bare = [name for name, found in yamls.items() if found is not None and "_target_" in found.config]
+        if len(names) < 2 or not bare or any(given.startswith(f"+{group}@") for given in overrides):
+            return overrides
+        return [
+            *(given for given in overrides if not given.startswith(f"{group}=")),
+            f"{group}=[{','.join(name for name in names if name not in bare)}]",
+            *(f"+{group}@{group}.{name.replace('/', '_')}={name}" for name in bare),
+        ]
+
+    def chosen(self, group: str, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> list[str]:
+        """The options of a group that go into a config. Hydra's own record keeps only one of several."""
         with plain_errors():
-            defaults = self.loader.compute_defaults_list("config", list(config.hydra.overrides.task), RunMode.RUN)
+            defaults = self.loader.compute_defaults_list("config", list(overrides), mode)
         paths = [entry.config_path for entry in defaults.defaults if not (entry.parent or "").startswith(f"{group}/")]
         return [path.removeprefix(f"{group}/") for path in paths if path.startswith(f"{group}/")]
 
@@ -90,7 +118,7 @@ def _private_hydra() -> Any:
 
 @contextmanager
 def as_running(config: DictConfig) -> Iterator[None]:
-    """Let `${hydra:...}` read this config's Hydra node."""
+    """Let `${hydra:...}` and `HydraConfig.get()` read this config's Hydra node."""
     holder = HydraConfig.instance()
     before = holder.cfg
     holder.set_config(config)

@@ -5,10 +5,14 @@ import sys
 import time
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import torch
+from hydra.conf import HydraConf
+from omegaconf import DictConfig, OmegaConf
 from pytorch_lightning import Trainer, __version__, seed_everything
+from pytorch_lightning.callbacks import StochasticWeightAveraging
 from pytorch_lightning.loggers.logger import DummyLogger
 
 from alignlab.core.errors import InputError, unknown_name
@@ -20,7 +24,7 @@ from alignlab.reports.run_page import write_run_page
 from alignlab.reports.tables import write_csv
 from alignlab.runner.assembly import assemble
 from alignlab.runner.callbacks import StepSeeds, TrainingHistory
-from alignlab.runner.configs import Configs, build
+from alignlab.runner.configs import Configs, as_running, build
 from alignlab.runner.fingerprints import fingerprints
 from alignlab.runner.job import Job
 from alignlab.runner.processes import leads
@@ -33,8 +37,17 @@ from alignlab.runner.trainers import make_trainer, tamed_lightning
 def execute(job: Job, folder: RunFolder) -> None:
     # Loading the configs is what makes the code in a user's config folder importable.
     Configs(job.config_dir)
-    with tamed_lightning():
+    with tamed_lightning(), as_running(_hydra_config(job, folder)):
         _Execution(job.in_folder(folder.path), folder).run()
+
+
+def _hydra_config(job: Job, folder: RunFolder) -> DictConfig:
+    """What a user's own classes may ask of `HydraConfig.get()`."""
+    hydra = HydraConf()
+    hydra.job.name, hydra.overrides.task = "alignlab", job.overrides
+    hydra.runtime.choices = job.config["names"]
+    hydra.runtime.cwd, hydra.runtime.output_dir = str(Path.cwd()), str(folder.path)
+    return OmegaConf.create({"hydra": hydra})
 
 
 class _Execution:
@@ -119,7 +132,9 @@ class _Execution:
     def _fit(self, trainer: Trainer) -> None:
         """Leave the module with the weights that validated best, and save those."""
         trainer.fit(self.module, datamodule=self.data, ckpt_path=self.job.checkpoint if self.job.resumes else None)
-        if self.history.best_weights is not None:
+        # That callback puts its average in place only after the last validation.
+        averaged = any(isinstance(callback, StochasticWeightAveraging) for callback in trainer.callbacks)  # type: ignore[attr-defined]
+        if self.history.best_weights is not None and not averaged:
             self.module.load_state_dict(self.history.best_weights)
         if self.leads:
             self._save_model()

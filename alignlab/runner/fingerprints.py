@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import joblib
+import torch
 
 from alignlab.core.files import sha256_of, write_text
+from alignlab.io.image_list import ImageList
 from alignlab.runner.job import Job
 from alignlab.runner.provenance import library_versions
 
@@ -32,7 +34,10 @@ def fingerprints(job: Job, data: Any) -> dict[str, str]:
     sources = [*_files_under(_PACKAGE, ".py"), *_users_sources(classes)]
     code = _digest([library_versions(), *(sha256_of(file) for file in sources)])
     named_files = [Path(text) for _, text in texts if os.path.isfile(text)]  # noqa: PTH113 (a text may be no path)
-    return {"code": code, "data": _contents([*data.files(), *named_files], Path(job.config["cache_dir"]))}
+    contents = _contents([*data.files(), *named_files, *_model_folders(job)], Path(job.config["cache_dir"]))
+    # Counts tell the same files apart when they are divided otherwise, as between training and test.
+    counts = [value for value in data.describe().values() if isinstance(value, int)]
+    return {"code": code, "data": contents and _digest([contents, counts])}
 
 
 def content_digest(data: Any) -> str | None:
@@ -40,9 +45,29 @@ def content_digest(data: Any) -> str | None:
     if type(data).__module__.startswith("alignlab."):
         return ""
     try:
-        return str(joblib.hash(data.fixed_content()))
+        return str(joblib.hash(_by_content(data.fixed_content())))
     except Exception:
         return None
+
+
+def _by_content(value: Any) -> Any:
+    """Pickled as they are, files would be only their names, and tensors would hold their addresses in memory."""
+    if isinstance(value, Mapping):
+        return {key: _by_content(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_by_content, value))
+    if isinstance(value, ImageList):
+        return value.digests
+    if isinstance(value, Path):
+        return [value.name, *map(sha256_of, _files_under(value))]
+    return value.numpy(force=True) if isinstance(value, torch.Tensor) else value
+
+
+def _model_folders(job: Job) -> list[Path]:
+    """Such as one of pretrained weights. A bare word is no path here, since any word may happen to name a folder."""
+    places = (job.config["cache_dir"], job.config["data_dir"])
+    paths = [Path(text) for _, text in _texts(job.config["model"]) if text not in places]
+    return [path for path in paths if len(path.parts) > 1 and os.path.isdir(path)]  # noqa: PTH112
 
 
 def _texts(node: Any, key: str = "") -> Iterator[tuple[str, str]]:

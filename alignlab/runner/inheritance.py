@@ -7,7 +7,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 
 from alignlab.core.errors import InputError
 from alignlab.runner.configs import GROUPS, Configs, update_settings
-from alignlab.runner.overrides import checked_config, is_within, key_of
+from alignlab.runner.overrides import checked_config, is_within, key_of, overrides_in
 from alignlab.runner.recipes import CHOICES, TRAINING_CHOICES, Recipe, pretrained_path
 from alignlab.runner.run_folder import RunFolder
 
@@ -65,6 +65,11 @@ def with_checkpoint(
         groups |= {"data", "task", "seed", "trainer"} | ({"budget", *TRAINING_CHOICES} & same)
     elif resumes:
         raise InputError(f"{path} is part way through another experiment; to start from weights, give a model.ckpt")
+    for key in (key for key in recipe.class_overrides if key not in given):
+        if resumes:
+            raise InputError(f"{path} was trained with a class given as {key}=, and holds no classes; give that again")
+        # Its settings would not suit the class that the yaml names.
+        groups -= {key.partition(".")[0]} & set(TRAINING_CHOICES)
     settings = recipe.settings_of(*groups)
     own_settings = given - set(GROUPS)
     update_settings(
@@ -82,7 +87,8 @@ def with_checkpoint(
 def choices_of(config: DictConfig, configs: Configs) -> dict[str, str | None]:
     choices = {group: config.hydra.runtime.choices.get(group) for group in (*CHOICES, *TRAINING_CHOICES)}
     if config.get("callbacks"):
-        choices["callbacks"] = ",".join(configs.chosen("callbacks", config)) or None
+        overrides = overrides_in(config.hydra, "hydra", "task")
+        choices["callbacks"] = ",".join(configs.chosen("callbacks", overrides)) or None
     return choices
 
 
@@ -90,7 +96,9 @@ def _check_optimiser_unchanged(
     config: DictConfig, recipe: Recipe, choices: dict[str, str | None], given: set[str], path: Path
 ) -> None:
     stored = {"optimizer": "adam", **recipe.choices, **recipe.settings}
-    for key in sorted(key for key in given if any(is_within(key, node) for node in _RESTORED)):
+    for key in sorted(
+        key for key in given - set(recipe.class_overrides) if any(is_within(key, node) for node in _RESTORED)
+    ):
         if (choices[key] if key in choices else OmegaConf.select(config, key)) != stored.get(key):
             raise InputError(
                 f"{path} resumes with its own optimiser and schedule, so nothing would read {key}=; "

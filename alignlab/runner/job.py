@@ -10,7 +10,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 
 from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
-from alignlab.runner.configs import Configs, as_running, flatten, gpus_or, plain_errors, update_settings
+from alignlab.runner.configs import LIST_GROUPS, Configs, as_running, flatten, gpus_or, plain_errors, update_settings
 from alignlab.runner.inheritance import checkpoint_path, choices_of, with_checkpoint
 from alignlab.runner.overrides import checked_config, key_of, readable_overrides, unread_overrides
 from alignlab.runner.recipes import CHOICES, TRAINING_CHOICES, Recipe
@@ -20,6 +20,7 @@ _RUN_FOLDER = "<run folder>"
 _ALWAYS_READ = ("seed", "train", "ckpt", "cache_dir", "data_dir", "output_dir", "model", "data", "trainer", "search")
 _TASK_PARTS = ("task.name", "task.scoring", "task.figures", "task.headline")
 _TRAINING_NODES = ("optimizer", "scheduler", "compile")
+_TRAINING_ARGUMENTS = ("accumulate_grad_batches", "gradient_clip_val", "gradient_clip_algorithm", "val_check_interval")
 _TRAINING_CALLBACKS = (".EarlyStopping", ".ModelCheckpoint", ".LearningRateMonitor")
 
 
@@ -116,6 +117,7 @@ def plan_job(
         elif early != overrides:
             config = checked_config(overrides, configs)
         choices = choices_of(config, configs)
+        _normalise(config)
         update_settings(config, dict.fromkeys(("hydra.runtime.output_dir", "hydra.run.dir"), _RUN_FOLDER))
         update_settings(config, {"hydra.job.num": 0, "hydra.job.id": "0", **(hydra_settings or {})})
         with as_running(config):
@@ -124,12 +126,12 @@ def plan_job(
             _apply_limits(config, keys)
             learns = _is_network(config.model)
             unused = [] if learns and config.train else _training_nodes(config)
-            unread = unread_overrides(overrides, config, _read_nodes(config, unused))
+            unread = unread_overrides(overrides, config, _read_nodes(config, unused), unused)
             unresolved, resolved = _as_trees(config, unused)
     if unused:
         choices = {group: choices[group] for group in CHOICES + ("callbacks",) * bool(resolved.get("callbacks"))}
     resolved = {"names": choices, **resolved, "ckpt": None if path is None else str(path)}
-    recipe = Recipe.of_run(choices, flatten(unresolved))
+    recipe = Recipe.of_run(choices, flatten(unresolved), overrides)
     return Job(resolved, unresolved, recipe, overrides, configs.config_dir, learns, unread, resumes)
 
 
@@ -138,6 +140,16 @@ def entries(node: Mapping[str, Any] | None) -> dict[str, Any]:
     if node and "_target_" in node:
         return {"": node}
     return {key: entry for key, entry in (node or {}).items() if isinstance(entry, Mapping) and "_target_" in entry}
+
+
+def _normalise(config: DictConfig) -> None:
+    """Bring other ways that an experiment's yaml has of saying the same into the one that the runner reads."""
+    written: Any = OmegaConf.to_container(config)
+    if written["output_dir"] is None:
+        config.output_dir = written["hydra"]["run"]["dir"] or None
+    for group in LIST_GROUPS:
+        if isinstance(written.get(group), list):
+            config[group] = {f"entry_{number}": entry for number, entry in enumerate(written[group])}
 
 
 def _check_basics(config: DictConfig) -> None:
@@ -187,11 +199,11 @@ def _is_network(model: DictConfig) -> bool:
 def _training_nodes(config: DictConfig) -> list[str]:
     callbacks = entries(config.get("callbacks")).items()
     idle = [f"callbacks.{key}".rstrip(".") for key, entry in callbacks if entry._target_.endswith(_TRAINING_CALLBACKS)]
-    return [*_TRAINING_NODES, *idle]
+    return [*_TRAINING_NODES, *idle, *(f"trainer.{name}" for name in _TRAINING_ARGUMENTS)]
 
 
 def _read_nodes(config: DictConfig, unused: list[str]) -> list[str]:
-    objects = [f"{group}.{key}".rstrip(".") for group in ("callbacks", "logger") for key in entries(config.get(group))]
+    objects = [f"{group}.{key}".rstrip(".") for group in LIST_GROUPS for key in entries(config.get(group))]
     return [node for node in (*_ALWAYS_READ, *_TASK_PARTS, *_TRAINING_NODES, *objects) if node not in unused]
 
 

@@ -6,15 +6,15 @@ from difflib import get_close_matches
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import OverrideType, Quote, QuotedString
+from hydra.core.override_parser.types import Override, OverrideType, Quote, QuotedString
 from hydra.errors import OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from alignlab.core.errors import InputError
-from alignlab.runner.configs import GROUPS, Configs, flatten, plain_errors, update_settings
+from alignlab.runner.configs import GROUPS, LIST_GROUPS, Configs, flatten, plain_errors, update_settings
 
-# Each of a model's own settings, and the override that would leave it unread.
+# Each of a model's own settings, and the setting that takes its place.
 _REPLACED_BY = {
     "model.learning_rate": "optimizer.lr",
     "model.weight_decay": "optimizer.weight_decay",
@@ -22,6 +22,8 @@ _REPLACED_BY = {
     "budget.registration.schedule": "scheduler",
     "model.max_gradient_norm": "trainer.gradient_clip_val",
 }
+_TEXT_SETTINGS = ("ckpt", "output_dir", "data_dir", "cache_dir")
+_NO_TRAINING = "no network is trained here"
 _ABSENT = object()
 
 
@@ -30,15 +32,19 @@ def readable_overrides(overrides: Sequence[str]) -> list[str]:
     if isinstance(overrides, str):
         raise InputError(f"overrides are a list of KEY=VALUE strings, not one string: try {overrides.split()}")
     parser = OverridesParser.create()
-    readable = []
+    readable: list[str] = []
     for override in overrides:
         key, equals, value = override.partition("=")
         if not equals and not key.startswith("~"):
             raise InputError(f"'{override}' is not of the form KEY=VALUE")
         if key in ("hydra.run.dir", "hydra.sweep.dir"):
             key = "output_dir"
+        if key in (*LIST_GROUPS, "scheduler", "search") and value == "null":
+            key, equals, value = f"~{key}", "", ""
         # Other projects leave these groups out of their defaults, so users are used to adding them with a plus.
         if key.lstrip("+") in GROUPS and not value.startswith("{"):
+            if key[1:] in LIST_GROUPS and key[1:] in map(key_of, readable):
+                raise InputError(f"{key}= would replace the choice before it; for several, write {key[1:]}=[a,b]")
             key = key.lstrip("+")
         try:
             parser.parse_overrides([override := key + equals + value])
@@ -54,6 +60,12 @@ def quoted(text: str) -> str:
 
 def key_of(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
+
+
+def overrides_in(hydra: Any, *kinds: str) -> list[str]:
+    """The `task` or `hydra` overrides in Hydra's own node, as typed: iterating would resolve a `${...}` in them."""
+    written: Any = OmegaConf.to_container(hydra.overrides)
+    return [override for kind in kinds for override in written[kind]]
 
 
 def is_within(key: str, node: str) -> bool:
@@ -75,13 +87,32 @@ def checked_config(overrides: Sequence[str], configs: Configs) -> DictConfig:
     choices = [
         given for given in parsed if given.key_or_group == "hydra.searchpath" or configs.options(given.key_or_group)
     ]
-    config = configs.compose([str(choice.input_line) for choice in choices])
-    tree: Any = OmegaConf.to_container(config)
+    changes = [
+        given
+        for given in parsed
+        if given not in choices and given.type == OverrideType.CHANGE and not given.is_hydra_override()
+    ]
+    try:
+        config = configs.compose(overrides)
+    except InputError:
+        _check_against_defaults(changes, choices, configs)
+        raise
+    if texts := list(filter(_is_text, changes)):
+        _check_against_defaults(texts, choices, configs)
+    return config
+
+
+def _is_text(override: Override) -> bool:
+    key, value = override.key_or_group, override.value()
+    is_allowed = key in _TEXT_SETTINGS or (key, value) == ("trainer.devices", "auto")
+    return isinstance(value, str) and "${" not in value and not is_allowed
+
+
+def _check_against_defaults(changes: Sequence[Override], choices: Sequence[Override], configs: Configs) -> None:
+    tree: Any = OmegaConf.to_container(configs.compose([str(choice.input_line) for choice in choices]))
     defaults = flatten(tree)
-    for override in parsed:
-        key, value = override.key_or_group, override.value()
-        if override in choices or override.type != OverrideType.CHANGE or key.startswith("hydra."):
-            continue
+    for override in changes:
+        key = override.key_or_group
         if not any(is_within(known, key) or is_within(key, known) for known in defaults):
             group = key.partition(".")[0]
             if group in GROUPS and group not in tree:
@@ -89,24 +120,46 @@ def checked_config(overrides: Sequence[str], configs: Configs) -> DictConfig:
             names = {*GROUPS, *(known for known in defaults if not known.startswith("hydra."))}
             nearest = get_close_matches(key, names, n=1, cutoff=0)[0]
             raise InputError(f"unknown setting '{key}'; did you mean '{nearest}'? To add a new one, write +{key}=")
-        is_text = isinstance(value, str) and "${" not in value and (key, value) != ("trainer.devices", "auto")
-        if is_text and isinstance(defaults.get(key), int | float):
+        if _is_text(override) and isinstance(defaults.get(key), int | float):
             kind = "true or false" if isinstance(defaults[key], bool) else "a number"
-            raise InputError(f"{key} must be {kind}, not {value!r}")
-    return config if len(choices) == len(parsed) else configs.compose(overrides)
+            raise InputError(f"{key} must be {kind}, not {override.value()!r}")
 
 
-def unread_overrides(overrides: Sequence[str], config: DictConfig, read_nodes: Collection[str]) -> dict[str, str]:
-    """Why each override that has no effect has none, by its key, given the nodes of the config that the job uses."""
-    keys = [key_of(override) for override in overrides if not override.startswith("~")]
+def unread_overrides(
+    overrides: Sequence[str], config: DictConfig, read_nodes: Collection[str], idle_nodes: Collection[str]
+) -> dict[str, str]:
+    """Why each override that has no effect has none, by its key.
+
+    Args:
+        read_nodes: The parts of the config that the job uses.
+        idle_nodes: Those that it would use if it trained a network.
+    """
     unread = {}
-    for key in keys:
-        if _REPLACED_BY.get(key) in keys:
-            unread[key] = f"{_REPLACED_BY[key]}= replaces it"
-        elif key != "budget" and not key.startswith("hydra") and not _is_read(key, config, read_nodes):
-            training = key.partition(".")[0] in ("optimizer", "scheduler", "callbacks", "compile")
-            unread[key] = "no network is trained here" if training else "no setting that is used here refers to it"
+    for key in (key_of(override) for override in overrides if not override.startswith("~")):
+        if key == "budget" or key.startswith("hydra") or _switches_off(key, config):
+            continue
+        replacement = _REPLACED_BY.get(key)
+        if replacement and OmegaConf.select(config, replacement) is not None:
+            if not _is_read(key, config, [replacement]):
+                unread[key] = f"{replacement}= replaces it"
+        elif any(is_within(key, node) for node in idle_nodes):
+            unread[key] = _NO_TRAINING
+        elif not _is_read(key, config, read_nodes):
+            if any(is_within(node, key) for node in idle_nodes):
+                unread[key] = _NO_TRAINING
+            elif key in LIST_GROUPS:
+                unread[key] = "it names no class as its _target_"
+            else:
+                unread[key] = "no setting that is used here refers to it"
     return unread
+
+
+def _switches_off(key: str, config: DictConfig) -> bool:
+    """Whether it leaves callbacks or loggers out, as an empty yaml or `callbacks.early_stopping=null` does."""
+    if key.partition(".")[0] not in LIST_GROUPS:
+        return False
+    node = OmegaConf.select(config, key)
+    return node is None or (OmegaConf.is_dict(node) and all(entry is None for entry in node.values()))
 
 
 def refuse_unread(unread: dict[str, str]) -> None:

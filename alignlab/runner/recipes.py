@@ -5,13 +5,15 @@ and neither `_target_` nor an interpolation passes, because instantiating or res
 """
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from alignlab.core.errors import InputError
 from alignlab.runner.configs import Configs
 from alignlab.runner.migrations import migrate_settings
+from alignlab.runner.overrides import key_of
 
 CHOICES = ("experiment", "model", "data", "budget")
 # A recipe has these only if its run trained a network. Several callbacks are joined by commas.
@@ -30,14 +32,25 @@ _CALLBACK_TEXTS = (".monitor", ".mode")
 
 @dataclass(frozen=True)
 class Recipe:
-    """The name chosen in each of the `CHOICES` (an experiment may be None), and settings under dotted keys."""
+    """How a run was configured.
+
+    Attributes:
+        choices: The name chosen in each of the `CHOICES`. An experiment may be None.
+        settings: Under dotted keys.
+        class_overrides: The keys of the overrides that named a class, which only the user can give again.
+    """
 
     choices: dict[str, str | None]
     settings: dict[str, Any]
+    class_overrides: list[str] = field(default_factory=list)
 
     @classmethod
-    def of_run(cls, choices: dict[str, str | None], unresolved: dict[str, Any]) -> "Recipe":
-        return cls(choices, {key: value for key, value in unresolved.items() if _is_plain(key, value)})
+    def of_run(
+        cls, choices: dict[str, str | None], unresolved: dict[str, Any], overrides: Sequence[str] = ()
+    ) -> "Recipe":
+        settings = {key: value for key, value in unresolved.items() if _is_plain(key, value)}
+        keys = {key_of(override) for override in overrides if "_target_" in override}
+        return cls(choices, settings, sorted(key for key in keys if key.partition(".")[0] in (*choices, "task")))
 
     @classmethod
     def from_checkpoint(cls, checkpoint: dict[str, Any], path: Path) -> "Recipe":
@@ -52,7 +65,8 @@ class Recipe:
         for group in ("experiment", *TRAINING_CHOICES):
             if not _is_plain_value(choices.get(group)):
                 raise InputError(f"{path} does not name its {group} in plain text, so it was not loaded")
-        return cls(choices, migrate_settings(choices, settings, header["format"]))
+        class_overrides = list(map(str, header.get("class_overrides", ())))
+        return cls(choices, migrate_settings(choices, settings, header["format"]), class_overrides)
 
     def known_choice(self, group: str, configs: Configs) -> str:
         """The choice as an override's value, once it is known to be on the user's own config path."""

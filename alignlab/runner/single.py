@@ -1,17 +1,20 @@
 """One run: choose its folder, run it, and show its results."""
 
+import re
 import sys
 from pathlib import Path
 
 from alignlab.core.errors import InputError
 from alignlab.runner.configs import Configs
 from alignlab.runner.job import Job, plan_job
-from alignlab.runner.overrides import key_of, quoted, refuse_unread
+from alignlab.runner.overrides import key_of, refuse_unread
 from alignlab.runner.processes import leads, run_in_worker
 from alignlab.runner.run_folder import RunFolder, new_folder
 
-# Hydra's own settings act in its launchers, except these.
-_READ_WITHOUT_A_LAUNCHER = ("hydra.searchpath=", "hydra.job.name=", "hydra.mode=", "hydra.job.chdir=false")
+# Hydra's own settings act in its launchers, except these, and those that ask for what a run does anyway.
+_READ_WITHOUT_A_LAUNCHER = re.compile(
+    r"hydra\.(searchpath=|job\.name=|mode=|job\.chdir=false|output_subdir=null)|hydra/\w+_logging=(none|disabled)"
+)
 
 
 def run_single(job: Job) -> dict[str, float]:
@@ -28,7 +31,7 @@ def run_single(job: Job) -> dict[str, float]:
 
 def _sweep_settings(job: Job) -> list[str]:
     given = [override.lstrip("+") for override in job.overrides if key_of(override).startswith(("hydra.", "hydra/"))]
-    unread = [key_of(override) for override in given if not override.lower().startswith(_READ_WITHOUT_A_LAUNCHER)]
+    unread = [key_of(override) for override in given if not _READ_WITHOUT_A_LAUNCHER.match(override.lower())]
     return unread + ["search"] * bool(job.config.get("search"))
 
 
@@ -66,4 +69,5 @@ def _continues(job: Job, folder: RunFolder) -> bool:
     if job.checkpoint.resolve() != folder.last_checkpoint.resolve():
         return False
     # Not the stored recipe itself, which lacks the settings that later releases have added.
-    return plan_job([f"ckpt={quoted(str(job.checkpoint))}"], Configs(job.config_dir)).recipe == job.recipe
+    unchanged = [given for given in job.overrides if key_of(given) in ("ckpt", *job.recipe.class_overrides)]
+    return unchanged == job.overrides or plan_job(unchanged, Configs(job.config_dir)).recipe == job.recipe

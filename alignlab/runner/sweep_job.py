@@ -19,6 +19,7 @@ from alignlab.core.files import sha256_of
 from alignlab.runner.configs import Configs, build
 from alignlab.runner.gpus import own_gpu
 from alignlab.runner.job import Job, plan_job
+from alignlab.runner.overrides import overrides_in
 from alignlab.runner.processes import leads, run_in_worker
 from alignlab.runner.run_folder import RunFolder
 
@@ -51,7 +52,7 @@ class SweepJob:
 
     def __call__(self, _: DictConfig) -> Outcome:
         hydra = HydraConfig.get()
-        overrides = list(hydra.overrides.task)
+        overrides = overrides_in(hydra, "task")
         label = label_of(overrides)
         try:
             job = plan_sweep_job(overrides, hydra, Configs(self.config_dir))
@@ -97,8 +98,8 @@ class SweepJob:
 def plan_sweep_job(overrides: Sequence[str], hydra: Any, configs: Configs) -> Job:
     """`hydra` is Hydra's own node of the sweep's config or, once the job has been launched, of the job's."""
     known = {f"hydra.{key}": OmegaConf.select(hydra, key, default=0) for key in ("job.num", "job.id", "sweep.dir")}
-    searchpath = [given for given in hydra.overrides.hydra if given.startswith("hydra.searchpath")]
-    return plan_job([*overrides, *searchpath], configs, known)
+    own = [given for given in overrides_in(hydra, "hydra") if given.startswith(("hydra.searchpath", "hydra.job.name"))]
+    return plan_job([*overrides, *own], configs, known)
 
 
 def label_of(overrides: Sequence[str]) -> str:

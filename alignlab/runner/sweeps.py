@@ -1,5 +1,6 @@
 """Sweeps and searches: Hydra's sweepers choose the jobs and its launchers place them; a comparison ends them."""
 
+import copy
 import math
 import sys
 from collections.abc import Sequence
@@ -18,24 +19,30 @@ from alignlab.core.errors import InputError, WriteError
 from alignlab.core.files import NO_ROOM, back_up
 from alignlab.core.termination import exit_on_termination
 from alignlab.reports.comparison import compare_runs
-from alignlab.runner.configs import Configs, plain_errors
+from alignlab.runner.configs import Configs, as_running, plain_errors
 from alignlab.runner.launchers import CheckedLauncher
-from alignlab.runner.overrides import key_of, quoted, readable_overrides, sweeps_over
+from alignlab.runner.overrides import key_of, overrides_in, quoted, readable_overrides, refuse_unread, sweeps_over
 from alignlab.runner.run_folder import RunFolder, new_folder
 from alignlab.runner.sweep_job import Outcome, SweepJob
 
 
 def run_sweep(overrides: Sequence[str], configs: Configs) -> pd.DataFrame:
     overrides = readable_overrides(overrides)
-    output_dir = configs.compose([override for override in overrides if key_of(override) == "output_dir"]).output_dir
-    if output_dir is not None:
-        return _sweep_in(Path(str(output_dir)).expanduser().absolute(), overrides, configs)
+    if "hydra.sweep.subdir" in map(key_of, overrides):
+        refuse_unread({"hydra.sweep.subdir": "a job's folder is named after its settings, code and data"})
+    config = configs.compose(overrides, RunMode.MULTIRUN)
+    with plain_errors(), as_running(copy.deepcopy(config)):
+        output_dir = config.output_dir or config.hydra.sweep.dir
+    if output_dir:
+        return _sweep_in(Path(str(output_dir)).expanduser().absolute(), config, configs)
     with new_folder("sweep") as folder:
-        return _sweep_in(folder, overrides, configs)
+        return _sweep_in(folder, config, configs)
 
 
-def _sweep_in(folder: Path, overrides: list[str], configs: Configs) -> pd.DataFrame:
-    config = configs.compose([*overrides, f"hydra.sweep.dir={quoted(str(folder))}"], RunMode.MULTIRUN)
+def _sweep_in(folder: Path, config: DictConfig, configs: Configs) -> pd.DataFrame:
+    config.hydra.sweep.dir = str(folder)
+    # Launchers compose each job's config from these.
+    config.hydra.overrides.hydra.append(f"hydra.sweep.dir={quoted(str(folder))}")
     # Hydra saves the sweep's config under this name, over whatever is there.
     saved = folder / "multirun.yaml"
     if saved.is_file() and b"name: alignlab" not in saved.read_bytes():
@@ -89,13 +96,13 @@ def _launch_all(config: DictConfig, run_job: SweepJob, configs: Configs) -> list
 
 
 def _with_search_space(config: DictConfig) -> list[str]:
-    arguments = list(config.hydra.overrides.task)
+    arguments = overrides_in(config.hydra, "task")
     searches = not config.hydra.sweeper._target_.endswith(".BasicSweeper")
     if searches and not config.get("search"):
         raise InputError("a searching sweeper needs a validation metric: use search=optuna, or add +search.metric=")
     if not searches or sweeps_over(arguments) or config.hydra.sweeper.get("params"):
         return arguments
     space = config.search.get("default_space")
-    if space is None or key_of(space) in map(key_of, arguments) or "learning_rate" not in config.model:
-        raise InputError("say what to search, as in 'model.learning_rate=tag(log,interval(1e-4,1e-2))'")
+    if space is None or key_of(space) in map(key_of, arguments) or "network" not in config.model:
+        raise InputError("say what to search, as in 'optimizer.lr=tag(log,interval(1e-4,1e-2))'")
     return [space, *arguments]

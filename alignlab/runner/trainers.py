@@ -143,6 +143,11 @@ def _computes_in_bfloat16(on_gpu: bool) -> bool:
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
 
+def _group_size() -> int:
+    started = torch.distributed.is_available() and torch.distributed.is_initialized()
+    return torch.distributed.get_world_size() if started else 0
+
+
 @contextmanager
 def tamed_lightning() -> Iterator[None]:
     """Silence Lightning's banners, make its errors ours, and let Ctrl-C reach the caller rather than end it."""
@@ -152,6 +157,7 @@ def tamed_lightning() -> Iterator[None]:
     for name in ("pytorch_lightning.callbacks", "pytorch_lightning.profilers"):
         logging.getLogger(name).setLevel(logging.INFO)
     on_interrupt = signal.getsignal(signal.SIGINT)
+    had_group = _group_size() > 0
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", category=FutureWarning, module="pytorch_lightning")
@@ -170,6 +176,9 @@ def tamed_lightning() -> Iterator[None]:
             raise KeyboardInterrupt from None
         raise
     finally:
+        # What `strategy=ddp` leaves behind on one device, and the next trainer in this process would wait on.
+        if _group_size() == 1 and not had_group:
+            torch.distributed.destroy_process_group()
         for logger, level in zip(loggers, levels, strict=True):
             logger.setLevel(level)
         if on_interrupt is not None and threading.current_thread() is threading.main_thread():

@@ -28,13 +28,17 @@ class WandbTracker(Tracker):
 
     Args:
         images: Also upload the figures that hold pictures, which may be the user's own.
+        settings: Further arguments of `wandb.init`, such as `tags`, or a `name` and a `group` in place of ours.
     """
 
-    def __init__(self, project: str, entity: str | None = None, mode: str | None = None, images: bool = False) -> None:
+    def __init__(
+        self, project: str, entity: str | None = None, mode: str | None = None, images: bool = False, **settings: Any
+    ) -> None:
         super().__init__()
         if mode is not None and mode not in _MODES:
             raise unknown_name("logger.mode", str(mode), _MODES)
         self.project, self.entity, self.mode, self.images = project, entity, mode, images
+        self.settings = settings
         self.run: Any = None
 
     def start(self, job: Job, folder: RunFolder, run_id: str) -> WandbLogger:
@@ -43,6 +47,11 @@ class WandbTracker(Tracker):
         if mode == "online" and not has_key():
             print("W&B has no key, so this run is logged offline; `wandb sync` uploads it later.", file=sys.stderr)
             mode = "offline"
+        labels = {
+            "name": f"{job.name}-seed{job.config['seed']}",
+            "group": job.sweep,
+            "job_type": job.config["task"]["name"],
+        }
         try:
             self.run = wandb.init(
                 project=self.project,
@@ -51,13 +60,13 @@ class WandbTracker(Tracker):
                 id=run_id,
                 # Offline too: without it, syncing a later part would replace the history of those before it.
                 resume="allow",
-                name=f"{job.name}-seed{job.config['seed']}",
-                group=job.sweep,
-                job_type=job.config["task"]["name"],
                 config={**job.config, "setting": job.setting},
                 dir=folder.path,
                 reinit="create_new",
+                **labels | self.settings,
             )
+        except TypeError as error:
+            raise InputError(f"bad settings for logger.wandb: {error}") from error
         except wandb.Error as error:
             raise InputError(f"W&B did not start ({error}); logger.mode=offline needs no connection") from error
         self.run.define_metric(_STEP)

@@ -5,6 +5,7 @@ mode: null
 # true also uploads the figures that hold pictures, which may be your own images.
 images: false
 
+# Add further arguments of wandb.init here, as in +logger.wandb.tags=[a,b].
 wandb:
   _target_: alignlab.runner.wandb_tracking.WandbTracker
   project: ${..project}

@@ -1,5 +1,5 @@
 # @package _global_
-# Needs the extra `optuna`. Give the space as overrides, such as 'model.learning_rate=tag(log,interval(1e-4,1e-2))', or
+# Needs the extra `optuna`. Give the space as overrides, such as 'optimizer.lr=tag(log,interval(1e-4,1e-2))', or
 # under hydra.sweeper.params.
 defaults:
   - override /hydra/sweeper: optuna
@@ -8,7 +8,7 @@ search:
   # Any metric that validation logs. One of the test is refused.
   metric: val/error
   # Searched when no other space is given.
-  default_space: model.learning_rate=tag(log,interval(1e-4,1e-2))
+  default_space: optimizer.lr=tag(log,interval(1e-4,1e-2))
 
 hydra:
   mode: MULTIRUN

@@ -23,6 +23,14 @@ class RegistrationModule(LearnedModule):
     def as_solver(self) -> NetworkEstimator:
         return NetworkEstimator(self.network)
 
+    def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
+        # A user's own loader gives float64 if it is made from NumPy's arrays.
+        source = batch.get("source") if isinstance(batch, dict) else None
+        if not self.trainer.training or not isinstance(source, Tensor) or source.dtype != torch.float64:
+            return batch
+        dtype = getattr(self.network, "input_dtype", self.dtype)
+        return {key: value.to(dtype) if key in ("source", "target", "pose") else value for key, value in batch.items()}
+
     def validation_errors(self, problems: list[dict[str, Any]]) -> list[float]:
         return [
             mean_displacement(pose, problem["pose"], problem["source"])

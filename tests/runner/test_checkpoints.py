@@ -7,6 +7,7 @@ import torch
 
 import alignlab
 from alignlab.api.models import load_solver
+from alignlab.lightning_modules.schedules import SCHEDULES
 from alignlab.runner import callbacks
 
 
@@ -73,9 +74,21 @@ def test_scoring_takes_the_model_from_the_checkpoint_and_the_data_from_the_user(
 
 
 def test_a_setting_of_the_checkpoints_own_model_can_be_overridden(run, plugin):
-    run("model=centroids", "output_dir=a")
-    alignlab.run(["ckpt=a", "train=false", "model.crash=false"], plugin)
-    assert len(list(Path("outputs").glob("*small-centroids"))) == 1
+    """Without rotation or noise, a share of the centroids' offset leaves the rest of it as the error."""
+    half = run("model=centroids", "model.share=0.5", "data.pairs.max_angle=0", "data.pairs.noise=0", "output_dir=a")
+    quarter = alignlab.run(["ckpt=a", "train=false", "model.share=0.25"], plugin)
+    assert quarter["test/rmse"] == pytest.approx(1.5 * half["test/rmse"])
+
+
+def test_a_class_given_as_an_override_must_be_given_again_to_resume(run, plugin):
+    scheduler = "+scheduler={_target_:torch.optim.lr_scheduler.StepLR,step_size:1}"
+    run(scheduler, "+trainer.max_steps=1", "data.test_pairs=1", "output_dir=a")
+    Path("a/metrics.json").unlink()
+    with pytest.raises(ValueError, match="given as scheduler="):
+        alignlab.run(["ckpt=a"], plugin)
+    assert alignlab.build(["ckpt=a"], plugin)[0].schedule == SCHEDULES["plateau"]
+    alignlab.run(["ckpt=a", scheduler], plugin)
+    assert Path("a/metrics.json").exists()
 
 
 def test_another_model_than_the_checkpoints_is_refused(run, trained):

@@ -2,13 +2,14 @@ import json
 import logging
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import yaml
 
 import alignlab
 from alignlab.cli import main
 from alignlab.runner.configs import Configs
-from alignlab.runner.job import plan_job
+from alignlab.runner.job import entries, plan_job
 
 
 @pytest.fixture
@@ -67,6 +68,11 @@ def test_hydras_resolver_knows_the_runs_folder_and_the_choices(run):
         ("model=icp callbacks=early_stopping", "no network is trained"),
         ("ckpt=pretrained train=false scheduler=cosine", "no network is trained"),
         ("model.learning_rate=1 optimizer.lr=2", "optimizer.lr= replaces it"),
+        ("-cd {plugin} experiment=tuned model.learning_rate=1", "optimizer.lr= replaces it"),
+        ("-cd {plugin} experiment=tuned model.schedule=step", "scheduler= replaces it"),
+        ("model=icp +trainer.gradient_clip_val=1", "no network is trained"),
+        ("+callbacks=checkpoints +callbacks=lr_monitor", "write callbacks=[a,b]"),
+        ("-m hydra.sweep.subdir=here", "nothing reads hydra.sweep.subdir="),
         ("hydra/launcher=joblib", "add -m"),
         ("scheduler.patience=3", "needs a choice of scheduler="),
         ("+optimizer.moment=0.9", "moment"),
@@ -75,11 +81,36 @@ def test_hydras_resolver_knows_the_runs_folder_and_the_choices(run):
         ("-m model=icp optimizer=sgd,adamw", "no network is trained"),
     ],
 )
-def test_an_override_that_nothing_reads_is_an_error(overrides, message, capsys):
-    assert main(["run", "budget=smoke", *overrides.split()]) == 1
+def test_an_override_that_nothing_reads_is_an_error(overrides, message, capsys, plugin):
+    assert main(["run", "budget=smoke", *(word.format(plugin=plugin) for word in overrides.split())]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not list(Path().glob("outputs/**/run.json"))
+
+
+@pytest.mark.parametrize(
+    "overrides", ["callbacks=null logger=null scheduler=null", "callbacks=early_stopping callbacks.early_stopping=null"]
+)
+def test_null_switches_callbacks_off(overrides):
+    job = plan_job(overrides.split(), Configs())
+    assert (job.unread, entries(job.config.get("callbacks"))) == ({}, {})
+
+
+def test_an_experiment_chooses_the_optimiser_the_folder_and_lists_of_bare_yamls(plugin):
+    overrides = ["experiment=tuned", "callbacks.bare.file=moved.txt", "+callbacks.own._target_=my_methods.Greeting"]
+    alignlab.run([*overrides, "data.test_pairs=1", "trainer=cpu", "hydra.output_subdir=null"], plugin)
+    folder = Path("runs/seed0")
+    assert Path("moved.txt").read_text() == (folder / "batches.txt").read_text() == "9"
+    assert {log.parts[2] for log in folder.glob("*/*/metrics.csv")} == {"bare", "csv"}
+    assert pd.read_csv(folder / "curves.csv")["train/learning_rate"][0] == 0.5
+    assert (folder / "hello.txt").read_text() == "tiny"
+
+
+@pytest.mark.usefixtures("jobs_in_this_process")
+def test_each_job_of_a_sweep_resolves_the_interpolations_in_its_overrides(plugin):
+    file = "callbacks.counting.file='${hydra:sweep.dir}/${hydra:job.num}-${seed}.txt'"
+    alignlab.sweep(["experiment=tuned", "model=centroids", "data.test_pairs=1", "seed=4,5", file], plugin)
+    assert sorted(file.name for file in Path("sweeps/registration").glob("*.txt")) == ["0-4.txt", "1-5.txt"]
 
 
 def test_an_added_key_counts_as_read_through_an_interpolation():
@@ -121,7 +152,7 @@ def test_a_search_picks_the_trial_with_the_lowest_validation_error(plugin, capsy
 @pytest.mark.usefixtures("jobs_in_this_process")
 def test_a_search_without_a_space_tries_learning_rates(plugin):
     table = alignlab.sweep(["experiment=small", "search=optuna", "hydra.sweeper.n_trials=2", "trainer=cpu"], plugin)
-    assert table["model.learning_rate"].nunique() == 2
+    assert table["optimizer.lr"].nunique() == 2
 
 
 @pytest.mark.parametrize(

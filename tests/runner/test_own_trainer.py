@@ -9,12 +9,14 @@ import pytest
 import torch
 from pytorch_lightning import Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
+from pytorch_lightning.tuner import Tuner
 from torch.utils.data import DataLoader
 
 import alignlab
 from alignlab.core.poses import mean_displacement
 from alignlab.lightning_modules.registration.mixture import MixtureModule
 from alignlab.networks.mixture_network import MixtureNetwork
+from alignlab.runner.recipes import pretrained_path
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(many workers|logging interval|no optimizer|Total length)")
 
@@ -77,11 +79,49 @@ def test_a_checkpoint_of_a_users_trainer_loads_everywhere(build, plugin):
 
     loaded = type(module).load_from_checkpoint(keeper.best_model_path, learning_rate=0.5)
     torch.testing.assert_close(loaded.state_dict(), module.state_dict(), rtol=0, atol=0)
-    assert (loaded.make_optimizer.func, loaded.make_optimizer.keywords["lr"]) == (torch.optim.AdamW, 0.5)
+    assert (loaded.make_optimizer.func, loaded.learning_rate) == (torch.optim.AdamW, 0.5)
     scores = alignlab.run([f"ckpt={keeper.best_model_path}", "train=false", "trainer=cpu"], plugin)
     assert trainer().test(copy.deepcopy(module), data, verbose=False)[0]["test/rmse"] == pytest.approx(
         scores["test/rmse"]
     )
+
+
+def test_the_rate_that_the_tuner_finds_is_the_one_that_trains(build):
+    module, data = build("model=linear", "optimizer.lr=0.123", "scheduler=constant")
+    own = trainer(max_epochs=6)
+    found = Tuner(own).lr_find(module, datamodule=data, num_training=16, early_stop_threshold=None).suggestion()
+    own.fit(module, data)
+    assert own.optimizers[0].param_groups[0]["lr"] == pytest.approx(found)
+    assert found != pytest.approx(0.123)
+
+
+class OwnLoss(MixtureModule):
+    pass
+
+
+class OwnArguments(MixtureModule):
+    def __init__(self, width):
+        super().__init__(MixtureNetwork(neighbours=4, attention=False, encoder=[width], decoder=[width]))
+        self.save_hyperparameters()
+
+
+def test_a_subclass_loads_the_shipped_weights_or_its_own_hyperparameters(build):
+    loaded = OwnLoss.load_from_checkpoint(pretrained_path("ma_ce"))
+    assert type(loaded) is OwnLoss
+    torch.testing.assert_close(loaded.state_dict(), torch.load(pretrained_path("ma_ce"))["state_dict"])
+
+    module, own = OwnArguments(8), trainer(max_steps=1)
+    own.fit(module, build()[1])
+    own.save_checkpoint("own.ckpt")
+    torch.testing.assert_close(OwnArguments.load_from_checkpoint("own.ckpt").state_dict(), module.state_dict())
+
+
+def test_linear_layers_train_on_a_loader_of_float64(build):
+    module, data = build("model=linear")
+    before = module.network.layer.weight.clone()
+    assert next(iter(data.test_dataloader()))["source"].dtype == torch.float64
+    trainer().fit(module, data.test_dataloader())
+    assert not torch.equal(module.network.layer.weight, before)
 
 
 def test_a_module_made_by_hand_fits_and_tests_on_a_users_own_loaders():

@@ -6,13 +6,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+import yaml
 from hydra import compose, initialize_config_dir
 
 import alignlab
 from alignlab.cli import main
+from alignlab.datamodules.base import ExperimentData
 from alignlab.runner.configs import Configs, build
 from alignlab.runner.job import plan_job
 
+BUDGETS = Path(__file__).parents[2] / "conf" / "budget"
 SMALL = {"registration": ["data.pairs.points=128", "data.training_shapes=10", "data.batch_size=2", "data.test_pairs=2"]}
 ONE_A_TASK = ("ma_ce", "lcass", "glma", "dense")
 MODELS = [
@@ -37,12 +40,15 @@ def test_every_model_fits_tests_and_scores_the_same_from_its_checkpoint(model, r
 @pytest.mark.slow
 @pytest.mark.parametrize("experiment", Configs().options("experiment"))
 def test_every_experiment_takes_every_budget(experiment):
-    jobs = {
-        name: plan_job([f"experiment={experiment}", f"budget={name}"], Configs())
-        for name in Configs().options("budget")
-    }
-    assert jobs["smoke"].config["budget"] != jobs["paper"].config["budget"]
-    assert all(build(job.config["data"]) is not None for job in jobs.values())
+    configs = Configs()
+    for name in configs.options("budget"):
+        config = plan_job([f"experiment={experiment}", f"budget={name}"], configs).config
+        task = config["task"]["name"]
+        asked = yaml.safe_load((BUDGETS / f"{name}.yaml").read_text())[task]
+        limits = configs.compose([f"experiment={experiment}", f"budget={name}"]).data.get("limits", {})
+        held = {key: min(limit, asked[key] or limit) for key, limit in limits.items()}
+        assert config["budget"] == {task: asked | held}
+        assert isinstance(build(config["data"]), ExperimentData)
 
 
 def test_a_run_folder_says_what_was_run_and_its_metrics_follow_from_its_samples(trained):
@@ -59,7 +65,7 @@ def test_a_run_folder_says_what_was_run_and_its_metrics_follow_from_its_samples(
 
 def test_the_report_loads_nothing_from_outside(trained):
     page = re.sub(r"<script>.*?</script>", "", (trained / "report.html").read_text(), flags=re.DOTALL)
-    assert all(address.startswith("data:") for address in re.findall(r'(?:src|href)="([^"]*)"', page))
+    assert set(re.findall(r'(?:src|href)="([^":]*)', page)) == {"data"}
     assert page.count('<figure class="view">') == 3
     assert page.count("<img") == 3
 

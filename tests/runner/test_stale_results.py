@@ -3,12 +3,19 @@
 import os
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
+from PIL import Image
 
 import alignlab
 from alignlab.datamodules.procedural_shapes import procedural_shape
+from alignlab.io.image_list import ImageList
+from alignlab.runner.configs import Configs, build
+from alignlab.runner.fingerprints import content_digest, fingerprints
+from alignlab.runner.job import plan_job
 
 pytestmark = pytest.mark.usefixtures("jobs_in_this_process")
 
@@ -82,3 +89,27 @@ def test_a_folder_of_files_is_known_by_its_contents(sweep):
     second, folders = sweep(*overrides)
     assert folders == 2
     assert second["test/rmse"] != first["test/rmse"]
+
+
+def test_moving_a_file_from_training_to_the_test_changes_the_data():
+    for number, name in enumerate(["train/a", "train/b", "train/c", "test/d"]):
+        Path("shapes", name).parent.mkdir(parents=True, exist_ok=True)
+        np.save(f"shapes/{name}.npy", procedural_shape(number, 64))
+    job = plan_job(["data=folder", "data.path=shapes", "model=icp"], Configs())
+    before = fingerprints(job, build(job.config["data"]))
+    Path("shapes/train/c.npy").rename("shapes/test/c.npy")
+    assert fingerprints(job, build(job.config["data"]))["data"] != before["data"]
+
+
+@pytest.mark.parametrize(
+    "read",
+    [Path, lambda name: ImageList([name]), lambda name: torch.tensor(np.array(Image.open(name)))],
+    ids=["path", "images", "tensor"],
+)
+def test_what_a_users_dataset_gives_is_known_by_its_contents(read):
+    given, digests = [], []
+    for grey in (0, 0, 9):
+        Image.new("L", (4, 4), grey).save("a.png")
+        given.append([{"input": read("a.png")}])
+        digests.append(content_digest(SimpleNamespace(fixed_content=lambda: given[-1])))
+    assert digests[0] == digests[1] != digests[2]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from pytorch_lightning import Trainer
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import alignlab
@@ -47,9 +48,27 @@ def test_schedules_follow_their_closed_forms(run, overrides, factors):
     np.testing.assert_allclose(pd.read_csv("a/curves.csv")["train/learning_rate"], 1e-3 * np.array(factors), rtol=1e-5)
 
 
+def test_a_scheduler_that_is_given_the_total_steps_takes_every_one(run):
+    run("+scheduler={_target_:torch.optim.lr_scheduler.OneCycleLR,max_lr:0.01}", "data.test_pairs=1", "output_dir=a")
+    rates = pd.read_csv("a/curves.csv")["train/learning_rate"]
+    assert rates.iloc[[0, -1]].tolist() == pytest.approx([0.01 / 25, 0.01 / 25 / 1e4], rel=1e-5)
+
+
+def test_the_weights_that_are_kept_are_the_average_that_was_validated(run, plugin):
+    run("+callbacks.mean._target_=pytorch_lightning.callbacks.WeightAveraging", "data.test_pairs=1", "output_dir=a")
+    module, data = alignlab.build(["ckpt=a/model.ckpt"], plugin)
+    (scores,) = Trainer(accelerator="cpu", logger=False).validate(module, data, verbose=False)
+    assert scores["val/error"] == pytest.approx(pd.read_csv("a/curves.csv")["val/error"].min())
+
+
+def test_ddp_on_one_device_leaves_no_process_group_behind(run):
+    run("+trainer.strategy=ddp", *ONE_STEP)
+    assert not torch.distributed.is_initialized()
+
+
 def test_dcp_has_its_authors_weight_decay_and_steps():
     module = alignlab.build(["model=dcp"])[0]
-    assert module.make_optimizer.keywords["weight_decay"] == 1e-4
+    assert module.weight_decay == 1e-4
     assert module.schedule.make.__name__ == "step_decay"
 
 

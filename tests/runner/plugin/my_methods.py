@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from hydra.core.hydra_config import HydraConfig
 from pytorch_lightning import Callback
 
 from alignlab.core import torch_poses
@@ -65,6 +66,11 @@ class Counting(Callback):
     def on_train_batch_end(self, *_):
         self.batches += 1
         self.file.write_text(str(self.batches))
+
+
+class Greeting(Callback):
+    def on_test_end(self, *_):
+        Path(HydraConfig.get().runtime.output_dir, "hello.txt").write_text(HydraConfig.get().runtime.choices.model)
 
 
 class Numbers(ExperimentData):

@@ -1,0 +1,2 @@
+_target_: my_methods.Counting
+file: ${hydra:runtime.output_dir}/bare.txt
