@@ -2,9 +2,11 @@
 
     scan       scan.py samples the scan, and fits its pose to the exact distances
     search     search.py, which draws on propose.py and, for the right face of a wall, on walls.py
+    changes    changes.py keeps a part that has changed from dragging the pose
     verdict    verdict.py fits the stable points, and weighs competing poses and free directions
 
-onto_surface.py runs those stages, and clouds.py says when two clouds need them. The constants are in settings.py.
+onto_surface.py runs those stages. clouds.py says when two clouds need them, or only the refit of stable_part.py.
+The constants are in settings.py.
 """
 
 from collections.abc import Callable

@@ -35,7 +35,7 @@ def refine_as_surfaces(
     Args:
         search: Whether a pose on a thin wall may be replaced by any other. Otherwise only the stable part is fitted.
     """
-    if min(len(source), len(target)) < SETTINGS.min_dense_points:
+    if len(target) < SETTINGS.min_dense_points or len(source) < SETTINGS.test_points:
         return result
     rng, planes = np.random.default_rng(seed), _LocalPlanes(target)
     if search and planes.has_thin_walls():

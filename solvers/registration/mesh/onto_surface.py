@@ -10,10 +10,11 @@ from alignlab.core.poses import Points, Pose, apply_pose, invert_pose, rms_radiu
 from alignlab.core.registration import FreeDirection, Registration
 from alignlab.solvers.registration.geometry.downsample import subsample
 from alignlab.solvers.registration.geometry.projection import TargetSurface
+from alignlab.solvers.registration.mesh.changes import stable_pose
 from alignlab.solvers.registration.mesh.scan import Scan
 from alignlab.solvers.registration.mesh.search import search_poses
 from alignlab.solvers.registration.mesh.settings import SETTINGS
-from alignlab.solvers.registration.mesh.verdict import decide
+from alignlab.solvers.registration.mesh.verdict import WRONG_SIZE, decide
 
 _OVERLAP_SAMPLES = 5_000
 # A sample of the surface was scanned if a point lies within this many of the scan's nearest-neighbour distances.
@@ -39,7 +40,11 @@ class SurfacePair:
         guess = None if init is None else self._oriented(init)
         whole = self._onto_surface(self._points, guess)
         is_clear = whole.overlap >= SETTINGS.whole_overlap or whole.changed <= SETTINGS.detached_clutter
-        result = whole if whole.verdict != "failed" and is_clear else self._in_clutter(whole, guess, as_clouds())
+        # A scan in too large a unit is a speck, which fits into any corner.
+        if guess is None and whole.verdict != "sure":
+            is_clear &= rms_radius(self._samples) < SETTINGS.max_size_ratio * rms_radius(self._points)
+        is_final = whole.reason.startswith(WRONG_SIZE) or (whole.verdict != "failed" and is_clear)
+        result = whole if is_final else self._in_clutter(whole, guess, as_clouds())
         return self._reversed(result) if self._is_swapped else result
 
     def _onto_surface(self, points: Points, guess: Pose | None, *, is_confirmed: bool = False) -> Registration:
@@ -48,7 +53,13 @@ class SurfacePair:
         finalists = search_poses(scan, self._samples, start[None], self._rng)
         # Clouds that are already aligned stay so, even where the part is symmetric.
         is_guess = guess is not None or scan.metric.distances(finalists, start).min() <= SETTINGS.same_coarse_pose
-        result = decide(scan, finalists, start if is_guess else None, is_confirmed=is_confirmed)
+        beaten = finalists[:0]
+        if (stable := stable_pose(scan, finalists[0], self._rng)) is not None:
+            # A symmetric twin of the best pose was dragged in the same way, so it gets the same correction.
+            is_twin = scan.metric.distances(finalists, finalists[0]) > SETTINGS.reach
+            beaten, twins = finalists[~is_twin], finalists[is_twin] @ np.linalg.solve(finalists[0], stable)
+            finalists = np.concatenate([stable[None], twins])
+        result = decide(scan, finalists, beaten, start if is_guess else None, is_confirmed=is_confirmed)
         alternatives = tuple(pose @ scan.centring for pose in result.alternatives)
         overlap = result.overlap * (1 - scan.stray_share)
         return replace(result, transform=result.transform @ scan.centring, alternatives=alternatives, overlap=overlap)
@@ -66,12 +77,14 @@ class SurfacePair:
                 if local.verdict == "sure" and rough.verdict == "ambiguous":
                     return self._with_other_places(local, rough)
                 return local
-        if whole.verdict == "failed":
-            # The other method knows more causes, such as a wrong unit or a mirror image.
-            is_explained = "scaled by" in whole.reason or is_found
-            return whole if is_explained else replace(whole, reason=f"{whole.reason}; as clouds, {rough.reason}")
-        reason = f"only {whole.overlap:.0%} of the scan lies near the surface, and the rest runs on from it"
-        return replace(whole, verdict="ambiguous", reason=whole.reason or reason, confidence=whole.confidence / 2)
+        if whole.verdict == "sure":
+            reason = f"only {whole.overlap:.0%} of the scan lies near the surface, and the rest runs on from it"
+            return replace(whole, verdict="ambiguous", reason=reason, confidence=whole.confidence / 2)
+        if is_found:
+            return whole
+        # The other method knows more causes, such as a wrong unit or a mirror image.
+        reason = f"{whole.reason}; as clouds, {rough.reason}" if whole.verdict == "failed" else rough.reason
+        return replace(whole, verdict="failed", reason=reason, confidence=0.0, alternatives=(), free_directions=())
 
     def _crop(self, pose: Pose) -> Points:
         points = subsample(self._points, SETTINGS.max_crop_points, self._rng)

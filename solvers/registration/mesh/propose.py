@@ -9,7 +9,7 @@ from alignlab.core.poses import Points, Pose, Poses, apply_pose, invert_pose, ma
 from alignlab.solvers.registration.auto.ppf import ppf_poses
 from alignlab.solvers.registration.geometry.axes import CUBE_ROTATIONS, Axes, axis_alignments
 from alignlab.solvers.registration.geometry.downsample import voxel_downsample_to
-from alignlab.solvers.registration.geometry.robust_fit import cauchy_weights, consensus_steps
+from alignlab.solvers.registration.geometry.robust_fit import cauchy_weights
 from alignlab.solvers.registration.geometry.surface import make_surface
 from alignlab.solvers.registration.mesh.scan import Scan
 from alignlab.solvers.registration.mesh.settings import SETTINGS
@@ -53,7 +53,7 @@ def turned_over(scan: Scan, pose: Pose, axes: Axes) -> Poses:
 def swept(scan: Scan, pose: Pose, points: Points) -> Poses:
     """The best places for `points` along each motion that the smooth faces leave open, such as a flange's spin."""
     jacobian, (heights, _, is_opposite) = scan.linearise(pose, scan.smooth[: SETTINGS.ranking_points])
-    weights = cauchy_weights(heights, SETTINGS.ranking_scale * scan.radius + 2 * scan.roughness) * is_opposite
+    weights = cauchy_weights(heights, SETTINGS.ranking_scale * scan.radius + 2 * scan.noise) * is_opposite
     stiffnesses, directions = np.linalg.eigh((jacobian.T * weights) @ jacobian)
     found = [np.empty((0, 4, 4))]
     for step in slides_and_spins(directions[:, stiffnesses < SETTINGS.sweep_stiffness * weights.sum()]):
@@ -64,14 +64,6 @@ def swept(scan: Scan, pose: Pose, points: Points) -> Poses:
         minima = np.flatnonzero((costs <= np.roll(costs, 1)) & (costs <= np.roll(costs, -1)))
         found.append(poses[minima[np.argsort(costs[minima])][: SETTINGS.sweep_minima]])
     return np.concatenate(found)
-
-
-def on_stable_parts(scan: Scan, pose: Pose, rng: np.random.Generator) -> Poses:
-    """Poses that each fit a large part of the scan exactly, where this one may be a compromise between parts."""
-    points = scan.points[: SETTINGS.ranking_points]
-    jacobian, (heights, _, _) = scan.linearise(pose, points)
-    scale = max(SETTINGS.final_icp.kernel_scales[-1] * scan.radius, scan.roughness)
-    return pose @ scan.motions.poses(consensus_steps(points, jacobian, heights, scale, rng))
 
 
 def slides_and_spins(steps: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -13,6 +13,9 @@ from alignlab.solvers.registration.geometry.robust_fit import Motions, cauchy_we
 from alignlab.solvers.registration.geometry.se3 import PoseMetric
 from alignlab.solvers.registration.mesh.settings import SETTINGS, IcpSchedule
 
+# Ten points with unit noise lie about this far from their own plane, at the 40th percentile.
+_ROUGHNESS_PER_NOISE = 0.74
+
 
 class Scan:
     """A sample of a cloud, centred on the origin. Poses in this package put these points onto the surface.
@@ -20,9 +23,10 @@ class Scan:
     Attributes:
         centring: The pose from the user's coordinates to these.
         points: A uniform sample in random order, without isolated strays.
+        is_fitted: Which of them the pose is fitted to: all, unless a part of the scan is known to have changed.
         smooth: Those of them that lie away from edges.
         mixed: An order of the points in which two of three are on edges or rims, for small samples to show them.
-        roughness: The scanner's noise, or more where the cloud is sparse.
+        noise: The standard deviation of the scanner's noise; more where either cloud is sparse.
         stray_share: The fraction of the cloud that was left out as strays.
     """
 
@@ -38,14 +42,21 @@ class Scan:
 
         self.centring = make_pose(np.eye(3), -points.mean(axis=0))
         self.points = points - points.mean(axis=0)
+        self.is_fitted = np.ones(len(points), np.bool_)
         self.axes = fit_axes(self.points)
         self.radius = float(np.sqrt(self.axes.variances.sum()))
-        self.roughness = float(np.quantile(roughness, 0.4))
+        self.least_deviation = least_deviation(self.radius, surface)
+        self.noise = max(float(np.quantile(roughness, 0.4)) / _ROUGHNESS_PER_NOISE, self.least_deviation)
         self.motions, self.metric = Motions(self.points), PoseMetric(self.axes)
         self.smooth = self.points[roughness <= np.quantile(roughness, 0.7)]
         count = max(int(SETTINGS.feature_share * len(points)), min(len(points), SETTINGS.ranking_points) // 3, 1)
         edges, rims = (np.sort(np.argsort(-measure)[:count]) for measure in (roughness, lopsidedness))
         self.mixed = self.points[np.column_stack([np.arange(count), rng.permutation(edges), rims]).ravel()]
+
+    def fit_only_behind(self, plane: NDArray[np.float64]) -> None:
+        """Leave the points in front of a plane, given as its normal and offset (4,), out of every later fit."""
+        self.is_fitted = self.points @ plane[:3] + plane[3] <= 0
+        self.mixed = self.mixed[self.mixed @ plane[:3] + plane[3] <= 0]
 
     def project(self, poses: Poses, points: Points) -> Projection:
         """For each of k poses, shapes (k, n) and (k, n, 3), with the normals taken back to the scan's frame."""
@@ -77,4 +88,9 @@ class Scan:
 
     @property
     def _least_scale(self) -> float:
-        return min(2 * self.roughness, SETTINGS.fine_icp.kernel_scales[0] * self.radius)
+        return min(2 * self.noise, SETTINGS.fine_icp.kernel_scales[0] * self.radius)
+
+
+def least_deviation(radius: float, surface: TargetSurface) -> float:
+    """Distances below this are rounding, or the error of a cloud's patches."""
+    return max(SETTINGS.min_deviation * radius, SETTINGS.min_cloud_deviation * surface.resolution)

@@ -12,9 +12,6 @@ from alignlab.solvers.registration.mesh.scan import Scan
 from alignlab.solvers.registration.mesh.settings import SETTINGS, IcpSchedule
 from alignlab.solvers.registration.mesh.walls import wall_variants
 
-# With fewer misplaced points than this, a pose explains the whole scan, and a wider search could only tie with it.
-_EXPLAINED = 0.002
-
 log = logging.getLogger(__name__)
 
 
@@ -40,8 +37,7 @@ def search_poses(scan: Scan, samples: Points, starts: Poses, rng: np.random.Gene
             points = _with_misplaced_points(scan, best)[0]
             hypotheses.add_coarse(propose.turned_over(scan, best, axes), SETTINGS.kept_proposals // 2)
             hypotheses.add(propose.swept(scan, best, points), points=points)
-            hypotheses.add(propose.on_stable_parts(scan, best, rng), SETTINGS.stable_icp, scan.points)
-        if _with_misplaced_points(scan, hypotheses.poses[0])[1] < _EXPLAINED:
+        if _with_misplaced_points(scan, hypotheses.poses[0])[1] < SETTINGS.explained:
             break
     is_close = hypotheses.costs <= hypotheses.costs[0] + SETTINGS.finalist_margin
     return hypotheses.poses[is_close][: SETTINGS.finalists]
@@ -67,16 +63,13 @@ class _Hypotheses:
                 poses = self._best_of(poses, part[-1], SETTINGS.same_coarse_pose)[:count]
             self.add(poses)
 
-    def add(self, poses: Poses, schedule: IcpSchedule = SETTINGS.fine_icp, points: Points | None = None) -> None:
+    def add(self, poses: Poses, points: Points | None = None) -> None:
         """Optimise poses, and add each new one with the best of its variants on the other faces of thin walls."""
         if not len(poses):
             return
         scan = self._scan
-        for pose in self._insert(scan.icp(poses, schedule, points)):
-            if len(variants := wall_variants(scan, pose)):
-                variants = np.concatenate([pose[None], variants])
-                variants = variants[scan.metric.distinct(variants, 4 * SETTINGS.same_pose)[1:]]
-            if len(variants):
+        for pose in self._insert(scan.icp(poses, SETTINGS.fine_icp, points)):
+            if len(variants := wall_variants(scan, pose, scan.smooth)):
                 variants = self._best_of(variants, SETTINGS.ranking_scale, SETTINGS.same_pose)
                 self._insert(scan.icp(variants[: SETTINGS.kept_wall_variants], SETTINGS.fine_icp))
 
@@ -101,6 +94,6 @@ def _with_misplaced_points(scan: Scan, pose: Pose) -> tuple[Points, float]:
     A better pose differs in just those points, and they may be too few, such as one hole's, for any other sample.
     """
     heights = scan.project(pose[None], scan.points).heights[0]
-    limit = min(stable_deviation(heights, SETTINGS.min_deviation * scan.radius), SETTINGS.ranking_scale * scan.radius)
+    limit = min(stable_deviation(heights, scan.least_deviation), SETTINGS.ranking_scale * scan.radius)
     misplaced = scan.points[np.abs(heights) > STABLE_DEVIATIONS * limit]
     return np.vstack([misplaced[: SETTINGS.sweep_points // 4], scan.mixed]), len(misplaced) / len(heights)

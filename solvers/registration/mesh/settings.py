@@ -53,16 +53,17 @@ class Settings:
     # Local optimisation
     coarse_icp: IcpSchedule = IcpSchedule((0.15, 0.08, 0.04, 0.02, 0.02), 120)
     fine_icp: IcpSchedule = IcpSchedule((0.02, 0.01, 0.005, 0.003, 0.003), 360)
-    final_icp: IcpSchedule = IcpSchedule((0.003, 0.002, 0.001), 1_500)
+    final_icp: IcpSchedule = IcpSchedule((0.001, 0.001, 0.001), 1_500)
     # Only this many rough poses go on after the first two iterations.
     coarse_survivors: int = 40
-    stable_icp: IcpSchedule = IcpSchedule((0.002, 0.001), 500)
     same_coarse_pose: float = 0.05  # radii
     same_pose: float = 0.001  # radii
     kept_proposals: int = 10
     kept_wall_variants: int = 2
     comparing_points: int = 180
     max_rounds: int = 4
+    # With fewer misplaced points, a pose explains the whole scan, and a wider search could only tie with it.
+    explained: float = 0.002  # of the points
 
     # Ranking
     ranking_points: int = 1_200
@@ -74,9 +75,25 @@ class Settings:
     # A hypothesis is no finalist if its mean cost, of which a misplaced point adds about 5, trails by more than this.
     finalist_margin: float = 0.5
 
+    # Changes, which are looked for if this share of the scan lies off the surface by more than its noise
+    min_misplaced: float = 0.02
+    fitted_sides: int = 32
+    scored_sides: int = 100
+    # The shares of the scan in the sides that are fitted first, and then again.
+    narrow_side: float = 0.4
+    wide_side: float = 0.55
+    side_icp: IcpSchedule = IcpSchedule((0.03, 0.01, 0.003, 0.001, 0.001), 500)
+    side_rounds: int = 2
+    kept_sides: int = 4
+    # A side is clean while under one point in this many is off the surface.
+    misplaced_weight: float = 30
+    min_side_gain: float = 0.02
+
     # The verdict
     # Below this, distances are rounding in single precision.
     min_deviation: float = 1e-6  # radii
+    # A cloud's patches are no truer than this.
+    min_cloud_deviation: float = 0.02  # of its spacing
     # A point favours one pose if it lies this much closer to the surface under it than under another.
     decisive_gap: float = 3  # deviations
     sure_z: float = 3  # z
@@ -90,7 +107,7 @@ class Settings:
     outline_weight: float = 1.5
     # Motions that more of the points resist need no trial.
     firm_stiffness: float = 0.02  # of the points' total weight
-    max_deviation: float = 0.02  # radii; or twice the scan's own roughness, up to `max_noisy_deviation`
+    max_deviation: float = 0.02  # radii; or twice the scan's own noise, up to `max_noisy_deviation`
     max_noisy_deviation: float = 0.04  # radii
     min_overlap: float = 0.5
     # Moulded and cast parts shrink by less.
@@ -100,6 +117,7 @@ class Settings:
     whole_overlap: float = 0.9
     # ... unless the rest stands apart. The rest of a different part runs on from the surface, through points in reach.
     detached_clutter: float = 0.02  # of the points within reach
+    max_size_ratio: float = 10  # the surface's radius over the scan's
     crop_margin: float = 0.1  # radii
     min_crop_points: int = 100
     max_crop_points: int = 400_000

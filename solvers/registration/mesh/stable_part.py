@@ -15,6 +15,7 @@ from alignlab.solvers.registration.geometry.robust_fit import (
     stable_deviation,
     stable_step,
 )
+from alignlab.solvers.registration.mesh.scan import least_deviation
 from alignlab.solvers.registration.mesh.settings import SETTINGS
 
 _MIN_POINTS = 100
@@ -25,8 +26,6 @@ _VOTES, _VOTERS = 3, 7
 _MARGIN_POINTS = 48
 # Steps omit the motions that a smaller share of the points resists, along which a pose would drift with the noise.
 _MIN_STIFFNESS = 0.002
-# Patches are no truer than this, in spacings of the cloud.
-_MIN_DEVIATION = 0.02
 
 
 class StablePart:
@@ -43,7 +42,7 @@ class StablePart:
         overlaps = is_opposite & (np.abs(heights) <= SETTINGS.reach * radius)
         self.is_measurable = bool(overlaps.sum() >= _MIN_POINTS)
         self._heights = heights[overlaps]
-        self._least = max(SETTINGS.min_deviation * radius, _MIN_DEVIATION * surface.resolution)
+        self._least = least_deviation(radius, surface)
         self._deviation = stable_deviation(self._heights, self._least)
         if self.is_measurable:
             self._centring = make_pose(np.eye(3), -moved[overlaps].mean(axis=0))

@@ -20,6 +20,7 @@ from alignlab.solvers.registration.mesh.settings import SETTINGS
 
 Heights = NDArray[np.float64]
 
+WRONG_SIZE = "the scan fits the surface only when it is scaled by"
 # No search is exhaustive.
 _MAX_CONFIDENCE = 0.99
 # A step along a motion that fewer points resist only follows their noise; with the second count it is exact enough.
@@ -42,32 +43,33 @@ def fit_stable_points(scan: Scan, pose: Pose, min_stiffness: float = _FEWEST_POI
     """One Gauss-Newton step, which omits the motions that fewer than `min_stiffness` points of a dense scan resist."""
     jacobian, (heights, _, is_opposite) = scan.linearise(pose, scan.points)
     stiffness = min(min_stiffness, len(heights) / 1000 * np.sqrt(min_stiffness))
-    step = stable_step(jacobian[is_opposite], heights[is_opposite], _deviation(scan, heights), stiffness)
+    rows = is_opposite & scan.is_fitted
+    step = stable_step(jacobian[rows], heights[rows], _deviation(scan, heights[scan.is_fitted]), stiffness)
     heights = heights + jacobian @ step
-    return Fit(pose @ scan.motions.poses(step), heights, _deviation(scan, heights))
+    return Fit(pose @ scan.motions.poses(step), heights, _deviation(scan, heights[scan.is_fitted]))
 
 
-def decide(scan: Scan, finalists: Poses, guess: Pose | None, *, is_confirmed: bool) -> Registration:
-    """The best pose, or of those that tie with it the one nearest to the guess, with its verdict.
+def decide(scan: Scan, finalists: Poses, beaten: Poses, guess: Pose | None, *, is_confirmed: bool) -> Registration:
+    """The best finalist, or of those that tie with it the one nearest to the guess, with its verdict.
 
     Args:
+        finalists: The likeliest comes first.
+        beaten: Poses that cannot be the answer, but can still cast doubt on it.
         is_confirmed: Whether another method has found the part here, so that a loose fit is the part's own shape.
     """
     fits = [fit_stable_points(scan, pose) for pose in scan.icp(_unbeaten(scan, finalists), SETTINGS.final_icp)]
     if guess is not None:
         fits.append(in_place := fit_stable_points(scan, guess, _FIRM_POINTS))
-    ranking_scale = max(SETTINGS.ranking_scale * scan.radius, scan.roughness)
-    scale = max(min(fits, key=lambda fit: _loss(scan, fit, ranking_scale)).deviation, scan.surface.resolution / 20)
-    fits.sort(key=lambda fit: _loss(scan, fit, min(ranking_scale, STABLE_DEVIATIONS * scale)))
     best = fits[0]
-    # The mean loss can be swayed by the noise of many points, where only a few tell two poses apart.
+    # The search ranked them on samples, which may hold none of the few points that tell two poses apart.
     for fit in fits[1:]:
-        if _lead(fit.heights, best.heights, scale) >= SETTINGS.sure_z:
+        is_elsewhere = scan.metric.distances(fit.pose[None], best.pose)[0] > SETTINGS.reach
+        if (is_elsewhere or not len(beaten)) and _lead(fit.heights, best.heights, best.deviation) > 1:
             best = fit
     if guess is not None:
-        tied = [fit for fit in fits if _is_as_good(fit, best, scale)]
+        tied = [fit for fit in fits if _is_as_good(fit, best)]
         best = min(tied, key=lambda fit: scan.metric.distances(fit.pose[None], guess)[0])
-    others = [fit for fit in fits if fit is not best]
+    others = [fit for fit in fits if fit is not best] + [fit_stable_points(scan, pose) for pose in beaten]
     # Where the data leave some play, a guess that fits is better evidence than the middle of it.
     if guess is not None and best is in_place:
         best = fit_stable_points(scan, best.pose, _FIRM_POINTS)
@@ -106,7 +108,7 @@ def fit_scale(scan: Scan, pose: Pose) -> tuple[Pose, float]:
     for scale in _SCALE_FIT_KERNELS:
         jacobian, (heights, normals, _) = scan.linearise(pose, points)
         jacobian = np.column_stack([jacobian, np.vecdot(points, normals) / scan.radius])
-        roots = np.sqrt(cauchy_weights(heights, max(scale * scan.radius, scan.roughness)))
+        roots = np.sqrt(cauchy_weights(heights, max(scale * scan.radius, scan.noise)))
         step = np.linalg.lstsq(jacobian * roots[:, None], -heights * roots, rcond=1e-3)[0]
         growth = np.exp(np.clip(step[6] / scan.radius, -0.05, 0.05))
         pose, factor = pose @ scan.motions.poses(step[:6]) @ np.diag([growth, growth, growth, 1]), factor * growth
@@ -114,7 +116,7 @@ def fit_scale(scan: Scan, pose: Pose) -> tuple[Pose, float]:
 
 
 def _unbeaten(scan: Scan, finalists: Poses) -> Poses:
-    """Without those that a sample of the points is enough to rule out, by a wide margin, in favour of the first."""
+    """Without those that a sample is enough to rule out by a wide margin in favour of the first."""
     first, *others = scan.project(finalists, scan.points[: SETTINGS.screening_points]).heights
     deviation = max(_deviation(scan, first), SETTINGS.final_icp.kernel_scales[-1] * scan.radius)
     return finalists[[True, *(_lead(first, heights, deviation) < SETTINGS.screening_z for heights in others)]]
@@ -122,11 +124,7 @@ def _unbeaten(scan: Scan, finalists: Poses) -> Poses:
 
 def _deviation(scan: Scan, heights: Heights) -> float:
     near = heights[np.abs(heights) <= SETTINGS.reach * scan.radius]
-    return stable_deviation(near, SETTINGS.min_deviation * scan.radius)
-
-
-def _loss(scan: Scan, fit: Fit, scale: float) -> float:
-    return float(np.log1p(np.square(np.abs(fit.heights).clip(max=SETTINGS.reach * scan.radius) / scale)).mean())
+    return stable_deviation(near, scan.least_deviation)
 
 
 def _lead(first: Heights, second: Heights, deviation: float) -> float:
@@ -141,42 +139,48 @@ def _lead(first: Heights, second: Heights, deviation: float) -> float:
     return float(min((ahead - behind) / np.sqrt(max(ahead + behind, 1)), by_ratio, key=abs))
 
 
-def _is_as_good(fit: Fit, best: Fit, deviation: float) -> bool:
-    return _lead(best.heights, fit.heights, deviation) < SETTINGS.sure_z and fit.deviation <= 1.2 * best.deviation
+def _is_as_good(fit: Fit, best: Fit) -> bool:
+    return _lead(best.heights, fit.heights, best.deviation) < SETTINGS.sure_z and fit.deviation <= 1.2 * best.deviation
 
 
 def _measured(scan: Scan, fit: Fit) -> Registration:
     distances = np.abs(fit.heights)
-    near = distances[distances <= SETTINGS.reach * scan.radius]
-    stable = near[near <= STABLE_DEVIATIONS * fit.deviation]
-    if not len(stable):
+    is_near, is_stable = distances <= SETTINGS.reach * scan.radius, distances <= STABLE_DEVIATIONS * fit.deviation
+    if not len(stable := distances[is_near & is_stable & scan.is_fitted]):
         return Registration(fit.pose, "sure", 0.0, 0.0)
-    residual, changed = float(np.sqrt(np.square(stable).mean())), 1 - len(stable) / len(near)
-    return Registration(fit.pose, "sure", len(near) / len(distances), residual, changed=changed)
+    residual, changed = float(np.sqrt(np.square(stable).mean())), float((~is_stable[is_near]).mean())
+    return Registration(fit.pose, "sure", float(is_near.mean()), residual, changed=changed)
 
 
 def _misfit(scan: Scan, fit: Fit, result: Registration, is_confirmed: bool) -> str:
     """Why the best pose is no answer; empty if it is one."""
     if result.overlap < SETTINGS.min_overlap:
         return f"at best {result.overlap:.0%} of the scan lies on the surface"
-    if result.changed > 0.002 or fit.deviation > 2 * scan.roughness:
-        scaled, factor = fit_scale(scan, fit.pose)
-        if abs(factor - 1) > SETTINGS.max_scale_error:
-            heights = scan.project(scaled[None], scan.points).heights[0]
-            deviation = _deviation(scan, heights)
-            misplaced = [(np.abs(each) > STABLE_DEVIATIONS * deviation).mean() for each in (heights, fit.heights)]
-            if _lead(heights, fit.heights, deviation) >= SETTINGS.sure_z and misplaced[0] < misplaced[1] / 4:
-                return f"the scan fits the surface only when it is scaled by {factor:.4g}"
-    noisy = min(2 * scan.roughness, SETTINGS.max_noisy_deviation * scan.radius)
+    if (factor := _scale_error(scan, fit, result.changed)) is not None:
+        return f"{WRONG_SIZE} {factor:.4g}"
+    noisy = min(2 * scan.noise, SETTINGS.max_noisy_deviation * scan.radius)
     if not is_confirmed and fit.deviation > max(SETTINGS.max_deviation * scan.radius, noisy):
         return f"the best pose leaves the scan {fit.deviation:.3g} from the surface, far more than its noise"
     return ""
 
 
+def _scale_error(scan: Scan, fit: Fit, changed: float) -> float | None:
+    """The factor on the scan's size, if there is one, that puts most of its misplaced points on the surface too."""
+    if changed < SETTINGS.explained and fit.deviation < 2 * scan.noise:
+        return None
+    scaled, factor = fit_scale(scan, fit.pose)
+    if abs(factor - 1) <= SETTINGS.max_scale_error:
+        return None
+    heights = scan.project(scaled[None], scan.points).heights[0]
+    deviation = min(_deviation(scan, heights), fit.deviation)
+    after, before = ((np.abs(each) > STABLE_DEVIATIONS * deviation).sum() for each in (heights, fit.heights))
+    return factor if after < before / 2 and _lead(heights, fit.heights, deviation) >= SETTINGS.sure_z else None
+
+
 def _soft_steps(scan: Scan, fit: Fit, share: float, count: float) -> tuple[NDArray[np.float64], Heights]:
     """Unit steps (k, 6) that are resisted by under that share of the points, or that count; and the exact heights."""
     jacobian, (heights, _, is_opposite) = scan.linearise(fit.pose, scan.points)
-    weights = tukey_weights(heights, fit.deviation) * is_opposite
+    weights = tukey_weights(heights, fit.deviation) * (is_opposite & scan.is_fitted)
     stiffnesses, directions = np.linalg.eigh((jacobian.T * weights) @ jacobian)
     return directions.T[stiffnesses < max(share * weights.sum(), count)], heights
 
@@ -186,14 +190,14 @@ def _centred_in_play(scan: Scan, fit: Fit) -> Pose:
 
     The loss is flat between those stops, so Gauss-Newton would leave the pose at whichever it came from.
     """
-    pose = fit.pose
+    pose, fitted = fit.pose, scan.points[scan.is_fitted]
     if scan.surface.resolution:
         return pose
     offsets = np.linspace(-_PLAY, _PLAY, _PLAY_STEPS) * fit.deviation
     for step in _soft_steps(scan, fit, 0.0, _FIRM_POINTS)[0]:
         poses = pose @ scan.motions.poses(np.outer(offsets, step))
-        ends = np.abs(scan.project(poses[[0, -1]], scan.points).heights)
-        points = scan.points[(np.abs(ends[0] - ends[1]) > fit.deviation) & (ends.max(axis=0) > 2 * fit.deviation)]
+        ends = np.abs(scan.project(poses[[0, -1]], fitted).heights)
+        points = fitted[(np.abs(ends[0] - ends[1]) > fit.deviation) & (ends.max(axis=0) > 2 * fit.deviation)]
         if len(points):
             heights = scan.project(poses, points[: SETTINGS.ranking_points]).heights / fit.deviation
             losses = np.square(heights).clip(max=(2 * STABLE_DEVIATIONS) ** 2).sum(axis=1) / 2

@@ -31,24 +31,25 @@ def far_faces(surface: TargetSurface, feet: Points, normals: Points, radius: flo
     return gaps
 
 
-def wall_variants(scan: Scan, pose: Pose) -> Poses:
-    """The pose refitted to the faces that a scanner would see from each of many directions; some may coincide."""
-    points = scan.smooth[: SETTINGS.wall_points]
+def wall_variants(scan: Scan, pose: Pose, points: Points) -> Poses:
+    """The other poses that put smooth points on the faces that a scanner would see, from any of many directions."""
+    points = points[: SETTINGS.wall_points]
     jacobian, (heights, normals, is_opposite) = scan.linearise(pose, points)
     feet = apply_pose(pose, points - heights[:, None] * normals)
     gaps = far_faces(scan.surface, feet, normals @ pose[:3, :3].T, scan.radius) * is_opposite
     if not gaps.any():
         return np.empty((0, 4, 4))
     # Of a wall's two faces, a scanner sees the one that lies farther towards it.
-    offsets = heights - gaps * (gaps * (_spread_directions(SETTINGS.view_directions) @ normals.T) > 0)
+    offsets = heights - gaps * (gaps * (spread_directions(SETTINGS.view_directions) @ normals.T) > 0)
     thickness, steps = float(np.median(np.abs(gaps[gaps != 0]))), np.zeros((len(offsets), 6))
     for scale in (2 * thickness, thickness / 2, thickness / 8):
         moved = offsets + steps @ jacobian.T
         steps += weighted_step(jacobian, moved, cauchy_weights(moved, scale) * is_opposite)
-    return pose @ scan.motions.poses(steps)
+    poses = pose @ scan.motions.poses(np.vstack([np.zeros(6), steps]))
+    return poses[scan.metric.distinct(poses, thickness / 4 / scan.radius)[1:]]
 
 
-def _spread_directions(count: int) -> Points:
+def spread_directions(count: int) -> Points:
     """A Fibonacci lattice on the unit sphere."""
     z, azimuths = np.linspace(-1, 1, 2 * count + 1)[1::2], np.pi * (3 - np.sqrt(5)) * np.arange(count)
     return np.column_stack([np.sqrt(1 - z**2) * np.cos(azimuths), np.sqrt(1 - z**2) * np.sin(azimuths), z])

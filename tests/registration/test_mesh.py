@@ -1,0 +1,121 @@
+"""Registration onto a surface: meshes, thin walls, and the stable part. Lengths are in millimetres."""
+
+import numpy as np
+import pytest
+import trimesh
+
+import alignlab
+from alignlab.core.poses import apply_pose, invert_pose, make_pose
+from alignlab.core.registration import Registration
+from alignlab.io.clouds.objects import mesh_cloud
+from alignlab.solvers.registration.mesh.clouds import refine_as_surfaces
+from benchmarks import parts
+from benchmarks.inspection import pose_error
+
+
+class Case:
+    """A bracket with walls of 1 mm, and a one-sided scan of it in a frame of its own."""
+
+    def __init__(self):
+        self.rng = rng = np.random.default_rng(11)
+        self.mesh = parts.bracket(rng)
+        self.points, self.pose = parts.scan(self.mesh, rng, rays=180), parts.random_pose(rng)
+        self.scan, self.part = apply_pose(invert_pose(self.pose), self.points), mesh_cloud(*self.mesh)
+
+    def error(self, pose):
+        return np.linalg.norm(apply_pose(pose, self.scan) - self.points, axis=1).max()
+
+
+@pytest.fixture
+def case():
+    return Case()
+
+
+def test_a_scan_lands_on_the_right_face_of_a_damaged_mesh_to_its_noise(case):
+    vertices, triangles = case.mesh
+    flipped = np.where(case.rng.random((len(triangles), 1)) < 0.3, triangles[:, ::-1], triangles)
+    result = alignlab.register(case.scan, mesh_cloud(vertices, np.vstack([flipped, triangles[::3], [[0, 0, 9]]])))
+    assert (result.verdict, result.alternatives) == ("sure", ())
+    assert case.error(result.transform) < 0.02
+    assert result.residual == pytest.approx(parts.NOISE, rel=0.1)
+    assert result.confidence > 0.9
+    assert result.changed < 0.002
+
+
+def test_a_mesh_may_be_the_source_and_in_another_unit(case):
+    result = alignlab.register(mesh_cloud(case.mesh.vertices / 1000, case.mesh.triangles), case.scan, scale=1000)
+    assert result.verdict == "sure"
+    assert case.error(np.linalg.inv(result.transform @ np.diag([1e-3, 1e-3, 1e-3, 1]))) < 0.02
+    assert 0.2 < result.overlap <= 1
+
+
+def test_a_moved_part_does_not_drag_the_rest_and_is_measured(case):
+    is_moved = case.points[:, 1] > np.quantile(case.points[:, 1], 0.65)
+    scan = apply_pose(invert_pose(case.pose), case.points + np.outer(is_moved, [1.6, 1.1, -0.5]))
+    comparison = alignlab.compare(scan, case.part, tolerance=0.1, register=True)
+    assert case.error(comparison.registration.transform) < 0.05
+    assert 0.15 < comparison.registration.changed < 0.36
+    assert np.abs(comparison.distances[~is_moved]).max() < 0.12
+
+
+@pytest.mark.slow
+def test_a_scan_of_the_wrong_size_is_not_sure(case):
+    result = alignlab.register(1.03 * case.scan, case.part)
+    assert result.verdict == "failed"
+    assert "scaled by 0.97" in result.reason
+
+
+def corner_of_a_box(half_sides, count=1500):
+    """The box, and a scan of its three faces that meet at one corner."""
+    rng, box = np.random.default_rng(0), trimesh.creation.box(2 * np.array(half_sides))
+    points = rng.uniform(-1, 1, (count, 3))
+    points[np.arange(count), np.arange(count) % 3] = 1
+    return box, points * half_sides + rng.normal(0, parts.NOISE, (count, 3))
+
+
+def test_a_symmetric_part_is_ambiguous_and_keeps_a_true_guess():
+    box, points = corner_of_a_box([100, 60, 25])
+    mesh, pose = parts.Mesh(np.array(box.vertices), np.array(box.faces)), parts.random_pose(np.random.default_rng(0))
+    result = alignlab.register(apply_pose(invert_pose(pose), points), box, init=pose)
+    assert (result.verdict, len(result.alternatives)) == ("ambiguous", 3)
+    assert result.confidence == pytest.approx(1 / 4, abs=0.02)
+    assert np.abs(apply_pose(result.transform @ invert_pose(pose), points) - points).max() < 0.02
+    for alternative in result.alternatives:
+        error, is_symmetry = pose_error(mesh, points, alternative @ invert_pose(pose))
+        assert is_symmetry
+        assert error < 0.05
+
+
+def test_a_scan_that_can_slide_names_the_direction_and_stays_put():
+    box, points = corner_of_a_box([200, 60, 25], count=6000)
+    points = points[np.abs(points[:, 0]) < 60]
+    result = alignlab.register(points, box, init=np.eye(4))
+    assert result.verdict == "ambiguous"
+    (free,) = result.free_directions
+    assert (free.kind, abs(free.axis[0])) == ("slide", pytest.approx(1, abs=1e-3))
+    assert np.abs(apply_pose(result.transform, points) - points).max() < 0.02
+
+
+@pytest.mark.slow
+def test_another_shape_fails(case, shapes):
+    assert alignlab.register(60 * shapes.rock(3000), case.part).verdict == "failed"
+
+
+@pytest.mark.slow
+def test_a_dense_cloud_of_a_thin_wall_is_met_on_the_right_face(case):
+    result = alignlab.register(case.scan, case.part.surface_points(200_000))
+    assert result.verdict != "failed"
+    assert case.error(result.transform) < 0.1
+
+
+def test_the_stable_part_of_two_clouds_is_fitted_and_an_unchanged_pair_is_left_alone(shapes):
+    source, target = (shapes.noisy(60 * shapes.rock(count), 0.05) for count in (6000, 20_000))
+    dragged = Registration(make_pose(np.eye(3), np.array([-0.4, -0.3, -0.3])), "sure", 1.0, 0.6)
+    is_moved = source[:, 0] > np.quantile(source[:, 0], 0.65)
+    result = refine_as_surfaces(source + np.outer(is_moved, [1.2, 1.1, 1.16]), target, dragged)
+    assert np.abs(apply_pose(result.transform, source) - source).max() < 0.05
+    assert result.changed == pytest.approx(0.35, abs=0.06)
+
+    result = refine_as_surfaces(source, target, Registration(np.eye(4), "sure", 1.0, 0.6))
+    assert np.array_equal(result.transform, np.eye(4))
+    assert result.changed < 0.03
