@@ -7,6 +7,7 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ from alignlab.solvers.registration.geometry.mesh import Mesh, MeshSurface
 from alignlab.solvers.registration.geometry.point_to_plane import fit_to_planes
 from benchmarks import parts
 from benchmarks.harness import Benchmark, Row, Settings, Table, in_fresh_process, markdown_table, run_alignlab, timed
+from benchmarks.harness.costs import Timing
 
 # The settings were chosen on brackets, blocks, boxes and every second ModelNet mesh, with seeds below this one.
 FIRST_SEED = 1000
@@ -187,15 +189,19 @@ def large_files(settings: Settings) -> Iterator[Row]:
     has_open3d = settings.has_peer("open3d")
     write_large_files(folder, *settings.pick((5_000_000, 708), smoke=(2000, 20)))
     ours = run_alignlab(["compare", folder / "scan.ply", folder / "part.ply", "-o", folder / "out.ply", "--json"])
-    runs = {"`alignlab compare`": (ours, json.loads(ours.value.stdout)["rms"])}
+    yield _cost_row("`alignlab compare`, file to file", ours, ours.peak_gigabytes, json.loads(ours.value.stdout)["rms"])
     if has_open3d:
         from benchmarks.peers.open3d_distances import compare_files
 
         peer = in_fresh_process(compare_files, folder)
-        runs["Open3D's `RaycastingScene`"] = peer, peer.value
-    for name, (cost, rms) in runs.items():
-        times = {"Time": f"{cost.seconds:.1f} s", "CPU time": f"{cost.cpu_seconds:.1f} s"}
-        yield {"Program": name, **times, "Peak memory": f"{cost.peak_gigabytes:.2f} GB", "RMS": f"{rms:.5f} mm"}
+        rms, alone = peer.value
+        yield _cost_row("Open3D, file to file", peer, peer.peak_gigabytes, rms)
+        yield _cost_row("Of that, `RaycastingScene` alone", alone, None, rms)
+
+
+def _cost_row(name: str, cost: Timing[Any], gigabytes: float | None, rms: float) -> Row:
+    times = {"Time": f"{cost.seconds:.1f} s", "CPU time": f"{cost.cpu_seconds:.1f} s"}
+    return {"Program": name, **times, "Peak memory": f"{gigabytes:.2f} GB" if gigabytes else "-", "RMS": f"{rms:.5f} mm"}
 
 
 BENCHMARK = Benchmark("inspection", __doc__, [Table(poses, poses_table), Table(distances), Table(large_files)])

@@ -16,6 +16,7 @@ _LINKS = 8
 # Points this many spacings apart are still neighbours, which allows for faces that were scanned at a slant.
 _LINK_SPACINGS = 4
 _SMOOTHING_NEIGHBOURS = 16
+_SUMMIT_POINTS, _CENTRAL_POINTS = 36, 5
 # A distance this small, over the size of the coordinates, is rounding in single precision.
 _ROUNDING = 2e-7
 
@@ -94,7 +95,22 @@ def _region(points: Points, distances: NDArray[np.float64], smoothed: NDArray[np
     noise = 1.5 * np.median(np.abs(np.abs(distances) - smoothed)) / np.sqrt(_SMOOTHING_NEIGHBOURS)
     at_peak = smoothed >= smoothed.max() - 3 * noise
     summit = points[at_peak]
-    x, y, z = summit[np.linalg.norm(summit - summit.mean(axis=0), axis=1).argmin()].tolist()
+    place = summit[np.linalg.norm(summit - summit.mean(axis=0), axis=1).argmin()]
+    peak = float(distances[at_peak].mean())
+    if len(summit) < _SUMMIT_POINTS <= 2 * len(points):
+        peak = _pointed_peak(points - place, distances)
     offsets = points - points.mean(axis=0)
     _, width, length = np.sort(np.ptp(offsets @ np.linalg.eigh(offsets.T @ offsets).eigenvectors, axis=0)).tolist()
-    return Region(float(distances[at_peak].mean()), (x, y, z), length, width, round(len(points) * thinning))
+    x, y, z = place.tolist()
+    return Region(peak, (x, y, z), length, width, round(len(points) * thinning))
+
+
+def _pointed_peak(offsets: Points, distances: NDArray[np.float64]) -> float:
+    """The top of a paraboloid through the nearest points. Where few lie at the top, their mean would blunt it."""
+    nearest = np.argsort(np.linalg.norm(offsets, axis=1))[:_SUMMIT_POINTS]
+    offsets, distances = offsets[nearest], distances[nearest]
+    u, v = np.linalg.svd(offsets - offsets.mean(axis=0), full_matrices=False).U.T[:2]
+    terms = np.column_stack([np.ones_like(u), u, v, u * u, u * v, v * v])
+    fitted = terms @ np.linalg.lstsq(terms, distances)[0]
+    middle = fitted[:_CENTRAL_POINTS]
+    return float(np.clip(middle[np.abs(middle).argmax()], distances.min(), distances.max()))

@@ -93,5 +93,5 @@ def _regions(comparison: Comparison) -> Section:
         (number, f"{region.peak:+.3g}", region.size_text, region.place_text, f"{region.points:,}")
         for number, region in enumerate(comparison.regions, 1)
     ]
-    note = f"Connected points beyond {beyond}. The peak is a local mean, so that noise does not add to it."
+    note = f"Connected points beyond {beyond}. The peak is a local fit, so that noise does not add to it."
     return Section("Worst regions", note, Table(("Region", "Peak", "Size", "Place of the peak", "Points"), rows))
