@@ -201,7 +201,12 @@ def large_files(settings: Settings) -> Iterator[Row]:
 
 def _cost_row(name: str, cost: Timing[Any], gigabytes: float | None, rms: float) -> Row:
     times = {"Time": f"{cost.seconds:.1f} s", "CPU time": f"{cost.cpu_seconds:.1f} s"}
-    return {"Program": name, **times, "Peak memory": f"{gigabytes:.2f} GB" if gigabytes else "-", "RMS": f"{rms:.5f} mm"}
+    return {
+        "Program": name,
+        **times,
+        "Peak memory": f"{gigabytes:.2f} GB" if gigabytes else "-",
+        "RMS": f"{rms:.5f} mm",
+    }
 
 
 BENCHMARK = Benchmark("inspection", __doc__, [Table(poses, poses_table), Table(distances), Table(large_files)])

@@ -99,7 +99,7 @@ def _register_and_write(arguments: Namespace) -> "Registration":
         title = f"{arguments.source.name} onto {arguments.target.name}"
         facts = _facts(result) | {"method": arguments.method}
         unit = target.crs.units[0].name if target.crs and target.crs.units else ""
-        pair_page(arguments.report, title, facts, source.points, target.points, result, unit)
+        pair_page(arguments.report, title, facts, source.points, target.points, result, unit, target.mesh)
     return result
 
 

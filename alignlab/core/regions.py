@@ -97,7 +97,7 @@ def _region(points: Points, distances: NDArray[np.float64], smoothed: NDArray[np
     summit = points[at_peak]
     place = summit[np.linalg.norm(summit - summit.mean(axis=0), axis=1).argmin()]
     peak = float(distances[at_peak].mean())
-    if len(summit) < _SUMMIT_POINTS <= 2 * len(points):
+    if len(summit) < _SUMMIT_POINTS <= len(points):
         peak = _pointed_peak(points - place, distances)
     offsets = points - points.mean(axis=0)
     _, width, length = np.sort(np.ptp(offsets @ np.linalg.eigh(offsets.T @ offsets).eigenvectors, axis=0)).tolist()
@@ -107,7 +107,7 @@ def _region(points: Points, distances: NDArray[np.float64], smoothed: NDArray[np
 
 def _pointed_peak(offsets: Points, distances: NDArray[np.float64]) -> float:
     """The top of a paraboloid through the nearest points. Where few lie at the top, their mean would blunt it."""
-    nearest = np.argsort(np.linalg.norm(offsets, axis=1))[:_SUMMIT_POINTS]
+    nearest = np.argsort(np.linalg.norm(offsets, axis=1))[: min(_SUMMIT_POINTS, len(offsets) // 3)]
     offsets, distances = offsets[nearest], distances[nearest]
     u, v = np.linalg.svd(offsets - offsets.mean(axis=0), full_matrices=False).U.T[:2]
     terms = np.column_stack([np.ones_like(u), u, v, u * u, u * v, v * v])

@@ -12,6 +12,7 @@ from alignlab.reports.cloud_views import DistanceLayer, Layer, broad_side, cloud
 from alignlab.reports.page import Section, Table, write_page
 from alignlab.reports.registration import SOURCE_COLOUR, TARGET_COLOUR
 from alignlab.reports.tables import figure_text, matrix_text
+from alignlab.solvers.registration.geometry.mesh import Mesh, MeshSurface
 
 _CONTROLS = "Drag to turn, and with Shift to move. Ctrl and the wheel zoom."
 _SYMBOLS = {"metre": "m", "foot": "ft", "US survey foot": "US ft"}
@@ -35,11 +36,13 @@ def pair_page(
     target: Points,
     result: Registration,
     unit: str = "",
+    mesh: Mesh | None = None,
 ) -> None:
     """The facts and the matrix; the clouds after the move, the distances, any competing poses, and the clouds before.
 
     Args:
         unit: The name of the target's unit of length, if it is known.
+        mesh: The mesh that `target` is a sample of, if any, to measure the distances from.
     """
     source = source[shown_rows(len(source))]
     whole = Layer("target", target[shown_rows(len(target))], TARGET_COLOUR)
@@ -48,25 +51,26 @@ def pair_page(
     sections = [Section("Result", table=Table.of_facts(facts), matrices={caption: matrix_text(result.transform)})]
     # A network that has diverged gives NaN.
     if np.isfinite(result.transform).all():
-        sections += _after(apply_pose(result.transform, source), target, whole, result, unit)
+        sections += _after(apply_pose(result.transform, source), target, mesh, whole, result, unit)
     if result.alternatives:
         sections.append(_competing_poses(source, whole, result, unit))
     write_page(path, title, [*sections, _before(source, whole, unit)])
 
 
-def _after(moved: Points, target: Points, whole: Layer, result: Registration, unit: str) -> list[Section]:
+def _after(
+    moved: Points, target: Points, mesh: Mesh | None, whole: Layer, result: Registration, unit: str
+) -> list[Section]:
     failed = result.verdict == "failed"
     layers = [whole if failed else _around(moved, target, whole), Layer("source", moved, SOURCE_COLOUR)]
     viewer = broad_side(np.vstack([layer.points for layer in layers]))
     layers += [_axis(direction, rms_radius(moved)) for direction in result.free_directions]
     heading = "The best pose found" if failed else "After"
-    note = (
-        f"From {len(moved):,} points of the moved source to the nearest point of the target, so the target's own point "
-        "spacing is part of each distance."
-    )
+    nearest = "point of the target, so the target's own point spacing is part of each distance"
+    note = f"From {len(moved):,} points of the moved source to the nearest {'triangle' if mesh else nearest}."
+    distances = MeshSurface(mesh).closest(moved)[0] if mesh else _nearest_distances(moved, target)
     return [
         Section(heading, _CONTROLS, view=cloud_view({heading: layers}, unit, viewer)),
-        distance_section("Distances", note, _distances(moved, target, result.overlap), unit, viewer),
+        distance_section("Distances", note, _distance_layer(moved, distances, result.overlap), unit, viewer),
     ]
 
 
@@ -84,13 +88,16 @@ def _axis(direction: FreeDirection, radius: float) -> Layer:
     return Layer(f"axis of a free {direction.kind}", line, _AXIS_COLOURS[direction.kind], shaded=False)
 
 
-def _distances(moved: Points, target: Points, overlap: float) -> DistanceLayer:
+def _nearest_distances(moved: Points, target: Points) -> np.ndarray:
     # Of a huge target, only the part around the source can be in the colours' range.
     if len(target) > _MOST_POINTS_MEASURED:
         margin = rms_radius(moved)
         near = target[((target > moved.min(axis=0) - margin) & (target < moved.max(axis=0) + margin)).all(axis=1)]
         target = near if len(near) else target[shown_rows(len(target))]
-    distances = KDTree(target, balanced_tree=False, compact_nodes=False).query(moved)[0]
+    return KDTree(target, balanced_tree=False, compact_nodes=False).query(moved)[0]
+
+
+def _distance_layer(moved: Points, distances: np.ndarray, overlap: float) -> DistanceLayer:
     typical = float(np.quantile(distances, max(_LEAST_OVERLAP, overlap) / 2))
     return DistanceLayer("distance", moved, distances, max(_COLOUR_RANGE * typical, 1e-9 * rms_radius(moved)))
 

@@ -111,6 +111,12 @@ def test_a_dent_is_found_with_its_depth_place_and_size(rng):
     assert not alignlab.compare(dented(rng)[:, :2] @ np.eye(2, 3), SHEET).regions
 
 
+def test_a_pointed_dent_is_not_blunted(rng):
+    points = dented(rng, 3000) * [1, 1, 0]
+    points[:, 2] = rng.normal(0, 0.005, 3000) + 0.5 * np.exp(-np.square(points[:, :2] - 15).sum(axis=1) / 4**2)
+    assert alignlab.compare(points, SHEET, tolerance=0.1).regions[0].peak == pytest.approx(0.5, abs=0.01)
+
+
 def test_the_spacing_of_a_cloud_is_not_an_error(shapes):
     target, directions = shapes.sphere(3000), shapes.sphere(500)
     assert alignlab.compare(directions, target).maximum < 2e-4
