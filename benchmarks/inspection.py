@@ -14,11 +14,11 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 import alignlab
+from alignlab.api.clouds import mesh_of
 from alignlab.core.errors import MissingDataError
 from alignlab.core.poses import Points, Pose, apply_pose, invert_pose
 from alignlab.io.clouds import read_cloud
 from alignlab.io.clouds.objects import mesh_cloud
-from alignlab.io.clouds.triangles import triangulate
 from alignlab.solvers.registration.geometry.mesh import Mesh, MeshSurface
 from alignlab.solvers.registration.geometry.point_to_plane import fit_to_planes
 from benchmarks import parts
@@ -44,11 +44,9 @@ def modelnet(rng: np.random.Generator) -> Mesh:
     files = sorted(Path(os.environ.get("ALIGNLAB_DATA", ""), "modelnet40/ModelNet40").glob("*/*/*.off"))[1::2]
     if "ALIGNLAB_DATA" not in os.environ or not files:
         raise MissingDataError("set ALIGNLAB_DATA to the folder that holds modelnet40/ModelNet40")
-    mesh = read_cloud(files[rng.integers(len(files))])
-    assert mesh.faces is not None
-    return Mesh(
-        mesh.points * parts.LENGTH / np.ptp(mesh.points, axis=0).max(), triangulate(mesh.points, mesh.faces.corners)
-    )
+    mesh = mesh_of(read_cloud(files[rng.integers(len(files))]))
+    assert mesh is not None
+    return Mesh(mesh.vertices * parts.LENGTH / np.ptp(mesh.vertices, axis=0).max(), mesh.triangles)
 
 
 def symmetry_near(mesh: Mesh, motion: Pose) -> Pose | None:

@@ -16,9 +16,11 @@ from alignlab.io import clouds
 from alignlab.io.clouds import Cloud
 from alignlab.io.clouds.crs import CoordinateSystem
 from alignlab.io.clouds.objects import as_cloud
+from alignlab.io.clouds.triangles import triangulate
 from alignlab.io.clouds.units import check_not_degrees
 from alignlab.io.destinations import check_destinations
 from alignlab.io.text import naming
+from alignlab.solvers.registration.geometry.mesh import Mesh
 
 FilePath = str | PathLike[str]
 # A file, a `Cloud`, or any of the objects that `as_cloud` knows by their attributes.
@@ -83,6 +85,15 @@ def opened(given: CloudLike, name: str, encoding: str | None = None) -> Iterator
         cloud = as_cloud(given)
         check_not_degrees(cloud)
         yield cloud
+
+
+def name_of(given: object, otherwise: str) -> str:
+    return str(given) if isinstance(given, str | PathLike) else otherwise
+
+
+def mesh_of(cloud: Cloud) -> Mesh | None:
+    """Its faces as triangles, if it has any."""
+    return None if cloud.faces is None else Mesh(cloud.points, triangulate(cloud.points, cloud.faces.corners))
 
 
 def checked_matrix(given: MatrixLike, name: str) -> Pose:

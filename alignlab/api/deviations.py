@@ -8,20 +8,18 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from alignlab.api.clouds import CloudLike, FilePath, MatrixLike, checked_matrix, opened
+from alignlab.api.clouds import CloudLike, FilePath, MatrixLike, checked_matrix, mesh_of, name_of, opened
 from alignlab.core.checks import positive, switch
 from alignlab.core.deviations import Comparison
 from alignlab.core.errors import InputError
 from alignlab.core.poses import Points
 from alignlab.io.clouds import Cloud, check_writable, write_cloud
 from alignlab.io.clouds.fields import NORMAL, RGB, SCAN_INDEX, stacked
-from alignlab.io.clouds.triangles import triangulate
 from alignlab.io.clouds.units import CommonUnit
 from alignlab.io.destinations import check_destinations
 from alignlab.io.text import naming
 from alignlab.reports.deviation_colours import ColourScale
 from alignlab.solvers.registration.geometry.checks import checked_cloud
-from alignlab.solvers.registration.geometry.mesh import Mesh
 
 _FORMATS_WITHOUT_FIELDS = (".stl", ".obj", ".off", ".xyzn", ".xyzrgb")
 _LARGEST_COORDINATE = 1e100
@@ -62,9 +60,8 @@ def compare(
         raise InputError("the maximum distance must exceed the tolerance, or no point could ever fail it")
     matrix = None if init is None else checked_matrix(init, "init")
     if output is not None:
-        _check_output(Path(output), [Path(given) for given in (source, target, init) if _is_file(given)])
-    source_name = str(source) if _is_file(source) else "the source"
-    target_name = str(target) if _is_file(target) else "the target"
+        _check_output(Path(output), [Path(each) for each in (source, target, init) if isinstance(each, str | PathLike)])
+    source_name, target_name = name_of(source, "the source"), name_of(target, "the target")
     with opened(source, source_name) as scan:
         if not scan.measured.any():
             raise InputError("it has no finite points")
@@ -104,10 +101,6 @@ def compare(
     return comparison
 
 
-def _is_file(given: object) -> bool:
-    return isinstance(given, str | PathLike)
-
-
 def _check_output(output: Path, inputs: list[Path]) -> None:
     check_destinations([output], inputs)
     if output.suffix.lower() in _FORMATS_WITHOUT_FIELDS:
@@ -126,11 +119,11 @@ def _distances(points: Points, target: Cloud, unit: NDArray[np.float64], name: s
     """The distances, and whether they have a sign. `unit` takes each axis to the target's unit in plan."""
     if (unit != 1).any():
         points, target = points * unit, target.moved(np.diag([*unit, 1]))
-    if target.faces is not None:
+    if mesh := mesh_of(target):
         from alignlab.solvers.registration.geometry.mesh_distances import signed_distances
 
         with naming(name):
-            return signed_distances(points, Mesh(target.points, triangulate(target.points, target.faces.corners))), True
+            return signed_distances(points, mesh), True
     from alignlab.solvers.registration.geometry.cloud_distances import normal_distances
 
     if not (is_measured := target.measured).all():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from alignlab.api.clouds import CloudLike, FilePath, MatrixLike, checked_matrix, opened
+from alignlab.api.clouds import CloudLike, FilePath, MatrixLike, checked_matrix, mesh_of, opened
 from alignlab.api.models import load_solver
 from alignlab.core.checks import positive, whole
 from alignlab.core.errors import InputError
@@ -16,7 +16,6 @@ from alignlab.core.poses import Points, Pose, apply_pose, make_pose, nearest_rot
 from alignlab.core.registration import Registrar, Registration
 from alignlab.io.clouds import Cloud
 from alignlab.io.clouds.rotations import LARGEST_DISTORTION
-from alignlab.io.clouds.triangles import triangulate
 from alignlab.io.clouds.units import CommonUnit
 from alignlab.solvers.registration.geometry.checks import checked_cloud
 from alignlab.solvers.registration.geometry.mesh import Mesh
@@ -81,7 +80,7 @@ class RegistrationJob:
         """The points to register, without their fields. `name` stands for anything but a file in messages."""
         with opened(given, name, encoding) as cloud:
             points = cloud.surface_points(MESH_SAMPLES, self.seed)
-            mesh = cloud.faces and Mesh(cloud.points, triangulate(cloud.points, cloud.faces.corners))
+            mesh = mesh_of(cloud)
         points = checked_cloud(points, _name_of(given, name))
         return SampledCloud(points, crs=cloud.crs, scanner_poses=cloud.scanner_poses, mesh=mesh)
 

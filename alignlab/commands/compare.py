@@ -50,7 +50,9 @@ def execute(arguments: Namespace) -> int:
     check_destinations(outputs, [*clouds, *filter(None, [arguments.init])])
     with progress_for(clouds):
         options = {name: getattr(arguments, name) for name in ("max_distance", "init", "scale", "seed")}
-        result = compare(*clouds, arguments.tolerance, arguments.register, arguments.output, **options)
+        result = compare(
+            arguments.source, arguments.target, arguments.tolerance, arguments.register, arguments.output, **options
+        )
         passed = (
             None if result.within_tolerance is None else result.measured > 0 and result.within_tolerance >= min_share
         )

@@ -58,6 +58,6 @@ class ColourScale:
         numbers = np.arange(-count, count + 1)
         middles = (numbers - np.sign(numbers) / 2) * step
         table = np.column_stack([np.interp(middles, places, channel) for channel in np.transpose(colours)])
-        table = np.vstack([table.round(), UNMEASURED]).astype(np.uint8)
+        palette = np.vstack([table.round(), UNMEASURED]).astype(np.uint8)
         steps = np.copysign(np.ceil(np.abs(distances) / step).clip(max=count), distances) + count
-        return table.take(np.where(np.isnan(steps), len(table) - 1, steps).astype(np.intp), axis=0)
+        return palette.take(np.where(np.isnan(steps), len(table), steps).astype(np.intp), axis=0)

@@ -96,6 +96,18 @@ def test_a_scan_that_can_slide_names_the_direction_and_stays_put():
     assert np.abs(apply_pose(result.transform, points) - points).max() < 0.02
 
 
+def test_a_gently_curved_surface_fixes_the_pose_by_its_many_points():
+    rng, grid = np.random.default_rng(0), np.arange(40**2).reshape(40, 40)
+    x, y = (axis.ravel() for axis in np.meshgrid(*[np.linspace(0, 200, 40)] * 2))
+    quads = np.stack([grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1]], axis=-1).reshape(-1, 4)
+    panel = mesh_cloud(np.column_stack([x, y, 5 * np.sin(x / 21 + y * y / 9000) * np.cos(y / 27)]), quads)
+    points, pose = panel.surface_points(8000), parts.random_pose(rng)
+    points = points[(np.abs(points[:, :2] - 100) < 80).all(axis=1)]
+    result = alignlab.register(apply_pose(invert_pose(pose), points + rng.normal(0, 0.02, points.shape)), panel)
+    assert result.verdict == "sure"
+    assert np.abs(apply_pose(result.transform @ invert_pose(pose), points) - points).max() < 0.02
+
+
 @pytest.mark.slow
 def test_another_shape_fails(case, shapes):
     assert alignlab.register(60 * shapes.rock(3000), case.part).verdict == "failed"

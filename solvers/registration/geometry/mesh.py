@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from alignlab.core.errors import InputError
 from alignlab.core.poses import Points
-from alignlab.core.threads import thread_count
 from alignlab.solvers.registration.geometry.projection import Projection
 
 Triangles = NDArray[np.int64]
@@ -46,7 +45,7 @@ class MeshSurface:
 
     def __init__(self, mesh: Mesh) -> None:
         # Vertices that are not finite would poison libigl's boxes even where no triangle uses them.
-        is_finite = np.isfinite(mesh.vertices).all(axis=1)
+        is_finite = np.asarray(np.isfinite(mesh.vertices).all(axis=1))
         self.vertices = np.ascontiguousarray(np.where(is_finite[:, None], mesh.vertices, 0.0))
         triangles = mesh.triangles if is_finite.all() else mesh.triangles[is_finite[mesh.triangles].all(axis=1)]
         origin, first, second = (self.vertices.take(corners, axis=0) for corners in triangles.T)
@@ -65,6 +64,10 @@ class MeshSurface:
         self.size = float(np.linalg.norm([np.ptp(axis[is_used]) for axis in self.vertices.T]))
         self._tree = libigl().AABB()
         self._tree.init(self.vertices, self.triangles)
+
+    @property
+    def coarse(self) -> "MeshSurface":
+        return self
 
     def closest(self, points: Points) -> tuple[NDArray[np.float64], NDArray[np.int64], Points]:
         """For each finite point, its distance from the mesh, the closest triangle, and the closest point on that."""
@@ -101,6 +104,8 @@ def dots(first: Points, second: Points) -> NDArray[np.float64]:
 @cache
 def libigl() -> ModuleType:
     """The library, which only meshes need. Left alone, it would start a thread for every core of the machine."""
+    from alignlab.core.threads import thread_count
+
     os.environ.setdefault("IGL_NUM_THREADS", str(thread_count()))
     import igl
 

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from alignlab.core.jit import jit
 from alignlab.core.poses import Points
+from alignlab.solvers.registration.geometry.downsample import subsample
 from alignlab.solvers.registration.geometry.projection import Projection
 
 # A neighbourhood grows through these sizes until it is clearly a surface, and not a scan line or a ball of noise.
@@ -26,6 +27,7 @@ _EXTENT = 3.0
 _CANDIDATES = 3
 # A point this close to one of the cloud's, in widths of its patch, is that same point and has not moved.
 _SAME_POINT = 1e-4
+_COARSE_POINTS = 15_000
 _PATCHES_AT_ONCE = 2**13
 _JACOBI_PAIRS = ((0, 2), (1, 2), (0, 1))
 
@@ -41,7 +43,8 @@ class CloudSurface:
         """`remember` keeps the patches for later calls, which costs memory and must not be used from two threads."""
         self.tree = KDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)
         self._slots = np.full(len(points), -1, np.int32) if remember else None
-        self._patches = np.empty((0, _COLUMNS))
+        # Rows are filled in order, and the system backs with memory only those that are.
+        self._patches, self._count = np.empty((len(points) if remember else 0, _COLUMNS)), 0
 
     @cached_property
     def resolution(self) -> float:
@@ -49,6 +52,10 @@ class CloudSurface:
         patches = self._fit(np.random.default_rng(0).integers(self.tree.n, size=200))
         # The points of a disc have a standard deviation of half its radius.
         return float(np.sqrt(np.median(4 * np.pi * patches[:, _SPREADS] * patches[:, _SPREADS + 1]) / _NEIGHBOURS[0]))
+
+    @cached_property
+    def coarse(self) -> "CloudSurface":
+        return CloudSurface(subsample(self.tree.data, _COARSE_POINTS, np.random.default_rng(0)))
 
     def project(self, points: Points) -> Projection:
         return self.project_with_rows(points)[0]
@@ -68,8 +75,8 @@ class CloudSurface:
             distinct, slots = np.unique(rows, return_inverse=True)
             return self._fit(distinct), slots
         if len(missing := np.unique(rows[self._slots[rows] < 0])):
-            self._slots[missing] = len(self._patches) + np.arange(len(missing))
-            self._patches = np.vstack([self._patches, self._fit(missing)])
+            start, self._count = self._count, self._count + len(missing)
+            self._slots[missing], self._patches[start : self._count] = np.arange(start, self._count), self._fit(missing)
         return self._patches, self._slots[rows].astype(np.intp)
 
     def _fit(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:

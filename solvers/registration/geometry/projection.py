@@ -27,4 +27,8 @@ class TargetSurface(Protocol):
     def resolution(self) -> float:
         """The finest detail that the surface holds, as a length."""
 
+    @property
+    def coarse(self) -> "TargetSurface":
+        """The same surface for rough poses: quicker for points far from it, and perhaps less exact."""
+
     def project(self, points: Points) -> Projection: ...

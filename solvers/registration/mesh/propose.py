@@ -1,6 +1,7 @@
 """Poses to try: from voting, from principal axes, and near a pose that is already good."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,10 +28,10 @@ def voted_poses(scan: Scan, samples: Points, axes: Axes, rng: np.random.Generato
     fixed, _ = voxel_downsample_to(local, _SURFACE_POINTS * SETTINGS.voting_points, voxel)
     if min(len(moving), len(fixed)) < SETTINGS.neighbours:
         return
-    options = {"neighbour_count": SETTINGS.neighbours, "isolation_limit": SETTINGS.isolation_limit}
-    surfaces = [make_surface(points, rng, **options) for points in (moving, fixed)]
+    surface_of = partial(make_surface, neighbour_count=SETTINGS.neighbours, isolation_limit=SETTINGS.isolation_limit)
+    moving_surface, fixed_surface = surface_of(moving, rng), surface_of(fixed, rng)
     for points, reference_points in SETTINGS.voting_passes:
-        poses = ppf_poses(*surfaces, points, reference_points)
+        poses = ppf_poses(moving_surface, fixed_surface, points, reference_points)
         poses[:, :3, 3] *= scan.radius
         yield axes.frame @ poses
 

@@ -1,5 +1,7 @@
 """The cloud that is put onto a surface: its samples, and the fitting of its pose."""
 
+from copy import copy
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
@@ -52,6 +54,11 @@ class Scan:
         count = max(int(SETTINGS.feature_share * len(points)), min(len(points), SETTINGS.ranking_points) // 3, 1)
         edges, rims = (np.sort(np.argsort(-measure)[:count]) for measure in (roughness, lopsidedness))
         self.mixed = self.points[np.column_stack([np.arange(count), rng.permutation(edges), rims]).ravel()]
+
+    def on_coarse_surface(self) -> "Scan":
+        scan = copy(self)
+        scan.surface = self.surface.coarse
+        return scan
 
     def fit_only_behind(self, plane: NDArray[np.float64]) -> None:
         """Leave the points in front of a plane, given as its normal and offset (4,), out of every later fit."""

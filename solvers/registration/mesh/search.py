@@ -56,11 +56,12 @@ class _Hypotheses:
     def add_coarse(self, poses: Poses, keep: int) -> None:
         """Optimise rough poses on a few points, and add the best of them."""
         if len(poses):
-            scan, scales, points = self._scan, SETTINGS.coarse_icp.kernel_scales, SETTINGS.coarse_icp.points
+            scan = self._scan.on_coarse_surface()
+            scales, points = SETTINGS.coarse_icp.kernel_scales, SETTINGS.coarse_icp.points
             poses = poses[scan.metric.distinct(poses, SETTINGS.same_coarse_pose)]
             for part, count in ((scales[:2], SETTINGS.coarse_survivors), (scales[2:], keep)):
                 poses = scan.icp(poses, IcpSchedule(part, points))
-                poses = self._best_of(poses, part[-1], SETTINGS.same_coarse_pose)[:count]
+                poses = _best_of(scan, poses, part[-1], SETTINGS.same_coarse_pose)[:count]
             self.add(poses)
 
     def add(self, poses: Poses, points: Points | None = None) -> None:
@@ -70,12 +71,8 @@ class _Hypotheses:
         scan = self._scan
         for pose in self._insert(scan.icp(poses, SETTINGS.fine_icp, points)):
             if len(variants := wall_variants(scan, pose, scan.smooth)):
-                variants = self._best_of(variants, SETTINGS.ranking_scale, SETTINGS.same_pose)
+                variants = _best_of(scan, variants, SETTINGS.ranking_scale, SETTINGS.same_pose)
                 self._insert(scan.icp(variants[: SETTINGS.kept_wall_variants], SETTINGS.fine_icp))
-
-    def _best_of(self, poses: Poses, scale: float, min_distance: float) -> Poses:
-        poses = poses[np.argsort(self._scan.costs(poses, self._scan.mixed[: SETTINGS.comparing_points], scale))]
-        return poses[self._scan.metric.distinct(poses, min_distance)]
 
     def _insert(self, poses: Poses) -> Poses:
         """Returns those that were not there before."""
@@ -86,6 +83,12 @@ class _Hypotheses:
             order = np.argsort(costs, kind="stable")
             self.poses, self.costs = np.concatenate([self.poses, poses])[order], costs[order]
         return poses
+
+
+def _best_of(scan: Scan, poses: Poses, scale: float, min_distance: float) -> Poses:
+    """The distinct poses in order of their costs on a few points."""
+    poses = poses[np.argsort(scan.costs(poses, scan.mixed[: SETTINGS.comparing_points], scale))]
+    return poses[scan.metric.distinct(poses, min_distance)]
 
 
 def _with_misplaced_points(scan: Scan, pose: Pose) -> tuple[Points, float]:

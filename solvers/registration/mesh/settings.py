@@ -90,12 +90,14 @@ class Settings:
     min_side_gain: float = 0.02
 
     # The verdict
-    # Below this, distances are rounding in single precision.
-    min_deviation: float = 1e-6  # radii
+    # Differences below this may be a mesh's rounding to single precision.
+    min_deviation: float = 1e-5  # radii
     # A cloud's patches are no truer than this.
     min_cloud_deviation: float = 0.02  # of its spacing
     # A point favours one pose if it lies this much closer to the surface under it than under another.
     decisive_gap: float = 3  # deviations
+    # Small differences count for less than their chi-square says, since an edge fits the noise of points near it.
+    diffuse_weight: float = 0.3
     sure_z: float = 3  # z
     screening_points: int = 3_000
     screening_z: float = 5  # z

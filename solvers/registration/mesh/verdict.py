@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from alignlab.core.poses import Pose, Poses, apply_pose
+from alignlab.core.poses import Pose, Poses, apply_pose, invert_pose
 from alignlab.core.registration import FreeDirection, Registration
 from alignlab.solvers.registration.geometry.robust_fit import (
     STABLE_DEVIATIONS,
@@ -109,7 +109,7 @@ def fit_scale(scan: Scan, pose: Pose) -> tuple[Pose, float]:
         jacobian, (heights, normals, _) = scan.linearise(pose, points)
         jacobian = np.column_stack([jacobian, np.vecdot(points, normals) / scan.radius])
         roots = np.sqrt(cauchy_weights(heights, max(scale * scan.radius, scan.noise)))
-        step = np.linalg.lstsq(jacobian * roots[:, None], -heights * roots, rcond=1e-3)[0]
+        step = np.linalg.lstsq(jacobian * roots[:, None], -heights * roots, rcond=1e-3)[0].astype(np.float64)
         growth = np.exp(np.clip(step[6] / scan.radius, -0.05, 0.05))
         pose, factor = pose @ scan.motions.poses(step[:6]) @ np.diag([growth, growth, growth, 1]), factor * growth
     return pose, float(factor)
@@ -128,15 +128,20 @@ def _deviation(scan: Scan, heights: Heights) -> float:
 
 
 def _lead(first: Heights, second: Heights, deviation: float) -> float:
-    """McNemar's statistic: by how many standard errors more points favour the first pose than the second.
+    """By how many standard errors the points favour the first pose over the second.
 
-    A point that lies off the surface under both, as in a dent, favours neither.
+    A point that lies off the surface under both, as in a dent, favours neither. Those that differ clearly are counted,
+    as in McNemar's test. The rest, which are all there is on a gently curved surface, add their change in chi-square.
     """
-    first, second = np.abs(first), np.abs(second)
-    gaps = (second - first)[np.minimum(first, second) <= STABLE_DEVIATIONS * deviation] / deviation
-    ahead, behind = (gaps > SETTINGS.decisive_gap).sum(), (gaps < -SETTINGS.decisive_gap).sum()
-    by_ratio = SETTINGS.sure_z * np.log((ahead + 1) / (behind + 1)) / np.log(SETTINGS.sure_ratio)
-    return float(min((ahead - behind) / np.sqrt(max(ahead + behind, 1)), by_ratio, key=abs))
+    sizes = np.abs([first, second]) / deviation
+    first, second = sizes[:, sizes.min(axis=0) <= STABLE_DEVIATIONS]
+    ahead, behind = (second - first > SETTINGS.decisive_gap), (first - second > SETTINGS.decisive_gap)
+    changes = (second**2 - first**2)[~ahead & ~behind]
+    total, gained, lost = changes.sum(), ahead.sum(), behind.sum()
+    diffuse = min(np.sqrt(abs(total)) * SETTINGS.diffuse_weight, abs(total) / (np.linalg.norm(changes) or 1))
+    by_ratio = SETTINGS.sure_z * np.log((gained + 1) / (lost + 1)) / np.log(SETTINGS.sure_ratio)
+    counted = min((gained - lost) / np.sqrt(max(gained + lost, 1)), by_ratio, key=abs)
+    return float(counted + np.copysign(max(diffuse - 1, 0), total))
 
 
 def _is_as_good(fit: Fit, best: Fit) -> bool:
@@ -229,5 +234,5 @@ def _free_direction(scan: Scan, pose: Pose, step: NDArray[np.float64]) -> FreeDi
 
 def _differs_by(scan: Scan, pose: Pose, other: Pose, steps: NDArray[np.float64]) -> bool:
     """Whether two poses are apart by a motion in the span of `steps`."""
-    step = scan.motions.step_of(np.linalg.solve(pose, other))
+    step = scan.motions.step_of(invert_pose(pose) @ other)
     return bool(np.linalg.norm(step - step @ steps.T @ steps) <= SETTINGS.same_coarse_pose * np.linalg.norm(step))
