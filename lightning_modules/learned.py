@@ -12,11 +12,12 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from alignlab.core.errors import InputError, unknown_name
+from alignlab.lightning_modules.compiled_loss import CompiledLoss
 from alignlab.lightning_modules.method import VALIDATION_ERROR, MethodModule
 from alignlab.lightning_modules.schedules import SCHEDULES, Schedule
 from alignlab.lightning_modules.step_guard import StepGuard
 
-# Compiling takes about a minute, and saves about 20 ms a step.
+# Reckoned from a minute or so of compiling, against about 20 ms saved a step on an H100.
 _FEWEST_STEPS_WORTH_COMPILING = 4000
 # Those with a fused step on both the CPU and a GPU.
 _FUSED = (torch.optim.Adam, torch.optim.AdamW, torch.optim.SGD)
@@ -53,7 +54,7 @@ class LearnedModule(MethodModule):
         self.make_optimizer: Callable[..., Optimizer] = torch.optim.Adam
         self.schedule: Schedule = SCHEDULES[schedule]
         self.compiles: bool | None = None
-        self._compiled_loss: Callable[[Any], Tensor] | None = None
+        self._compiled_loss: CompiledLoss | None = None
         self._guard: StepGuard | None = None
 
     @abstractmethod
@@ -80,9 +81,8 @@ class LearnedModule(MethodModule):
         self._guard = StepGuard(self)
         self._compiled_loss = None
         if self._worth_compiling() if self.compiles is None else self.compiles:
-            # A CUDA graph reuses its memory, which would overwrite gradients that are being accumulated.
-            mode = "reduce-overhead" if self.trainer.accumulate_grad_batches == 1 else None
-            self._compiled_loss = torch.compile(self.loss, mode=mode, dynamic=False)
+            cuda_graphs = self.trainer.accumulate_grad_batches == 1
+            self._compiled_loss = CompiledLoss(self, self.loss, cuda_graphs, required=bool(self.compiles))
 
     def on_train_end(self) -> None:
         # Neither can be copied or pickled with the module.
@@ -95,8 +95,6 @@ class LearnedModule(MethodModule):
         return self.trainer.estimated_stepping_batches - self.global_step >= _FEWEST_STEPS_WORTH_COMPILING
 
     def training_step(self, batch: Any, batch_idx: int = 0) -> Tensor:
-        if self._compiled_loss is not None:
-            torch.compiler.cudagraph_mark_step_begin()
         loss = (self._compiled_loss or self.loss)(batch)
         rate = float(self.trainer.optimizers[0].param_groups[0]["lr"])
         # A progress bar would read the loss back, and a plain number would be copied to the device: both wait for it.

@@ -1,5 +1,7 @@
 """What keeps a GPU busy, as far as a CPU can show it, and on a GPU where there is one."""
 
+from contextlib import nullcontext
+
 import pandas as pd
 import pytest
 import torch
@@ -7,6 +9,7 @@ from pytorch_lightning import Callback
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import alignlab
+from alignlab.lightning_modules.learned import LearnedModule
 from alignlab.runner import execution
 
 # Each reads a value back to the host, or has a result whose size or error code the host must know.
@@ -78,3 +81,23 @@ def test_on_a_gpu_the_compiled_run_follows_the_eager_one():
         alignlab.run([*settings, "model.learning_rate=1e-5", f"compile={compiles}", f"output_dir={compiles}"])
     compiled, eager = (pd.read_csv(f"{name}/curves.csv") for name in ("true", "false"))
     pd.testing.assert_frame_equal(compiled, eager, rtol=0.05)
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_trying_the_compiled_step_leaves_no_trace_and_its_failure_costs_only_speed(
+    run, monkeypatch, assert_same_training, fails
+):
+    def stand_in(loss, **_):
+        def compiled(batch):
+            value = loss(batch)
+            if fails:
+                raise RuntimeError("no C compiler")
+            return value
+
+        return compiled
+
+    monkeypatch.setattr(torch, "compile", stand_in)
+    monkeypatch.setattr(LearnedModule, "_worth_compiling", lambda _: True)
+    with pytest.warns(UserWarning, match="uncompiled.*no C compiler") if fails else nullcontext():
+        run("output_dir=a")
+    assert_same_training("a")
