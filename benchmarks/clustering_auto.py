@@ -1,4 +1,4 @@
-"""`auto` on whole image sets, and on tables beside scikit-learn: `python -m benchmarks.clustering_auto`."""
+"""`auto` on image sets, and on tables beside the usual tools: `python -m benchmarks.clustering_auto`."""
 
 import warnings
 from collections.abc import Iterator
@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import datasets
-from sklearn.cluster import KMeans, SpectralClustering
+from sklearn.cluster import HDBSCAN, AgglomerativeClustering, KMeans, SpectralClustering
+from sklearn.metrics import adjusted_rand_score
+from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import scale
+from sknetwork.clustering import Louvain
 
 from alignlab.core.labels import agreement, matched_accuracy
+from alignlab.core.samples import dense
 from alignlab.solvers.clustering.auto import AutoClustering
 from benchmarks.experiments import build_data
-from benchmarks.harness import Benchmark, Row, Settings, Table, timed
+from benchmarks.harness import Benchmark, Row, Settings, Table, markdown_table, timed
 
 # The experiment, its overrides, and how many seeds.
 _IMAGE_SETS = {
@@ -24,8 +28,10 @@ _IMAGE_SETS = {
     "ORL, the original images": ("orl", ["data.form=images", "data.size=null"], 1),
     "COIL-20, the original images": ("coil20", ["data.form=images", "data.size=null"], 1),
 }
-# No setting was chosen on the draws of this seed.
 _TABLE_SEED = 7
+# Of the experiment's tables, those that were set aside while the method was designed.
+_HELD_OUT = ("lymphoma", "mfeat_fac", "pbmc68k_pca", "wheat_seeds")
+_GIVEN_COUNT = ("KMeans", "Ward", "Spectral")
 
 
 def subspaces(count: int, rank: int, width: int, size: int, noise: float, seed: int) -> tuple[Any, Any]:
@@ -97,7 +103,73 @@ def tables(settings: Settings) -> Iterator[Row]:
         yield {"Table": title, "Classes": count, **scores, "Estimated count": AutoClustering().fit(rows).n_clusters_}
 
 
-BENCHMARK = Benchmark("clustering_auto", __doc__, [Table(images), Table(tables)])
+def _usual_tools(rows: Any, count: int) -> dict[str, Any]:
+    """Each tool's labels, at the settings that most users leave alone."""
+    warnings.filterwarnings("ignore", "Graph is not fully connected")
+    graph = kneighbors_graph(rows, min(15, len(rows) - 1))
+    return {
+        "KMeans": KMeans(count, n_init=10, random_state=0).fit_predict(rows),
+        "Ward": AgglomerativeClustering(count).fit_predict(rows),
+        "Spectral": SpectralClustering(count, affinity="nearest_neighbors", random_state=0).fit_predict(rows),
+        "Louvain": Louvain(random_state=0).fit_predict(graph.maximum(graph.T)),
+        "HDBSCAN": HDBSCAN(algorithm="brute", copy=True).fit_predict(rows),
+    }
+
+
+def real_tables(settings: Settings) -> Iterator[Row]:
+    data = build_data("experiment=tables_clustering", f"budget={settings.pick('paper', smoke='smoke')}")
+    for problem in map(data.test_problem, settings.few(range(data.test_size()))):
+        rows, count = problem["samples"], problem["classes"]
+        unaided = AutoClustering().fit(rows)
+        ours = {"given": AutoClustering(count).fit_predict(rows), "unaided": unaided.labels_}
+        # Each tool is credited with the better of the plain and the standardised columns.
+        scores: dict[str, float] = {}
+        for found in (_usual_tools(dense(rows), count), _usual_tools(scale(dense(rows)), count), ours):
+            for name, labels in found.items():
+                scores[name] = max(scores.get(name, -1), round(adjusted_rand_score(problem["labels"], labels), 4))
+        sizes = {"rows": rows.shape[0], "columns": rows.shape[1], "classes": count, "count": unaided.n_clusters_}
+        yield {"set": problem["set"], **sizes, **scores}
+
+
+def _real_tables_markdown(rows: pd.DataFrame) -> str:
+    rows = rows.assign(best=rows[list(_GIVEN_COUNT)].max(axis=1))
+    scores, is_held_out = (
+        rows[[*_GIVEN_COUNT, "best", "given", "Louvain", "HDBSCAN", "unaided"]],
+        rows["set"].isin(_HELD_OUT),
+    )
+
+    def cells(values: pd.Series) -> list[str]:
+        return [f"{round(value, 2) + 0:.2f}" for value in values]
+
+    lines = [
+        [f"`{row['set']}`{' †' * held}", f"{row['rows']} x {row['columns']}", row["classes"], *cells(own), row["count"]]
+        for (_, row), (_, own), held in zip(rows.iterrows(), scores.iterrows(), is_held_out, strict=True)
+    ]
+    means = {"**Mean**": scores, "Mean of †": scores[is_held_out]}
+    lines += [[name, "", "", *cells(part.mean()), ""] for name, part in means.items() if len(part)]
+    given = [*_GIVEN_COUNT, "Best of the three", "`auto`"]
+    return markdown_table(["Table", "Shape", "k", *given, "Louvain", "HDBSCAN", "`auto` without k", "Its count"], lines)
+
+
+def photos(settings: Settings) -> Iterator[Row]:
+    for features in settings.few(("pixels", "dinov2")):
+        overrides = f"data.features={features}", f"budget={settings.pick('paper', smoke='smoke')}"
+        problem = build_data("experiment=photos_clustering", *overrides).test_problem(0)
+        samples, truth, count = problem["samples"], problem["labels"], problem["classes"]
+        unaided = AutoClustering().fit(samples)
+        found = {
+            name: labels
+            for name, labels in _usual_tools(samples.reshape(len(truth), -1), count).items()
+            if name in _GIVEN_COUNT
+        }
+        found |= {"`auto`": AutoClustering(count).fit_predict(samples), "`auto` without k": unaided.labels_}
+        scores = {name: round(100 * matched_accuracy(truth, labels), 1) for name, labels in found.items()}
+        yield {"Features": f"`{features}`", "Classes": count, **scores, "Its count": unaided.n_clusters_}
+
+
+BENCHMARK = Benchmark(
+    "clustering_auto", __doc__, [Table(images), Table(real_tables, _real_tables_markdown), Table(tables), Table(photos)]
+)
 
 if __name__ == "__main__":
     BENCHMARK.main()

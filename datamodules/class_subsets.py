@@ -1,11 +1,12 @@
 """Clustering problems drawn from a set of labelled images: random subsets of its classes, shuffled."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
@@ -13,6 +14,13 @@ from alignlab.core.seeds import derive_seed
 from alignlab.datamodules.base import ExperimentData, Problem
 from alignlab.datamodules.downloads import DataPlaces
 from alignlab.datamodules.labelled_images import ImageCopy, ImageSet, LabelledImages
+
+
+def shuffled_members(
+    labels: NDArray[Any], classes: Iterable[int], most: int | None, rng: np.random.Generator
+) -> NDArray[np.intp]:
+    """The rows of the `classes`, up to `most` of each."""
+    return rng.permutation(np.concatenate([rng.permutation(np.flatnonzero(labels == c))[:most] for c in classes]))
 
 
 class ClassSubsets(ExperimentData):
@@ -61,8 +69,7 @@ class ClassSubsets(ExperimentData):
         labels = self._set.labels
         rng = np.random.default_rng(derive_seed(self.seed, "test", size, draw))
         chosen = rng.choice(labels.max() + 1, size, replace=False)
-        rows = [rng.permutation(np.flatnonzero(labels == label))[: self.samples_per_class] for label in chosen]
-        shuffled = rng.permutation(np.concatenate(rows))
+        shuffled = shuffled_members(labels, chosen, self.samples_per_class, rng)
         return {"classes": size, "draw": draw, "samples": self._set.images[shuffled], "labels": labels[shuffled]}
 
 

@@ -135,6 +135,12 @@ class DataPlaces:
         return folder
 
 
+def find_npz_files(place: Path) -> dict[str, Path] | None:
+    """For `DataPlaces.locate`: a folder's `.npz` files, or one such file, by name."""
+    files = sorted(place.glob("[!.]*.npz")) if place.is_dir() else [place]
+    return {file.stem: file for file in files if file.suffix == ".npz"} or None
+
+
 def fingerprint(files: Sequence[Path]) -> str:
     """Tells one set of files from another, or from itself after an edit, without reading them."""
     facts = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]

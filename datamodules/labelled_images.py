@@ -24,7 +24,7 @@ class LabelledImages:
     """Sorted by class, and within a class as the dataset numbers its shots.
 
     Attributes:
-        images: Upright, shape (n, h, w), in [0, 1].
+        images: Upright, shape (n, h, w), in [0, 1]; or a row of features for each.
         labels: From 0, without gaps.
         names: The file of each image, or its row in the MATLAB file.
     """

@@ -37,9 +37,10 @@ class ClusteringScoring(Scoring):
         fitted = fit_copy(solver, samples.copy(), classes if self.give_count else None, self.seed)
         seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
         return {
+            **({"set": problem["set"]} if "set" in problem else {}),
             "classes": classes,
             "draw": problem["draw"],
-            "samples": len(samples),
+            "samples": len(truth),
             **agreement(truth, fitted.labels_),
             "clusters": len(np.unique(fitted.labels_)),
             "seconds": seconds,

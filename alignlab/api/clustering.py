@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.utils import get_tags
 
 from alignlab.api.features import check_features, with_features
 from alignlab.api.models import load_solver
@@ -19,11 +20,9 @@ from alignlab.core.errors import InputError
 from alignlab.core.files import atomic_paths
 from alignlab.core.labels import agreement
 from alignlab.io.destinations import check_destinations
-from alignlab.io.images import to_unit_range
 from alignlab.io.samples import Choices, Samples, read_samples
 from alignlab.io.samples.choices import Column, Columns
 from alignlab.reports.tables import write_csv
-from alignlab.solvers.clustering.auto.preprocess import as_images
 from alignlab.solvers.clustering.common.estimator import fit_copy
 
 logger = logging.getLogger(__name__)
@@ -46,14 +45,15 @@ def cluster(
 ) -> NDArray[np.intp]:
     """The cluster of each sample, shape (n,), numbered from 0 in order of first appearance.
 
-    What was left out or filled in is a warning. What was read, and the agreement with `labels`, are logged as INFO.
+    What was left out or filled in is a warning, and so is a doubt about the clusters. What was read, the other good
+    counts, and the agreement with `labels` are logged as INFO.
 
     Args:
-        samples: Rows (n, d), images (n, h, w), a DataFrame, a list of images, or the path of a table, or of a folder
-            or zip of images, which are taken in the natural order of their names.
+        samples: Rows (n, d), which may be sparse; images (n, h, w); a DataFrame; a list of images; or the path of a
+            table, or of a folder or zip of images, which are taken in the natural order of their names.
         n_clusters: None to estimate it.
         method: `auto`, `lcass`, `cass`, `ssc`, `lrr`, `lsr`, or a run's checkpoint, for its settings.
-        output: A CSV file for the labels by file name or id. A contact sheet is written beside it.
+        output: A CSV file for the labels and their confidence. A page that explains them is written beside it.
         features: `dinov2` compares images by that network's embeddings, as ordinary photos need.
         columns: The only columns to measure: headings, or places from 0.
         ignore: Columns not to measure.
@@ -93,7 +93,7 @@ def fit_and_write(
     """The fitted estimator. Settings and destinations are checked before any data is read.
 
     Args:
-        state: Gets what was read, and the agreement with known classes.
+        state: Gets what was read, the other good counts, and the agreement with known classes.
         tell: Gets the notes.
     """
     path = Path(source).expanduser() if is_path(source) else None
@@ -106,7 +106,7 @@ def fit_and_write(
             raise InputError(f"the labels are written as CSV, so {output} must end in .csv or .txt")
         check_destinations([output, sheet_beside(output)], [path] if path else [])
     solver = load_solver(method, "clustering")
-    (samples,) = with_features([read_samples(source, choices)], features)
+    (samples,) = with_features([read_samples(source, choices, get_tags(solver).input_tags.sparse)], features)
     if is_worth_stating(source, samples):
         state(f"read: {samples.summary}")
     for note in samples.notes:
@@ -114,12 +114,20 @@ def fit_and_write(
     if samples.is_weighted and "rescale" in solver.get_params():
         solver.set_params(rescale=False)
     fitted = fit_copy(solver, samples.values, n_clusters, seed)
+    for note in fitted.notes_:
+        tell(note)
+    if fitted.other_counts_:
+        state(f"other good counts: {', '.join(map(str, fitted.other_counts_))}")
     if samples.labels is not None:
         state(_agreement(samples.labels, fitted.labels_))
     if output is not None:
+        from alignlab.reports.cluster_page import cluster_page
+
         files = [output, sheet_beside(output)]
         with atomic_paths(files, files[1:] if user_named_output else files, tell) as (labels, sheet):
-            _write(fitted, samples, path, labels, sheet)
+            _write(fitted, samples, labels)
+            title = f"Clusters of {path.absolute().name}" if path else "Clusters"
+            cluster_page(sheet, title, samples, fitted, is_estimated=n_clusters is None)
     return fitted
 
 
@@ -132,21 +140,9 @@ def _agreement(classes: list[str], clusters: NDArray[np.intp]) -> str:
     return f"agreement: accuracy {scores['accuracy']:.3f}, NMI {scores['nmi']:.3f}, ARI {scores['ari']:.3f}{among}"
 
 
-def _write(fitted: Any, samples: Samples, path: Path | None, labels: Path, sheet: Path) -> None:
-    from alignlab.reports.clustering import contact_sheet
-
+def _write(fitted: Any, samples: Samples, path: Path) -> None:
     names = samples.ids or range(len(samples))
-    table = {samples.id_name: names, "cluster": fitted.labels_}
+    table = {samples.id_name: names, "cluster": fitted.labels_, "confidence": fitted.confidence_.round(3)}
     if samples.labels is not None:
         table["label" if samples.label_name in ("", *table) else samples.label_name] = samples.labels
-    write_csv(pd.DataFrame(table), labels)
-    title = f"Clusters of {path.absolute().name}" if path else "Clusters"
-    contact_sheet(sheet, title, fitted.method_, fitted.labels_, names, _pictures(samples))
-
-
-def _pictures(samples: Samples) -> Any:
-    """Something to show of each sample: its file, which has the colours, or its pixels. None for a plain table."""
-    if samples.images is not None:
-        return samples.images
-    pictures = as_images(samples.values)
-    return None if pictures is None else to_unit_range(pictures)
+    write_csv(pd.DataFrame(table), path)

@@ -1,4 +1,4 @@
-"""`alignlab cluster`: images or a table in; labels and a contact sheet out."""
+"""`alignlab cluster`: images or a table in; labels and a page that explains them out."""
 
 import sys
 from argparse import ArgumentParser, Namespace
@@ -12,7 +12,7 @@ _MOST_SIZES_PRINTED = 40
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.epilog = "The contact sheet is written beside the labels: labels.sheet.html for labels.csv."
+    parser.epilog = "A page that explains the clusters is written beside the labels: labels.sheet.html for labels.csv."
     add = parser.add_argument
     add("samples", type=Path, metavar="IMAGES_OR_TABLE", help=FORMATS)
     add("-k", "--clusters", type=int, metavar="N", help="the number of clusters (default: estimated)")
@@ -46,7 +46,7 @@ def execute(arguments: Namespace) -> int:
     print(f"samples: {sizes.sum()}")
     print(f"clusters: {len(sizes)}{' (estimated; give -k to set it)' if arguments.clusters is None else ''}")
     print(f"sizes: {' '.join(map(str, sizes[:_MOST_SIZES_PRINTED]))}{' ...' * (len(sizes) > _MOST_SIZES_PRINTED)}")
-    print(f"method: {fitted.method_}\nlabels: {output}\ncontact sheet: {sheet_beside(output)}")
+    print(f"method: {fitted.method_}\nlabels: {output}\npage: {sheet_beside(output)}")
     return 0
 
 

@@ -12,7 +12,8 @@ class Samples:
     """Rows of a table, or images.
 
     Attributes:
-        values: Finite floats: rows (n, d), or grey images (n, h, w) from 0 to 1.
+        values: Finite floats: rows (n, d), or grey images (n, h, w) from 0 to 1. Rows are a CSR matrix if the source
+            is sparse and the reader was asked to keep it so.
         ids: The file names or the id column, where there is one.
         notes: What was left out or assumed in reading, a line each.
         summary: What was read, in one line.
@@ -23,7 +24,7 @@ class Samples:
         images: If the samples are images, each one's file or pixels, in colour and at full size.
     """
 
-    values: NDArray[Any]
+    values: Any
     ids: list[str] | None = None
     notes: tuple[str, ...] = ()
     summary: str = ""
@@ -38,5 +39,14 @@ class Samples:
         """The heading under which an output names the samples."""
         return "row" if self.ids is None else "id" if self.images is None else "file"
 
+    def in_own_units(self) -> Any:
+        """The values as the source gave them, before any weighting."""
+        return self.values
+
     def __len__(self) -> int:
-        return len(self.values)
+        return int(self.values.shape[0])
+
+
+def dense(values: Any) -> NDArray[Any]:
+    """A sparse matrix as an array; an array as it is."""
+    return values.toarray() if hasattr(values, "toarray") else values

@@ -1,6 +1,5 @@
 """AnnData's .h5ad files: the matrix X, and the names and annotations of its cells and genes."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
 from alignlab.core.errors import InputError
-from alignlab.io.arrays import check_values
+from alignlab.io.arrays import check_sparse, check_values
 from alignlab.io.named_matrix import NamedMatrix
 from alignlab.io.text import check_file
 
@@ -38,7 +37,7 @@ def _matrix(item: Any) -> Any:
         return _array(item)
     # Before version 0.7, the attributes had other names.
     shape = tuple(map(int, item.attrs.get("shape", item.attrs.get("h5sparse_shape"))))
-    check_values(math.prod(shape))
+    check_sparse(shape, item["data"].size)
     is_by_column = "csc" in str(item.attrs.get("encoding-type", item.attrs.get("h5sparse_format")))
     parts = tuple(_array(item[name]) for name in ("data", "indices", "indptr"))
     return (csc_array if is_by_column else csr_array)(parts, shape=shape)

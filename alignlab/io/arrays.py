@@ -14,6 +14,7 @@ from alignlab.core.errors import InputError
 from alignlab.io.text import check_file, unpacks_too_far
 
 MAX_VALUES = 500_000_000
+MAX_SPARSE_SIDE = 5_000_000
 MAX_ARRAY_BYTES = 4 * 2**30
 _DAMAGED = (ValueError, TypeError, OverflowError, SyntaxError, TokenError)
 
@@ -21,6 +22,13 @@ _DAMAGED = (ValueError, TypeError, OverflowError, SyntaxError, TokenError)
 def check_values(count: int) -> None:
     if count > MAX_VALUES:
         raise InputError(f"the samples have {count:,} values, zeros included, and the limit is {MAX_VALUES:,}")
+
+
+def check_sparse(shape: tuple[int, ...], stored: int) -> None:
+    if max(shape) > MAX_SPARSE_SIDE:
+        raise InputError(f"the sparse matrix has shape {shape}, and the limit is {MAX_SPARSE_SIDE:,} a side")
+    if stored > MAX_VALUES:
+        raise InputError(f"the sparse matrix stores {stored:,} values, and the limit is {MAX_VALUES:,}")
 
 
 def map_array(path: Path) -> np.memmap:

@@ -9,7 +9,7 @@ from scipy.io import mminfo, mmread
 from scipy.sparse import issparse
 
 from alignlab.core.errors import InputError
-from alignlab.io.arrays import check_values
+from alignlab.io.arrays import check_sparse
 from alignlab.io.named_matrix import NamedMatrix
 from alignlab.io.tables.files import format_suffix, read_table_text, unpacked_bytes
 from alignlab.io.text import naming
@@ -27,7 +27,7 @@ def read_mtx(path: Path) -> NamedMatrix:
     data = unpacked_bytes(path)
     try:
         rows, columns, entries, *_ = mminfo(io.BytesIO(data))
-        check_values(max(rows * columns, entries))
+        check_sparse((rows, columns), entries)
         values = mmread(io.BytesIO(data), spmatrix=False)
     except InputError:
         raise

@@ -44,6 +44,23 @@ class CloudView:
 
 
 @dataclass(frozen=True)
+class Card:
+    """One of a grid of boxes, under a band of `colour`.
+
+    Attributes:
+        lines: Sentences by their lead words.
+        galleries: Under each heading, captions and the `data:` addresses of their pictures.
+    """
+
+    title: str
+    note: str
+    colour: str
+    table: Table | None = None
+    lines: Mapping[str, str] | None = None
+    galleries: Mapping[str, Sequence[tuple[Any, str]]] | None = None
+
+
+@dataclass(frozen=True)
 class Section:
     """A heading and whichever of its parts are given.
 
@@ -62,6 +79,7 @@ class Section:
     listing: str = ""
     matrices: Mapping[str, str] | None = None
     view: CloudView | None = None
+    cards: Sequence[Card] = ()
 
 
 class TaskFigures:

@@ -1,18 +1,29 @@
-"""Labelled rows of small images, drawn as one picture."""
+"""Small images for pages: alone, or as labelled rows in one picture."""
 
+import base64
+import io
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
+from PIL import Image
 
-from alignlab.io.images import read_image, resize
+from alignlab.io.images import ImageSource, read_image, resize
 
 _TILE, _BORDER = 56, 3
 _MARK = (0.85, 0.1, 0.1)
 _INCHES_PER_TILE = 0.45
 _LONGEST_LABEL = 30
+_LONE_SIDE = 192
+
+
+def thumbnail_url(image: ImageSource) -> str:
+    """A JPEG as a `data:` address."""
+    pixels, file = read_image(image, colour=True, max_side=_LONE_SIDE), io.BytesIO()
+    Image.fromarray((255 * pixels.clip(0, 1)).round().astype(np.uint8)).save(file, "JPEG", quality=85)
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def thumbnail_rows(

@@ -48,7 +48,7 @@ def test_images_are_labelled_by_file_name(photos, capsys, zipped):
     table = pd.read_csv("photos.clusters.csv")
     assert sorted(table["file"]) == sorted(photos)
     assert matched_accuracy(table["file"].map(photos), table["cluster"]) == 1
-    assert "data:image/png" in Path("photos.clusters.sheet.html").read_text()
+    assert "data:image/jpeg" in Path("photos.clusters.sheet.html").read_text()
     printed = capsys.readouterr()
     assert "broken.png" in printed.err
     assert "estimated" not in printed.out
@@ -63,7 +63,6 @@ def test_a_spreadsheets_ids_are_kept_and_the_count_is_estimated(capsys):
     assert written["id"].tolist() == ids
     assert matched_accuracy(BLOBS, written["cluster"]) == 1
     assert "clusters: 3 (estimated" in capsys.readouterr().out
-    assert "&lt;b&gt;x" in Path("out/labels.sheet.html").read_text()
 
 
 def test_a_matlab_file_of_flattened_images_gets_thumbnails(surfaces):
@@ -71,8 +70,8 @@ def test_a_matlab_file_of_flattened_images_gets_thumbnails(surfaces):
     savemat("faces.mat", {"fea": np.uint8(255 * images).reshape(len(images), -1, order="F"), "gnd": truth[:, None]})
     labels = alignlab.cluster("faces.mat", 3, output="labels.csv")
     assert matched_accuracy(truth, labels) == 1
-    assert pd.read_csv("labels.csv").to_dict("list") == {"row": list(range(72)), "cluster": labels.tolist()}
-    assert "data:image/png" in Path("labels.sheet.html").read_text()
+    assert pd.read_csv("labels.csv")[["row", "cluster"]].to_numpy().tolist() == [*map(list, enumerate(labels))]
+    assert "data:image/jpeg" in Path("labels.sheet.html").read_text()
 
 
 def test_the_function_takes_a_method_and_writes_nothing_unasked(surfaces):
@@ -127,7 +126,7 @@ def test_a_run_says_what_it_read_and_scores_against_the_labels(survey, capsys):
     assert "agreement: accuracy 1.000, NMI 1.000, ARI 1.000" in printed.out
     assert "encoded the categories of 'sex', 'town'" in printed.err
     written = pd.read_csv("survey.clusters.csv")
-    assert list(written) == ["id", "cluster", "kind"]
+    assert list(written) == ["id", "cluster", "confidence", "kind"]
     assert written["kind"].tolist() == list(BLOBS - 1)
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 from scipy.io import savemat
+from sklearn.datasets import make_blobs
 
 import alignlab
 from alignlab.core.errors import InputError, MissingDataError
@@ -111,6 +112,25 @@ def test_the_demo_is_scored_and_reported(tmp_path):
     report = (tmp_path / "run/report.html").read_text()
     assert "Affinity matrix" in report
     assert report.count("data:image/png") == 2
+
+
+def test_any_clusterer_is_scored_on_each_table(tmp_path):
+    for name, count in (("two", 2), ("three", 3)):
+        rows, truth = make_blobs(60, 4, centers=count, random_state=1)
+        np.savez(tmp_path / f"{name}.npz", x=rows, labels=np.array(list("abc"))[truth])
+    overrides = [f"data.places.root={tmp_path}", "budget=quick", f"output_dir={tmp_path}/run"]
+    assert alignlab.run(["experiment=tables_clustering", *overrides])["test/ari"] == 1
+    scored = pd.read_csv(tmp_path / "run/samples.csv")
+    assert scored[["set", "clusters"]].to_numpy().tolist() == [["three", 3], ["two", 2]]
+    assert "By table" in (tmp_path / "run/report.html").read_text()
+
+
+@pytest.mark.parametrize(("features", "shape"), [("pixels", (4, 6, 6)), ("dinov2", (4, 160))])
+def test_photos_are_classed_by_their_folders(tmp_path, tiny_dinov2, features, shape):
+    write_images(tmp_path / "photos", ["sea/1.pgm", "sea/2.pgm", "town/1.pgm", "town/2.pgm"])
+    overrides = [f"data.places.root={tmp_path}/photos", f"data.features={features}"]
+    problem = alignlab.build(["experiment=photos_clustering", *overrides])[1].test_problem(0)
+    assert (problem["samples"].shape, sorted(problem["labels"])) == (shape, [0, 0, 1, 1])
 
 
 @pytest.mark.parametrize(

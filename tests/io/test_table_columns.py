@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import pdist
 
+from alignlab.core.columns import CATEGORY_DISTANCE
 from alignlab.core.errors import InputError
 from alignlab.io.samples import Choices, read_samples
-from alignlab.io.samples.features import CATEGORY_DISTANCE
 
 RANDOM = np.random.default_rng(0)
 COUNT = 60

@@ -150,7 +150,7 @@ def test_matrix_market_alone_and_as_10x_writes_it(tmp_path):
 def test_what_would_be_too_large_is_refused_before_it_is_made(tmp_path, saved):
     huge = sparse.csr_array((100_000, 20_000))
     sparse.save_npz(tmp_path / "t.npz", huge)
-    write_h5ad(tmp_path / "t.h5ad", huge)
+    write_h5ad(tmp_path / "t.h5ad", sparse.csr_array((10, 10**8)))
     mmwrite(tmp_path / "t.mtx", huge)
     write_xlsx(tmp_path / "t.xlsx", {"Stray": [[1]]}, extent="A1:XFD1048576")
     for path in tmp_path.iterdir():

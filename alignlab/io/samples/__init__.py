@@ -17,14 +17,17 @@ from alignlab.io.text import naming
 __all__ = ["Choices", "Samples", "read_samples"]
 
 
-def read_samples(source: Any, choices: Choices | None = None) -> Samples:
-    """Samples from a path, an array, a DataFrame, or a list of images or of their paths."""
+def read_samples(source: Any, choices: Choices | None = None, keep_sparse: bool = False) -> Samples:
+    """Samples from a path, an array, a DataFrame, or a list of images or of their paths.
+
+    A sparse matrix is made dense, unless `keep_sparse` is set.
+    """
     choices = choices or Choices()
     content = open_samples(source, choices)
     with naming(Path(source).expanduser()) if isinstance(source, str | PathLike) else nullcontext():
         if isinstance(content, Table):
             return samples_from_table(content, choices)
         if isinstance(content, NamedMatrix):
-            return samples_from_matrix(content, choices)
+            return samples_from_matrix(content, choices, keep_sparse=keep_sparse)
         choices.check_none_for_images()
         return content

@@ -7,13 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from alignlab.core.columns import CATEGORY_DISTANCE, column_spreads
 from alignlab.io.arrays import check_values
 
 Floats = NDArray[np.float64]
 
-# Two rows that differ in one category lie so far apart, in standard deviations of a number. At 1.4 the penguins part
-# by sex rather than by species; at 0.5, categories that carry the classes give way to noise in the numbers.
-CATEGORY_DISTANCE = 0.7
 _NEIGHBOURS = 5
 _MOST_DONORS = 1000
 _DONORS_VALUES = 2_000_000
@@ -48,14 +46,8 @@ class Features:
         drawn = np.sort(np.random.default_rng(0).choice(count, min(count, wanted), replace=False))
         donors = np.ma.masked_invalid(_one_hot([cells[drawn] for cells in columns], levels))
         is_number = np.repeat([found is None for found in levels], widths)
-        # In units of the largest value, so that squares stay within the range of floats.
-        units = np.abs(donors).max(axis=0).filled(0)
-        spreads = (donors / units).std(axis=0).filled(0) * units
-        spreads = np.where(is_number, np.where(spreads > 0, spreads, 1), np.sqrt(2) / CATEGORY_DISTANCE)
-        # A flag, or one of three years, would have wider gaps than a category has.
-        ordered = np.sort(donors.filled(np.nan), axis=0)
-        is_coarse = is_number & np.isin((ordered[1:] > ordered[:-1]).sum(axis=0), (1, 2))
-        spreads[is_coarse] = np.ma.ptp(donors, axis=0).filled(0)[is_coarse] / CATEGORY_DISTANCE
+        of_numbers = column_spreads(donors.filled(np.nan))
+        spreads = np.where(is_number, np.where(of_numbers > 0, of_numbers, 1), np.sqrt(2) / CATEGORY_DISTANCE)
         centres = donors.mean(axis=0).filled(0)
         return cls(names, levels, centres, spreads, (donors.filled(np.nan) - centres) / spreads)
 

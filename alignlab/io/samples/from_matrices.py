@@ -1,4 +1,4 @@
-"""Arrays and sparse matrices as samples. A sparse one stays so until its size has been checked."""
+"""Arrays and sparse matrices as samples."""
 
 import math
 from dataclasses import replace
@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from alignlab.core.errors import InputError
 from alignlab.core.samples import Samples
-from alignlab.io.arrays import check_values
+from alignlab.io.arrays import check_sparse, check_values
 from alignlab.io.images import read_image, to_unit_range
 from alignlab.io.named_matrix import NamedMatrix
 from alignlab.io.samples.choices import Choices
@@ -48,7 +48,9 @@ def choose_matrix(variables: dict[str, Any], is_matlab: bool) -> NamedMatrix:
     return NamedMatrix(matrix, next(map(_as_text, ids), None), None, vectors, tuple(remarks))
 
 
-def samples_from_matrix(matrix: NamedMatrix, choices: Choices, may_fill: bool = True) -> Samples:
+def samples_from_matrix(
+    matrix: NamedMatrix, choices: Choices, may_fill: bool = True, keep_sparse: bool = False
+) -> Samples:
     values, ids, names = _checked(matrix.values), matrix.row_names, matrix.column_names
     if (ids and len(ids) != values.shape[0]) or (names and len(names) != values.shape[1]):
         raise InputError(f"its names do not fit its matrix, of shape {values.shape}")
@@ -73,12 +75,17 @@ def samples_from_matrix(matrix: NamedMatrix, choices: Choices, may_fill: bool = 
         kept = [p for p in choices.places(choices.columns, headings[:width]) or range(width) if p not in unwanted]
         if not kept:
             raise InputError("it has no column of measurements")
-        values = _dense(values if kept == list(range(width)) else values[:, kept])
-        if may_fill and (holes := int(np.isnan(values).sum())):
-            values = _filled(values)
-            notes.append(f"filled {counted(holes, 'NaN')} from the nearest rows")
-        values = _finite(values)
-        what = f"{counted(len(values), 'row')}; {counted(len(kept), 'column')} measured"
+        values = values if kept == list(range(width)) else values[:, kept]
+        # A matrix with NaN or an infinity is filled or refused as a dense one is.
+        if keep_sparse and issparse(values) and np.isfinite(values.data).all():
+            values = csr_array(values, dtype=_float_type(values))
+        else:
+            values = _dense(values)
+            if may_fill and (holes := int(np.isnan(values).sum())):
+                values = _filled(values)
+                notes.append(f"filled {counted(holes, 'NaN')} from the nearest rows")
+            values = _finite(values)
+        what = f"{counted(values.shape[0], 'row')}; {counted(len(kept), 'column')} measured"
         what += f": {some([title(headings, place) for place in kept])}" if names or len(kept) < width else ""
         names = names and [names[place] for place in kept]
     summary = "; ".join([what, *["transposed"] * choices.transpose, *matrix.remarks])
@@ -97,7 +104,10 @@ def _checked(source: Any) -> Any:
         array = array.astype(np.float64) if array.dtype.kind == "O" else array
     except (ValueError, TypeError) as error:
         raise InputError("the samples must be numbers, in rows of one length") from error
-    check_values(math.prod(array.shape))
+    if issparse(array):
+        check_sparse(array.shape, array.nnz)
+    else:
+        check_values(array.size)
     if array.dtype.kind not in "biuf":
         raise InputError(f"the samples must be real numbers, not {array.dtype}")
     if array.ndim not in (2, 3) and not (array.ndim == 4 and array.shape[3] <= 4):
@@ -113,8 +123,13 @@ def _checked(source: Any) -> Any:
     return array.tocsr() if issparse(array) else array
 
 
+def _float_type(rows: Any) -> type:
+    return np.float32 if rows.dtype == np.float32 else np.float64
+
+
 def _dense(rows: Any) -> NDArray[Any]:
-    kind = np.float32 if rows.dtype == np.float32 else np.float64
+    check_values(math.prod(rows.shape))
+    kind = _float_type(rows)
     return rows.astype(kind).toarray(order="C") if issparse(rows) else np.array(rows, dtype=kind, order="C")
 
 

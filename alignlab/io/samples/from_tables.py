@@ -25,6 +25,10 @@ class TableSamples(Samples):
     places: list[int]
     width: int
 
+    def in_own_units(self) -> Any:
+        # Rounded, so that a category is again exactly 0 or 1.
+        return (self.values * self.features.spreads).round(12) if self.is_weighted else self.values
+
 
 def samples_from_table(table: Table, choices: Choices) -> TableSamples:
     if choices.transpose:

@@ -1,101 +1,146 @@
 """Clustering with nothing to set. Several models cluster the data, and scores that need no labels choose among them.
 
-    preprocess.py     recognise images; offer scalings of a table's columns
-    hog.py            describe images by histograms of oriented gradients
-    by_gradients.py   cluster images: LSR on those histograms
-    by_distances.py   cluster rows: k-means and nearest-neighbour graphs
-    by_subspaces.py   cluster rows: LSR, which replaces the result by distance where it fits better
-    mixture.py        refine either result with a mixture of probabilistic PCA models
+    preprocess.py        recognise images
+    hog.py               describe images by histograms of oriented gradients
+    by_gradients.py      cluster images: LSR on those histograms
+    representations.py   weight a table's values by what they are, and reduce them to a few coordinates
+    structure.py         test whether there are clusters at all
+    stability.py         choose their number
+    by_distances.py      cluster rows: k-means and `graphs.py`'s nearest-neighbour graphs, which vote in `ensemble.py`
+    by_subspaces.py      cluster rows: LSR, which replaces the result by distance where it fits better
+    mixture.py           refine either result with a mixture of probabilistic PCA models
+    by_rows.py           the order of those steps for a table
 
-`candidates.py` holds what the three models return, `ridge.py` computes LSR, and `settings.py` has the constants.
+`candidates.py` holds what the models return, `ridge.py` computes LSR, and `settings.py` has the constants.
 """
 
+import math
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import Any
 
 import numpy as np
+from sklearn.utils import Tags
 
 from alignlab.core.checks import switch, whole
 from alignlab.core.errors import InputError
-from alignlab.solvers.clustering.auto.by_distances import ByDistances
+from alignlab.core.neighbours import nearest_neighbours
 from alignlab.solvers.clustering.auto.by_gradients import ByGradients
-from alignlab.solvers.clustering.auto.by_subspaces import BySubspaces
-from alignlab.solvers.clustering.auto.candidates import Candidate, CountEstimate
-from alignlab.solvers.clustering.auto.preprocess import as_images, column_scalings
+from alignlab.solvers.clustering.auto.by_rows import ByRows
+from alignlab.solvers.clustering.auto.candidates import Answer, Placed
+from alignlab.solvers.clustering.auto.preprocess import as_images
+from alignlab.solvers.clustering.auto.representations import Representation, Rows
 from alignlab.solvers.clustering.auto.settings import SETTINGS
-from alignlab.solvers.clustering.common.affinity import Array
+from alignlab.solvers.clustering.auto.structure import structure_of
+from alignlab.solvers.clustering.common.affinity import Array, own_edge_share
 from alignlab.solvers.clustering.common.estimator import GraphClustering, Partition
+
+_BLOCK_SAMPLES = 4096
+
+_NO_STRUCTURE = "no structure was found: the samples part no more easily than one cloud of noise does"
+_WEAK_STRUCTURE = "the structure is weak: these clusters overlap, and may be only the ends of one cloud"
+_NOT_FRAMED_ALIKE = (
+    "the images are not framed alike, so their pixels say little of what they show; "
+    "--features dinov2 groups photos by subject"
+)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class AutoClustering(GraphClustering):
     """Clusters images by their gradients, and rows by distance or by subspace, whichever the data supports.
 
-    There is no single objective: candidates are compared by modularity, spectral separation and likelihood. The
-    procedure is this project's own. `fit` takes rows (n, d) or grey images (n, h, w), and sets `labels_` (n,) and the
-    other attributes of `GraphClustering`.
+    There is no single objective: candidates are compared by consensus, spectral separation and likelihood. The
+    procedure is this project's own. `fit` takes rows (n, d), which may be sparse, or grey images (n, h, w), and sets
+    `labels_` (n,) and the other attributes of `GraphClustering`. Without `n_clusters`, noise gets one cluster.
 
     Args:
         landmarks: Of more samples than this, so many are drawn and clustered, and the rest are assigned to their
             clusters.
-        rescale: Whether columns of very different spread may be scaled to equal spread. False for columns that are
-            already weighted, such as encoded categories.
+        rescale: Whether the values may be weighted anew: standardised, or transformed as counts. False for columns
+            that are already weighted, such as encoded categories.
     """
 
     landmarks: int = 8000
     rescale: bool = True
 
-    def _partition(self, samples: Array, sample_weights: Array, seed: int) -> Partition:
+    def _partition(self, samples: Any, sample_weights: Array, seed: int) -> Partition:
         whole("landmarks", self.landmarks, least=3)
+        switch("rescale", self.rescale)
         if (self.n_clusters or 0) > (limit := min(SETTINGS.max_clusters, self.landmarks - 1)):
             raise InputError(f"auto finds up to {limit:,} clusters, not {self.n_clusters:,}")
-        images = as_images(samples)
-        samples = samples.reshape(len(samples), -1) if images is None else images
-        cluster = partial(_cluster_rows, rescale=switch("rescale", self.rescale)) if images is None else _cluster_images
-        if len(samples) <= self.landmarks:
-            best = cluster(samples, sample_weights, self.n_clusters, seed)
-            return Partition(best.labels, best.affinity, method=best.method)
+        count, images = samples.shape[0], as_images(samples)
+        samples = samples.reshape(count, math.prod(samples.shape[1:])) if images is None else images
+        cluster = self._cluster_rows if images is None else self._cluster_images
+        if count <= self.landmarks:
+            return cluster(samples, sample_weights, seed)[0]
 
         chances = sample_weights / sample_weights.sum()
-        landmarks = np.random.default_rng(seed).choice(len(samples), self.landmarks, replace=False, p=chances)
-        best = cluster(samples[landmarks], sample_weights[landmarks], self.n_clusters, seed)
-        labels = best.predict(samples)
-        labels[landmarks] = best.labels
-        return Partition(labels, best.affinity, landmarks, f"{best.method}, on {self.landmarks:,} landmarks")
+        landmarks = np.random.default_rng(seed).choice(count, self.landmarks, replace=False, p=chances)
+        partition, answer = cluster(samples[landmarks], sample_weights[landmarks], seed)
+        blocks = (samples[start : start + _BLOCK_SAMPLES] for start in range(0, count, _BLOCK_SAMPLES))
+        joined = (_join_landmarks(partition, answer.place(block)) for block in blocks)
+        labels, confidence, embedding = map(np.concatenate, zip(*joined, strict=True))
+        labels[landmarks], confidence[landmarks] = partition.labels, partition.confidence
+        method = f"{partition.method}, from {self.landmarks:,} landmarks"
+        return replace(
+            partition, labels=labels, confidence=confidence, embedding=embedding, graph_rows=landmarks, method=method
+        )
+
+    def _cluster_rows(self, rows: Rows, sample_weights: Array, seed: int) -> tuple[Partition, Answer]:
+        model = ByRows.best_for(rows, self.rescale, sample_weights, self.n_clusters, seed)
+        counts = [self.n_clusters] if self.n_clusters else model.good_counts()
+        return self._judged(model.cluster(counts[0]), counts, sample_weights)
+
+    def _cluster_images(self, images: Array, sample_weights: Array, seed: int) -> tuple[Partition, Answer]:
+        """By gradients, unless the raw pixels separate better: gradients ignore brightness and amplify noise."""
+        gradients = ByGradients(images, seed)
+        counts = [self.n_clusters] if self.n_clusters else gradients.good_counts()
+        answer = gradients.cluster(counts[0])
+        is_noisy = gradients.unexplained_variance(answer.best.labels) > SETTINGS.max_unexplained_variance
+        to_beat = answer.best.separation if is_noisy else max(SETTINGS.clear_separation, answer.best.separation)
+
+        largest = np.abs(images).max()
+        flattened = Representation("pixels", lambda new: new.reshape(len(new), -1) / largest)
+        pixels = ByRows(images, flattened, sample_weights, self.n_clusters, seed)
+        pixel_count = self.n_clusters or pixels.obvious_count() or counts[0]
+        if pixels.separation(pixel_count) > to_beat:
+            counts = counts if pixel_count == counts[0] else [pixel_count]
+            return self._judged(pixels.cluster(pixel_count), counts, sample_weights)
+        partition, answer = self._judged(answer, counts, sample_weights)
+        if gradients.framing_similarity() < SETTINGS.min_framing_similarity:
+            partition = replace(partition, notes=(_NOT_FRAMED_ALIKE, *partition.notes))
+        return partition, answer
+
+    def _judged(self, answer: Answer, counts: list[int], sample_weights: Array) -> tuple[Partition, Answer]:
+        """The clusters with their confidence and any doubts. If none were asked for and there are none, one cluster."""
+        best = answer.best
+        confidence = best.support * own_edge_share(best.affinity, best.labels)
+        partition = Partition(best.labels, best.affinity, None, best.method, confidence, answer.embedding, counts[1:])
+        structure = structure_of(answer.embedding, answer.cut_cost_ratio, int(sample_weights.sum()))
+        if structure == "clear":
+            return partition, answer
+        if structure == "weak":
+            return replace(partition, notes=(_WEAK_STRUCTURE,)), answer
+        if self.n_clusters:
+            return replace(partition, notes=(f"{_NO_STRUCTURE}, so the clusters are arbitrary",)), answer
+        notes = (f"{_NO_STRUCTURE}, so they are one cluster (give their number to split them all the same)",)
+        one = np.zeros_like(best.labels)
+        partition = Partition(one, best.affinity, None, "one cluster", np.ones(len(one)), answer.embedding, (), notes)
+        return partition, answer._replace(place=lambda new: (answer.place(new)[0], None))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
 
-def _cluster_rows(rows: Array, sample_weights: Array, n_clusters: int | None, seed: int, rescale: bool) -> Candidate:
-    """Choose a scaling of the columns, estimate the count, cluster by distance, then see if subspaces fit better."""
-    divisors = {name: divisor for name, divisor in column_scalings(rows).items() if rescale or not name}
-    models = {name: ByDistances(rows / divisor, sample_weights, seed) for name, divisor in divisors.items()}
-
-    def structure(name: str) -> float:
-        return models[name].separation(n_clusters) if n_clusters else models[name].estimate_count().eigengap
-
-    scaling = max(models, key=structure) if len(models) > 1 else next(iter(models))
-    distances, subspaces = models[scaling], BySubspaces(models[scaling].rows, seed)
-    n_clusters = n_clusters or _estimate_count(distances, subspaces).n_clusters
-    best = subspaces.best_against(distances.cluster(n_clusters), n_clusters)
-    return replace(best, method=best.method + scaling, predict=lambda new: best.predict(new / divisors[scaling]))
-
-
-def _cluster_images(images: Array, sample_weights: Array, n_clusters: int | None, seed: int) -> Candidate:
-    """Cluster by gradients, unless the raw pixels separate better: gradients ignore brightness and amplify noise."""
-    gradients = ByGradients(images, seed)
-    count = n_clusters or gradients.estimate_count()
-    by_gradients = gradients.cluster(count)
-    is_noisy = gradients.unexplained_variance(by_gradients.labels) > SETTINGS.max_unexplained_variance
-    to_beat = by_gradients.separation if is_noisy else max(SETTINGS.clear_separation, by_gradients.separation)
-
-    pixels = images.reshape(len(images), -1)
-    distances, subspaces = ByDistances(pixels, sample_weights, seed), BySubspaces(pixels, seed)
-    if n_clusters is None and (estimate := _estimate_count(distances, subspaces)).eigengap > SETTINGS.decisive_eigengap:
-        count = estimate.n_clusters
-    if max(distances.separation(count), subspaces.separation(count)) < to_beat:
-        return by_gradients
-    best = subspaces.best_against(distances.cluster(count), count)
-    return replace(best, predict=lambda new: best.predict(new.reshape(len(new), -1)))
-
-
-def _estimate_count(distances: ByDistances, subspaces: BySubspaces) -> CountEstimate:
-    return max(distances.estimate_count(), subspaces.estimate_count(), key=lambda estimate: estimate.eigengap)
+def _join_landmarks(landmarks: Partition, placed: Placed) -> tuple[Array, Array, Array]:
+    """Labels, confidence and coordinates. The nearest landmarks vote, each with its own confidence."""
+    coordinates, labels = placed
+    assert landmarks.embedding is not None
+    assert landmarks.confidence is not None
+    nearest = nearest_neighbours(landmarks.embedding, SETTINGS.voting_neighbours, coordinates)[1]
+    rows = np.arange(len(nearest))
+    votes = np.zeros((len(nearest), landmarks.labels.max() + 1))
+    np.add.at(votes, (rows[:, None], landmarks.labels[nearest]), landmarks.confidence[nearest] + 1e-9)
+    labels = votes.argmax(axis=1) if labels is None else labels
+    return labels, (votes[rows, labels] / nearest.shape[1]).clip(max=1), coordinates

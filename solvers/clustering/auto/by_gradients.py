@@ -1,20 +1,23 @@
 """Clustering images by LSR on gradient histograms. The mirroring, ridge and sparsity are chosen without labels."""
 
-from functools import partial
+from functools import cache
 
 import numpy as np
 from scipy import linalg
 from scipy.stats import entropy
 from sklearn.preprocessing import normalize
 
-from alignlab.solvers.clustering.auto.candidates import Candidate, SpectralCut, has_no_empty_cluster
+from alignlab.solvers.clustering.auto.candidates import Answer, Candidate, Placed, SpectralCut, has_no_empty_cluster
+from alignlab.solvers.clustering.auto.ensemble import support
 from alignlab.solvers.clustering.auto.hog import histograms, mirrored
+from alignlab.solvers.clustering.auto.representations import Embedding
 from alignlab.solvers.clustering.auto.ridge import lsr_coefficients
 from alignlab.solvers.clustering.auto.settings import SETTINGS
+from alignlab.solvers.clustering.auto.stability import good_counts
+from alignlab.solvers.clustering.auto.structure import cut_cost_ratio
 from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels, NeighbourWeights, modularity, one_hot
-from alignlab.solvers.clustering.common.spectral import Spectrum
 
-_BLOCK_IMAGES = 4096
+_FRAMING_QUERIES = 500
 
 
 class _Representation:
@@ -73,20 +76,19 @@ class ByGradients:
         errors = [representation.leave_one_out_error(targets) for representation in self.representations.values()]
         return float(np.mean(errors) / max(targets.var(axis=0).sum(), 1e-30))
 
-    def estimate_count(self) -> int:
-        """Of the counts that eigengaps suggest, the one whose clusters are most predictable.
+    def good_counts(self) -> list[int]:
+        """By stability, among a sparse and a dense graph, each with and without mirror images."""
+        ridge, sizes = max(SETTINGS.image_ridges), SETTINGS.counting_neighbours
+        graphs = [representation.graphs[ridge, k] for representation in self.representations.values() for k in sizes]
+        return good_counts(graphs, self.seed)
 
-        Fewer clusters are always easier to predict, so the error is discounted by a power of the count.
-        """
-        costs = []
-        for mirror, k in SETTINGS.counting_graphs:
-            spectrum = Spectrum.for_counting(self.representations[mirror].graphs[max(SETTINGS.image_ridges), k])
-            for count in {int(spectrum.eigengaps(offset).argmax()) for offset in SETTINGS.eigengap_offsets}:
-                error = self.unexplained_variance(spectrum.labels(count, self.seed, restarts=1))
-                costs.append(((error + SETTINGS.count_cost_offset) / count**SETTINGS.count_cost_exponent, count))
-        return min(costs)[1]
+    def framing_similarity(self) -> float:
+        """The median cosine between an image's features and its nearest neighbour's. It is low if layouts differ."""
+        features = self.representations[False].features(self.histograms)
+        cosines = features[:: 1 + len(features) // _FRAMING_QUERIES] @ features.T
+        return float(np.median(np.sort(cosines, axis=1)[:, -2]))
 
-    def cluster(self, n_clusters: int) -> Candidate:
+    def cluster(self, n_clusters: int) -> Answer:
         """Cuts every graph, and keeps the labels that score highest under any representation that was tried."""
         options, separations, tried = [], {}, []
         for mirror, representation in self.representations.items():
@@ -104,14 +106,23 @@ class ByGradients:
                 break
         labels, best, ridge, k = max(options, key=lambda option: max(each.score(option[0]) for each in tried))
         method = f"LSR on gradient histograms{' with mirror images' * best.mirror}, ridge {ridge}, {k} neighbours"
-        predict = partial(self._predict, labels, best, ridge)
-        return Candidate(labels, best.graphs[ridge, k], max(separations.values()), method, predict)
+        votes = support([option[0] for option in options if option[1] is best], labels)
+        candidate = Candidate(labels, votes, best.graphs[ridge, k], max(separations.values()), method)
+        return self._answer(candidate, best, ridge)
 
-    def _predict(self, labels: Labels, representation: _Representation, ridge: float, images: Array) -> Labels:
-        """Labels new images by ridge regression from the clustered images' features to their labels."""
+    def _answer(self, candidate: Candidate, representation: _Representation, ridge: float) -> Answer:
+        """New images are labelled by ridge regression from the clustered images' features to their labels."""
         known = representation.features(self.histograms)
-        system = known.T @ known + ridge * np.eye(known.shape[1], dtype=known.dtype)
-        weights = linalg.solve(system, known.T @ one_hot(labels), assume_a="pos")
-        blocks = np.array_split(images, 1 + len(images) // _BLOCK_IMAGES)
-        features = (representation.features(histograms(b, SETTINGS.cell_sizes, *self.grey_range)) for b in blocks)
-        return np.concatenate([(block @ weights).argmax(axis=1) for block in features])
+        embed = Embedding.fit(known, None, self.seed)
+
+        @cache
+        def weights() -> Array:
+            system = known.T @ known + ridge * np.eye(known.shape[1], dtype=known.dtype)
+            return linalg.solve(system, known.T @ one_hot(candidate.labels), assume_a="pos")
+
+        def place(images: Array) -> Placed:
+            features = representation.features(histograms(images, SETTINGS.cell_sizes, *self.grey_range))
+            return embed(features), (features @ weights()).argmax(axis=1)
+
+        embedding = embed(known)
+        return Answer(candidate, embedding, cut_cost_ratio(embedding, np.ones(len(known), int), self.seed), place)

@@ -4,10 +4,12 @@ import numpy as np
 from sklearn.preprocessing import normalize
 
 from alignlab.solvers.clustering.auto.candidates import Candidate, CountEstimate, SpectralCut, has_no_empty_cluster
+from alignlab.solvers.clustering.auto.ensemble import support
 from alignlab.solvers.clustering.auto.mixture import PpcaMixture, em_iterations
+from alignlab.solvers.clustering.auto.preprocess import dequantised
 from alignlab.solvers.clustering.auto.ridge import lsr_coefficients
 from alignlab.solvers.clustering.auto.settings import SETTINGS
-from alignlab.solvers.clustering.common.affinity import Array, NeighbourWeights, mean_ncut
+from alignlab.solvers.clustering.common.affinity import Array, Labels, NeighbourWeights, mean_ncut
 from alignlab.solvers.clustering.common.spectral import Spectrum
 
 
@@ -34,21 +36,25 @@ class BySubspaces:
         return CountEstimate(int(eigengaps.argmax()), float(eigengaps.max()))
 
     def separation(self, n_clusters: int) -> float:
-        """That of one graph alone, which is cheaper than `best_against`."""
+        """That of one graph alone, which is cheaper than `better_than`."""
         return SpectralCut.of(self.graphs[-1], n_clusters, self.seed).separation
 
-    def best_against(self, by_distance: Candidate, n_clusters: int) -> Candidate:
-        """The clustering by subspace if it explains the rows better than `by_distance` does; otherwise that one.
+    def better_than(self, by_distance: Candidate, n_clusters: int) -> Candidate | None:
+        """The clustering by subspace, if it explains the rows better than `by_distance` does.
 
         Both are scored by the likelihood of a mixture with one component for each of their clusters.
         """
-        cuts = (SpectralCut.of(graph, n_clusters, self.seed) for graph in self.graphs)
+        cuts = [SpectralCut.of(graph, n_clusters, self.seed) for graph in self.graphs]
         cut = max(cuts, key=lambda cut: cut.separation)
         separates_better = self.is_wide and cut.separation > SETTINGS.separation_margin * by_distance.separation
         if by_distance.separation > SETTINGS.clear_separation and not separates_better:
-            return by_distance
+            return None
 
-        rows, iterations = _dequantised(self.rows, self.seed), em_iterations(self.rows)
+        def candidate(labels: Labels, method: str, mixture: PpcaMixture) -> Candidate:
+            votes = support([labels, *(each.labels for each in cuts)], labels)
+            return Candidate(labels, votes, cut.affinity, cut.separation, method, mixture.predict)
+
+        rows, iterations = dequantised(self.rows, self.seed), em_iterations(self.rows)
         floor = SETTINGS.variance_floor if self.is_wide else SETTINGS.narrow_variance_floor
         baseline = PpcaMixture.fit(rows, by_distance.labels, 0, floor).score
         initial, refined = (PpcaMixture.fit(rows, cut.labels, count, floor) for count in (0, iterations))
@@ -61,17 +67,19 @@ class BySubspaces:
         is_evenly_flat = max(noises) < SETTINGS.max_noise_ratio * min(noises)
         has_no_alternative = by_distance.separation < SETTINGS.no_structure_separation
         is_decisive = refined_gain > SETTINGS.decisive_gain and (is_evenly_flat or has_no_alternative)
-        needed_gain = -SETTINGS.negligible_gain if separates_better else SETTINGS.significant_gain
-        if not is_decisive and not (self.is_wide and initial_gain > needed_gain):
-            return by_distance
+        is_clear = separates_better and cut.separation > SETTINGS.clear_separation
+        needed_gain = -SETTINGS.negligible_gain if is_clear else SETTINGS.significant_gain
+        # A column that is computed from others makes any clusters flat, so in a tall table the graph must agree.
+        is_credible = self.is_wide and (len(rows) < rows.shape[1] or cut.separation > by_distance.separation)
+        if not is_decisive and not (is_credible and initial_gain > needed_gain):
+            return None
 
         max_ncut = SETTINGS.subspace_cut_allowance * mean_ncut(cut.affinity, cut.labels)
         if is_decisive or mean_ncut(cut.affinity, refined.labels) < max_ncut:
             final = PpcaMixture.fit(rows, refined.labels, iterations, SETTINGS.final_variance_floor)
             if has_no_empty_cluster(final.labels, n_clusters):
-                method = "LSR, then a mixture of subspaces"
-                return Candidate(final.labels, cut.affinity, cut.separation, method, final.predict)
-        return Candidate(cut.labels, cut.affinity, cut.separation, "LSR", initial.predict)
+                return candidate(final.labels, "LSR, then a mixture of subspaces", final)
+        return candidate(cut.labels, "LSR", initial)
 
 
 def split_and_merge(mixture: PpcaMixture, rows: Array, iterations: int, floor: float, seed: int) -> PpcaMixture:
@@ -97,14 +105,7 @@ def split_and_merge(mixture: PpcaMixture, rows: Array, iterations: int, floor: f
         halves = SpectralCut.of(BySubspaces(rows[members], seed).graphs[-1], 2, seed).labels
         labels[members[halves == 1]] = to_remove
         moved = PpcaMixture.fit(rows, labels, iterations, floor)
-        if moved.score < mixture.score + SETTINGS.significant_gain:
+        if moved.score < mixture.score + SETTINGS.small_gain:
             break
         mixture = moved
     return mixture
-
-
-def _dequantised(rows: Array, seed: int) -> Array:
-    """Adds uniform noise as wide as each column's smallest step. A binary column would else pass for two subspaces."""
-    steps = np.diff(np.sort(rows, axis=0), axis=0)
-    smallest = np.where(steps > 0, steps, steps.max(axis=0)).min(axis=0)
-    return rows + smallest * np.random.default_rng(seed).uniform(-0.5, 0.5, rows.shape)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,17 +44,38 @@ class Candidate:
     """One model's clustering.
 
     Attributes:
+        support: For each sample, how far the model's several clusterings agree with its label, from 0 to 1.
         affinity: The graph behind it.
         separation: The greatest separation among the graphs that the model tried.
         method: How it was found, in words.
-        predict: Labels samples that were not clustered.
+        predict: Labels rows that were not clustered, if their nearest neighbours cannot.
     """
 
     labels: Labels
+    support: Array
     affinity: Affinity
     separation: float
     method: str
-    predict: Callable[[Array], Labels]
+    predict: Callable[[Array], Labels] | None = None
+
+
+# New samples' coordinates in an embedding, and their labels unless their nearest neighbours are to decide.
+Placed = tuple[Array, Labels | None]
+
+
+class Answer(NamedTuple):
+    """The chosen clustering.
+
+    Attributes:
+        embedding: The coordinates in which its samples are compared.
+        cut_cost_ratio: Whether they have clusters at all; see `structure.py`.
+        place: Takes samples that were not clustered.
+    """
+
+    best: Candidate
+    embedding: Array
+    cut_cost_ratio: float
+    place: Callable[[Any], Placed]
 
 
 def has_no_empty_cluster(labels: Labels, n_clusters: int) -> bool:

@@ -1,8 +1,8 @@
 """The constants that shape `auto`'s answer. Tolerances and block sizes stay beside the code that needs them.
 
 Unless its comment says otherwise, a value was set by hand while watching scores on the development data: ORL, Yale B,
-AR, COIL-20, Pointing'04 and scikit-learn's digits for images; single-cell tables, scikit-learn's small tables, and
-synthetic blobs and subspaces for rows. So none of those sets is held out.
+AR, COIL-20, Pointing'04, MNIST and scikit-learn's digits for images; for rows, the tables that
+docs/results/clustering.md lists. So none of those sets is held out.
 """
 
 from dataclasses import dataclass
@@ -26,9 +26,21 @@ class Settings:
     # Images are transposed if that multiplies their left-right asymmetry by less than this.
     transpose_asymmetry_ratio: float = 0.8
 
-    # ---- Scaling columns (preprocess.py)
+    # ---- Representing rows (representations.py)
+    # Columns. A table with more is taken to hold one kind of value, such as counts, and may be transformed as a whole.
+    wide_columns: int = 100
+    # Mean over median of a wide table of amounts, above which their logarithms are compared.
+    max_skew: float = 2
     # Largest over median standard deviation, above which standardised columns are tried too.
     max_spread_ratio: float = 5
+    # The plain columns are used only if the standardised ones' cut cost ratio exceeds factor * theirs + offset.
+    plain_ratio_factor: float = 1.1
+    plain_ratio_offset: float = 0.01
+    # Principal components that are kept, unless more than half as many clusters are asked for.
+    components: int = 50
+    # Rows are compared by angle from so many columns, if their variance spreads over more than so many dimensions.
+    angle_columns: int = 10
+    angle_dimensions: float = 6
 
     # ---- Histograms of oriented gradients (hog.py)
     # Pixels. Larger images are reduced to about the area of a square of this side.
@@ -48,6 +60,9 @@ class Settings:
     k_means_restarts: int = 3
     # Fraction of the labels' variance. If gradients leave more than this unexplained, the images count as noisy.
     max_unexplained_variance: float = 0.5
+    # Median cosine between an image's gradients and its nearest neighbour's, below which images are not framed alike.
+    # Photos of scenes gave 0.2 to 0.4; faces, objects and digits 0.58 to 0.91.
+    min_framing_similarity: float = 0.47
     # Log eigengap of the pixels' graph above which its count replaces the gradients' count.
     decisive_eigengap: float = 2.0
 
@@ -63,25 +78,65 @@ class Settings:
     mirror_test_neighbours: int = 8
     # Score per nat of the entropy of the cluster sizes.
     balance_weight: float = 0.2
-    # The graphs whose eigengaps suggest counts, as (with mirror images, coefficients kept).
-    counting_graphs: tuple[tuple[bool, int], ...] = ((True, 5), (True, 8), (False, 5))
-    # Added to the Laplacian's eigenvalues (0 to 2) before their logs are compared; each suggests one count.
-    eigengap_offsets: tuple[float, ...] = (0.003, 0.03, 0.2)
-    # A count k costs (unexplained variance + offset) / k^exponent. Chosen on subsets of face, object and digit sets.
-    count_cost_offset: float = 0.1
-    count_cost_exponent: float = 0.3
+    # Of those, the graphs that choose the count.
+    counting_neighbours: tuple[int, ...] = (5, 12)
 
-    # ---- Rows, by distance (by_distances.py)
-    # Nearest neighbours, one graph for each, ascending.
-    distance_neighbours: tuple[int, ...] = (5, 10, 20)
+    # ---- Communities (ensemble.py)
+    # Communities found for each cluster wanted, at least, before they are merged.
+    excess_communities: float = 1.3
+    # More communities than a resolution of 1 usually gives. It only sets where the search for a resolution starts.
+    communities_per_resolution: int = 20
+
+    # ---- Choosing the count (stability.py)
+    # Louvain's resolutions, and how many adjacent ones a count must persist over.
+    resolutions: tuple[float, ...] = tuple(2 ** (step / 2) for step in range(-6, 7))
+    resolution_band: int = 3
+    # Every count up to this is tried; above it, those that some resolution gives or an eigengap suggests.
+    every_count_to: int = 30
+    # The largest count tried, over that of the finest resolution.
+    count_headroom: float = 1.25
+    # Samples in an average cluster, at least.
+    min_mean_size: int = 4
+    # A count's score is its stability, times its modularity and the count itself to these powers.
+    modularity_exponent: float = 0.35
+    count_exponent: float = -0.15
+    # And times the ratio of the eigenvalues on either side of it to this power, with an offset added to both.
+    eigengap_weight: float = 0.3
+    eigengap_offset: float = 0.3
+    # Up to so many other counts are listed, if they reach this fraction of the best score.
+    other_counts: int = 4
+    good_count_score: float = 0.8
+
+    # ---- Testing for structure (structure.py)
+    # Rows that are tested, null samples of each kind, and the most parts that their graphs are cut into.
+    structure_samples: int = 1500
+    null_samples: int = 2
+    structure_parts: int = 20
+    # Effective dimensions from which the rows' directions are tested too. With fewer, they always form two groups.
+    tail_dimensions: float = 3
+    # There are clusters if the cut cost ratio is under 1 by this over the root of the samples, kept within the range.
+    # Gaussian and uniform noise gave 0.79 to 1.12, exponential noise from 0.67, and real tables at most 0.75.
+    chance_margin: float = 3.2
+    margin_range: tuple[float, float] = (0.15, 0.5)
+    # Ratio above which the clusters are called weak.
+    weak_structure_ratio: float = 0.65
+    # Fraction of the principal components over which a wide table's variance is spread, at least, if it is noise.
+    noise_dimensions: float = 0.6
+
+    # ---- Rows, by distance (graphs.py, by_distances.py)
+    # The usual number of neighbours is the root of the number of rows, up to this number and up to this fraction of
+    # an average cluster.
+    max_usual_neighbours: int = 40
+    neighbours_per_member: float = 0.5
+    # One graph for each of these multiples of it, ascending, with no fewer neighbours than the least.
+    neighbour_factors: tuple[float, ...] = (0.25, 0.5, 1, 2)
+    min_neighbours: int = 4
+    # Factor on the usual number for sparse rows. A document's nearest neighbours are its near copies, not its topic.
+    sparse_reach: float = 2
     # An edge weighs at least exp(-this), so that outliers stay connected.
     max_edge_exponent: float = 10
-    # Clusters. While counting, neighbourhoods are kept small enough for a short table to show this many.
-    clusters_assumed_when_counting: int = 5
-    # Log eigengap below which the count is checked against one that favours few, elongated clusters.
-    weak_eigengap: float = 0.7
-    # The eigenvalue offset of that second count.
-    elongated_eigengap_offset: float = 1e-4
+    # Columns, above which no Gaussian mixture is fitted: its covariances would be poorly estimated.
+    max_mixture_columns: int = 20
     # Mean copies of a row, from which no mixture is fitted, since the mixture ignores sample weights.
     max_mean_copies: float = 1.1
     # Factor by which a Gaussian mixture's normalised cut may exceed the graph's: its borders are smoother.
@@ -96,9 +151,11 @@ class Settings:
     subspace_neighbours: tuple[int, ...] = (5, 10)
     # Columns. With fewer, the rows' directions form chains, whose cuts look well separated whatever the data.
     min_subspace_columns: int = 8
-    # Gains in log-likelihood, in nats per table cell: one that only flat clusters give, one beyond chance, and a tie.
+    # Gains in log-likelihood, in nats per table cell: one that only flat clusters give, one beyond chance, one that
+    # continues a search, and a tie.
     decisive_gain: float = 0.15
-    significant_gain: float = 0.01
+    significant_gain: float = 0.05
+    small_gain: float = 0.01
     negligible_gain: float = 0.001
     # Separation of the clusters by distance below which they count as no structure at all.
     no_structure_separation: float = 1

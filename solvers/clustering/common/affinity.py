@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from alignlab.core.graphs import directed_graph
+from alignlab.core.samples import dense
 
 Array = NDArray[Any]
 Labels = NDArray[np.intp]
@@ -53,7 +55,7 @@ def one_hot(labels: Labels) -> Array:
 
 def mean_ncut(affinity: Affinity, labels: Labels) -> float:
     """The normalised cut over the number of clusters: the mean fraction of a cluster's edge weight that leaves it."""
-    mixing = _mixing_matrix(affinity, labels)
+    mixing = mixing_matrix(affinity, labels)
     return float(1 - np.mean(mixing.diagonal() / mixing.sum(axis=1).clip(1e-300)))
 
 
@@ -62,12 +64,23 @@ def modularity(affinity: Affinity, labels: Labels) -> float:
 
     Unlike the normalised cut, it gives little credit for splitting off a few samples.
     """
-    mixing = _mixing_matrix(affinity, labels)
+    mixing = mixing_matrix(affinity, labels)
     return float(mixing.trace() - np.sum(mixing.sum(axis=1) ** 2))
 
 
-def _mixing_matrix(affinity: Affinity, labels: Labels) -> Array:
+def own_edge_share(affinity: Affinity, labels: Labels) -> Array:
+    """For each sample, the fraction of its edge weight that stays in its cluster; 0 if it has no edge."""
+    to_clusters = dense(affinity @ _membership(labels))
+    return to_clusters[np.arange(len(labels)), labels] / to_clusters.sum(axis=1, dtype=np.float64).clip(1e-300)
+
+
+def mixing_matrix(affinity: Affinity, labels: Labels) -> Array:
     """The fraction of all edge weight that runs between each two clusters."""
-    members = one_hot(labels).astype(np.float64)
-    mixing = members.T @ (affinity @ members)
+    members = _membership(labels)
+    mixing = dense(members.T @ (affinity @ members))
     return mixing / max(mixing.sum(), 1e-300)
+
+
+def _membership(labels: Labels) -> sparse.csr_array:
+    """As `one_hot`, but sparse."""
+    return sparse.csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))

@@ -1,10 +1,12 @@
 """What all the clustering estimators share: checks, duplicates, and the numbering of clusters."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClusterMixin, clone
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import validate_data
@@ -12,17 +14,25 @@ from sklearn.utils.validation import validate_data
 from alignlab.core.checks import whole
 from alignlab.core.duplicates import distinct_rows
 from alignlab.core.errors import InputError
-from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels
+from alignlab.core.samples import dense
+from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels, own_edge_share
 
 
 @dataclass(frozen=True)
 class Partition:
-    """Labels, and the graph that was cut for them, which is over the samples in `graph_rows`, or over all."""
+    """Labels, and the graph that was cut for them, which is over the samples in `graph_rows`, or over all.
+
+    The fields become the attributes of `GraphClustering`. Without a `confidence`, the graph gives one.
+    """
 
     labels: Labels
     affinity: Affinity = None
     graph_rows: Labels | None = None
     method: str = ""
+    confidence: Array | None = None
+    embedding: Array | None = None
+    other_counts: Sequence[int] = ()
+    notes: Sequence[str] = ()
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -39,34 +49,43 @@ class GraphClustering(ClusterMixin, BaseEstimator, ABC):
         affinity_matrix_: The graph that was cut; None where the answer needed none.
         graph_rows_: The sample behind each row of that graph.
         method_: How the clusters were found, in words.
+        confidence_: Shape (n,). From 0 to 1, how firmly each sample belongs to its cluster. It is not a probability.
+        embedding_: Shape (n, m). The coordinates in which the samples were compared, if the method has any.
+        other_counts_: Where the count was estimated, others that fit nearly as well.
+        notes_: Doubts about the answer, a line each.
     """
 
     n_clusters: int | None = field(default=None, kw_only=False)
     random_state: Any = 0
 
     @abstractmethod
-    def _partition(self, samples: Array, sample_weights: Array, seed: int) -> Partition:
+    def _partition(self, samples: Any, sample_weights: Array, seed: int) -> Partition:
         """Cluster three or more distinct samples, each of which stands for `sample_weights` identical ones."""
 
     def fit(self, X: Any, y: None = None) -> Self:
-        samples = validate_data(self, X, allow_nd=True, dtype=[np.float64, np.float32])
+        accept_sparse = "csr" if get_tags(self).input_tags.sparse else False
+        samples = validate_data(self, X, accept_sparse=accept_sparse, allow_nd=True, dtype=[np.float64, np.float32])
+        samples = _canonical(samples) if sparse.issparse(samples) else samples
         if samples.ndim > 3:
             raise InputError(f"the samples have shape {samples.shape}; give rows (n, d) or grey images (n, h, w)")
         distinct, copy_of = _by_first_appearance(distinct_rows(samples)[1])
-        wanted = self._checked_count(len(samples), len(distinct))
+        wanted = self._checked_count(len(copy_of), len(distinct))
         if wanted == 1:
             partition = Partition(np.zeros(len(distinct), dtype=np.intp), method="one cluster")
         elif wanted == len(distinct) or len(distinct) < 3:
             partition = Partition(np.arange(len(distinct)), method="one cluster for each distinct sample")
         else:
             seed = int(check_random_state(self.random_state).randint(2**31))
-            kept = samples if len(distinct) == len(samples) else samples[distinct]
+            kept = samples if len(distinct) == len(copy_of) else samples[distinct]
             partition = self._partition(kept, np.bincount(copy_of), seed)
         self.labels_ = _by_first_appearance(partition.labels)[1][copy_of]
         self.n_clusters_ = int(self.labels_.max()) + 1
         self.affinity_matrix_ = partition.affinity
         self.graph_rows_ = distinct if partition.graph_rows is None else distinct[partition.graph_rows]
         self.method_ = partition.method
+        self.confidence_ = _confidence(partition)[copy_of]
+        self.embedding_ = None if partition.embedding is None else partition.embedding[copy_of]
+        self.other_counts_, self.notes_ = list(partition.other_counts), list(partition.notes)
         return self
 
     def _checked_count(self, samples: int, distinct: int) -> int | None:
@@ -86,12 +105,30 @@ class GraphClustering(ClusterMixin, BaseEstimator, ABC):
         return tags
 
 
-def fit_copy(estimator: Any, samples: Array, n_clusters: int | None, seed: int) -> Any:
-    """A fitted copy of any scikit-learn clusterer. One that takes no images gets their pixels as rows."""
+def fit_copy(estimator: Any, samples: Any, n_clusters: int | None, seed: int) -> Any:
+    """A fitted copy of any scikit-learn clusterer. It gets images as rows, and sparse rows as dense, if it needs to."""
     copy = clone(estimator)
     settings = {"n_clusters": n_clusters, "random_state": seed}
     copy.set_params(**{name: value for name, value in settings.items() if name in copy.get_params()})
-    return copy.fit(samples if get_tags(copy).input_tags.three_d_array else samples.reshape(len(samples), -1))
+    takes = get_tags(copy).input_tags
+    if not takes.sparse:
+        samples = dense(samples)
+    return copy.fit(samples.reshape(len(samples), -1) if samples.ndim > 2 and not takes.three_d_array else samples)
+
+
+def _canonical(matrix: Any) -> sparse.csr_array:
+    """With sorted columns, each at most once in a row. The caller's matrix is not changed."""
+    matrix = sparse.csr_array(matrix, copy=not matrix.has_canonical_format)
+    matrix.sum_duplicates()
+    return matrix
+
+
+def _confidence(partition: Partition) -> Array:
+    if partition.confidence is not None:
+        return partition.confidence
+    if partition.affinity is None:
+        return np.ones(len(partition.labels))
+    return own_edge_share(partition.affinity, partition.labels)
 
 
 def _by_first_appearance(values: Array) -> tuple[Labels, Labels]:

@@ -54,6 +54,12 @@ class Spectrum:
     def labels(self, n_clusters: int, seed: int, restarts: int = 10) -> Labels:
         return k_means(normalize(self.vectors[:, :n_clusters]), n_clusters, seed, restarts)
 
+    def labels_by_qr(self, n_clusters: int) -> Labels:
+        """By pivoted QR (Damle, Minden and Ying 2019), which is much quicker than k-means."""
+        vectors = self.vectors[:, :n_clusters]
+        pivots = linalg.qr(vectors.T, mode="r", pivoting=True)[1][:n_clusters]
+        return np.abs(vectors @ linalg.polar(vectors[pivots].T)[0]).argmax(axis=1)
+
     def eigengaps(self, offset: float = 0.03) -> Array:
         """At index k, the log ratio of eigenvalues k + 1 and k (from 1), which is large if there are k clusters.
 

@@ -1,0 +1,67 @@
+"""A 2-D map of clustered samples."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
+from numpy.typing import NDArray
+from sklearn.decomposition import PCA
+
+from alignlab.reports.page import Section
+
+_MOST_POINTS = 1200
+_LEAST_OF_A_CLUSTER = 5
+_MOST_NUMBERED = 60
+# The share of the variance that two principal components must hold to be the map.
+_FLAT_ENOUGH = 0.85
+_FEWEST_FOR_TSNE = 30
+
+
+def cluster_colour(cluster: int) -> str:
+    """Ten strong colours, then their ten pale ones."""
+    return to_hex(colormaps["tab20"](2 * cluster % 20 + cluster // 10 % 2))
+
+
+def map_section(embedding: NDArray[Any], labels: NDArray[Any], confidence: NDArray[Any]) -> Section:
+    shown = _drawn(labels)
+    points, how = _flattened(embedding[shown])
+    figure = Figure(figsize=(6.4, 5), layout="constrained")
+    axes = figure.subplots()
+    colours = np.array([cluster_colour(cluster) for cluster in range(labels.max() + 1)])[labels[shown]]
+    size = np.clip(9000 / len(shown), 10, 40)
+    axes.scatter(*points.T, s=size, c=colours, alpha=0.3 + 0.7 * confidence[shown].clip(0, 1), linewidths=0)
+    for cluster in np.argsort(-np.bincount(labels), kind="stable")[:_MOST_NUMBERED]:
+        own = points[labels[shown] == cluster]
+        # On a member, since a curved or divided cluster may have none at its centre.
+        x, y = own[np.linalg.norm(own - np.median(own, axis=0), axis=1).argmin()]
+        halo = [withStroke(linewidth=3, foreground="white")]
+        axes.text(x, y, str(cluster), size=14, weight="bold", ha="center", va="center", path_effects=halo)
+    axes.set(xticks=[], yticks=[])
+    axes.spines[:].set_color("#d9dee5")
+    part = f"{len(shown):,} of the samples" if len(shown) < len(labels) else "The samples"
+    return Section("Map", f"{part}, {how}. Paler points have a lower confidence.", images=[figure])
+
+
+def _drawn(labels: NDArray[Any]) -> NDArray[np.intp]:
+    """A random draw, with a few of even the smallest cluster."""
+    order = np.random.default_rng(0).permutation(len(labels))
+    few = [order[labels[order] == cluster][:_LEAST_OF_A_CLUSTER] for cluster in range(labels.max() + 1)]
+    return np.random.default_rng(0).permutation(np.union1d(order[:_MOST_POINTS], np.concatenate(few)))
+
+
+def _flattened(rows: NDArray[Any]) -> tuple[NDArray[Any], str]:
+    if rows.shape[1] == 1 or len(rows) < 3 or not np.ptp(rows, axis=0).any():
+        return np.c_[rows[:, 0], np.random.default_rng(0).random(len(rows))], "along one axis, and spread at random"
+    if rows.shape[1] == 2:
+        return rows, "by their two columns"
+    pca = PCA(2, random_state=0).fit(rows)
+    share = pca.explained_variance_ratio_.sum()
+    if share > _FLAT_ENOUGH or len(rows) < _FEWEST_FOR_TSNE:
+        return pca.transform(rows), f"on two principal components, which hold {share:.0%} of the variance"
+    from sklearn.manifold import TSNE
+
+    tsne = TSNE(perplexity=min(30, len(rows) / 5), max_iter=400, angle=0.8, random_state=0)
+    return tsne.fit_transform(rows), "laid out by t-SNE: near points are alike, but long distances mean little"
