@@ -35,7 +35,7 @@ class SceneScoring(Scoring):
         if isinstance(solver, ImageClusters):
             self._columns = ["accuracy", "silhouette", "clusters"]
             return {"name": problem["name"], **_score_embedding(solver, problem)}
-        self._columns = ["accuracy", "estimate"]
+        self._columns = ["accuracy", "estimate", "accuracy_with_unknown"]
         return {"name": problem["name"], **_score_classifier(solver, problem)}
 
     def metrics(self) -> dict[str, Metric]:
@@ -58,14 +58,15 @@ def _score_classifier(solver: ScenePipeline, problem: dict[str, Any]) -> Row:
     if unknown := sorted(set(truth.tolist()) - set(solver.classes_.tolist())):
         raise InputError(f"the model was not trained on these classes: {', '.join(map(str, unknown))}")
     started = time.process_time()
-    probabilities = solver.probabilities(problem["images"].take(rows))
+    prediction = solver.classify(problem["images"].take(rows))
     seconds = time.process_time() - started
-    predicted = solver.classes_[probabilities.argmax(axis=1)]
+    predicted = solver.classes_[prediction.if_taught.argmax(axis=1)]
     outcomes = list(zip(truth.tolist(), predicted.tolist(), strict=True))
     return {
         "accuracy": class_mean_accuracy(truth, predicted),
+        "accuracy_with_unknown": class_mean_accuracy(truth, np.where(prediction.is_unknown, np.array(None), predicted)),
         "estimate": solver.classifier.estimate_,
-        "confidence": float(probabilities.max(axis=1).mean()),
+        "confidence": float(prediction.if_taught.max(axis=1).mean()),
         "training_images": len(solver.trained_on_),
         "test_images": len(rows),
         **solver.facts,

@@ -70,3 +70,4 @@ def test_a_scene_model_gives_the_probabilities_that_it_gave(preset, of_coast):
     images = [draw_scene(kind, 9) for kind in ("coast", "forest")]
     assert classifier.predict(images).tolist() == ["coast", "forest"]
     np.testing.assert_allclose(classifier.predict_proba(images)[:, 0], of_coast, atol=0.02)
+    np.testing.assert_allclose(classifier.predict_proba([*images, np.zeros((64, 64))]).sum(axis=1), 1)

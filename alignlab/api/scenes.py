@@ -18,9 +18,10 @@ from alignlab.io.descriptor_cache import users_cache
 from alignlab.io.image_list import ImageList
 from alignlab.io.images import ImageFile, ImageSource
 from alignlab.runner.recipes import Recipe
-from alignlab.solvers.scenes.pipeline import ScenePipeline
+from alignlab.solvers.scenes.pipeline import Prediction, ScenePipeline
 
 PRESETS = {"dense": "dense", "paper": "codebook", "dinov2": "dinov2"}
+UNKNOWN = "unknown"
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +46,7 @@ class SceneClassifier:
         self._seed = int(seed)
         self._cache = users_cache() if cache else None
         self._solver = self._unfitted()
+        self._training_set: tuple[ImageList, NDArray[Any]] | None = None
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -70,28 +72,52 @@ class SceneClassifier:
                 raise InputError("give one label for each image, or one folder with a subfolder for each class")
             images, labels = find_classes(images)
         listed = self._listed(images)
+        training_set = without_faults(listed, _label_array(labels, len(listed)))
         # A new solver, so that a fit which fails leaves the earlier one whole.
-        self._solver = self._unfitted().fit(*without_faults(listed, _label_array(labels, len(listed))), self._seed)
+        self._solver, self._training_set = self._unfitted().fit(*training_set, self._seed), training_set
         return self
 
-    def predict_proba(self, images: Iterable[ImageSource] | ImageSource) -> NDArray[np.float64]:
-        """Shape (images, classes). A file that cannot be read is named in a warning and gets NaN, unless all are so."""
-        solver, listed = self._fitted(), self._listed(images)
-        faults = listed.faults()
-        if faults and len(faults) == len(listed):
-            raise InputError(printable(faults[0]))
-        for message in faults.values():
-            logger.warning("no label: %s", printable(message))
-        rows = [row for row in range(len(listed)) if row not in faults]
-        probabilities = np.full((len(listed), len(solver.classes_)), np.nan)
-        probabilities[rows] = solver.probabilities(listed.take(rows))
-        return probabilities
+    def predict_proba(
+        self, images: Iterable[ImageSource] | ImageSource, *, unknown: bool = True
+    ) -> NDArray[np.float64]:
+        """Shape (images, classes). What a row lacks of 1 is the probability of none of the classes.
 
-    def predict(self, images: Iterable[ImageSource] | ImageSource) -> NDArray[Any]:
-        """Each image's likeliest label, and None for a file that cannot be read."""
-        probabilities = self.predict_proba(images)
-        labels, unread = self.classes_[probabilities.argmax(axis=1)], np.isnan(probabilities[:, 0])
-        return np.where(unread, np.array(None), labels) if unread.any() else labels
+        A file that cannot be read is named in a warning and gets NaN, unless all are so.
+
+        Args:
+            unknown: False takes every image to be of one of the classes, so that rows sum to 1.
+        """
+        return self._classify(images, unknown).probabilities
+
+    def predict(self, images: Iterable[ImageSource] | ImageSource, *, unknown: bool = True) -> NDArray[Any]:
+        """Each image's likeliest label, which may be "unknown"; and None for a file that cannot be read."""
+        prediction = self._classify(images, unknown)
+        labels = self.classes_[prediction.if_taught.argmax(axis=1)]
+        for rows, label in ((prediction.is_unknown, UNKNOWN), (np.isnan(prediction.taught), None)):
+            if rows.any():
+                # As objects, so that labels which are numbers stay numbers.
+                labels = np.where(rows, np.array(label, dtype=object), labels)
+        return labels
+
+    def summary(self) -> dict[str, str]:
+        """The size of the training set and the held-out accuracy, in words."""
+        accuracy = f"{self.estimate_:.1%} (mean over the classes, by cross-validation)"
+        return {
+            "training set": f"{self.training_images_:,} images of {len(self.classes_)} classes",
+            "held-out accuracy": "unknown, as no class has two different images"
+            if np.isnan(self.estimate_)
+            else accuracy,
+        }
+
+    def write_report(self, path: str | PathLike[str], title: str = "Scene classifier") -> None:
+        """After `fit`, a page with the confusion matrix and the commonest mistakes of cross-validation."""
+        from alignlab.reports.scenes import fit_page
+
+        if self._training_set is None:
+            raise InputError("the page shows the training images, so it can only be written after `fit`")
+        images, labels = self._training_set
+        outcomes = [(row, labels[row].item(), given) for row, given in self._solver.held_out_labels.items()]
+        fit_page(Path(path).expanduser(), title, self.summary(), outcomes, images.sources)
 
     def save(self, path: str | PathLike[str]) -> None:
         save_solver(self._fitted(), self._model, path, self._settings)
@@ -109,6 +135,25 @@ class SceneClassifier:
         classifier = cls(str(recipe.choices["model"]), recipe.settings_of("model"), cache=cache)
         classifier._solver = load_solver(file, "scenes")
         return classifier
+
+    def _classify(self, images: Any, unknown: bool) -> Prediction:
+        solver, listed = self._fitted(), self._listed(images)
+        faults = listed.faults()
+        if faults and len(faults) == len(listed):
+            raise InputError(printable(faults[0]))
+        for message in faults.values():
+            logger.warning("no label: %s", printable(message))
+        rows = [row for row in range(len(listed)) if row not in faults]
+        if_taught, taught = np.full((len(listed), len(solver.classes_)), np.nan), np.full(len(listed), np.nan)
+        if_taught[rows], taught[rows] = solver.classify(listed.take(rows))
+        if not unknown:
+            taught[rows] = 1
+        elif UNKNOWN in (classes := solver.classes_.tolist()):
+            # A class of that name takes the images of none of the others too.
+            if_taught *= taught[:, None]
+            if_taught[:, classes.index(UNKNOWN)] += 1 - taught
+            taught[rows] = 1
+        return Prediction(if_taught, taught)
 
     def _unfitted(self) -> ScenePipeline:
         solver: ScenePipeline = load_solver(self._model, "scenes", settings=self._settings)

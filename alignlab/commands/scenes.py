@@ -1,6 +1,6 @@
 """`alignlab scenes`: fit a classifier to a folder of classes, and label new images with it."""
 
-import math
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     fit = actions.add_parser("fit", help="learn from a folder with one subfolder a class")
     fit.add_argument("folder", type=Path, metavar="FOLDER", help="a folder or zip with one subfolder a class")
     fit.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL", help="the file to write")
+    fit.add_argument("--report", type=Path, metavar="FILE.html", help="the page (default: MODEL's name with .html)")
     fit.add_argument("--preset", default="dense", help="dense (default), paper, or dinov2, which downloads 88 MB once")
     fit.add_argument(
         "--set",
@@ -31,11 +32,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     fit.add_argument("--seed", type=int, default=0, metavar="N", help="fixes every random choice (default: 0)")
 
-    predict = actions.add_parser("predict", help="give images a label and its probability")
+    predict = actions.add_parser("predict", help="give images a label, or `unknown`, and its probability")
     predict.epilog = f"Exit code: 0, or {SOME_UNREAD} if some files could not be read and the others were labelled."
     predict.add_argument("model", type=Path, metavar="MODEL", help="a file from `fit`, or a run's folder")
     predict.add_argument("images", type=Path, nargs="+", metavar="IMAGES", help="images, folders or zips")
     predict.add_argument("-o", "--output", type=Path, metavar="FILE.csv", help="write every class's probability")
+    predict.add_argument(
+        "--no-unknown", dest="unknown", action="store_false", help="take every image to be of one of the classes"
+    )
     for action in (fit, predict):
         action.add_argument("--no-cache", dest="cache", action="store_false", help="keep no descriptors on disk")
 
@@ -47,34 +51,46 @@ def execute(arguments: Namespace) -> int:
 
 def _fit(arguments: Namespace) -> int:
     from alignlab.api.scenes import SceneClassifier
+    from alignlab.core.files import atomic_paths
+    from alignlab.core.streams import is_stream
     from alignlab.io.class_folders import find_classes
 
     classifier = SceneClassifier(arguments.preset, _parsed(arguments.settings), arguments.seed, arguments.cache)
     files, labels = find_classes(arguments.folder)
-    _check_output(arguments.output, files, [])
-    classifier.fit(files, labels).save(arguments.output)
-    print(f"{classifier.training_images_:,} images of {len(classifier.classes_)} classes")
-    if math.isnan(classifier.estimate_):
-        print("held-out accuracy: unknown, as no class has two different images")
-    else:
-        print(f"held-out accuracy: {classifier.estimate_:.1%} (mean over the classes, by cross-validation)")
-    print(f"wrote {arguments.output}")
+    model = arguments.output
+    # A pipe has no folder to put a page in.
+    beside = [] if is_stream(model) else [model.parent / f"{model.name.removesuffix('.ckpt')}.html"]
+    pages = [arguments.report] if arguments.report else beside
+    _check_outputs([model, *pages], files, [])
+    classifier.fit(files, labels).save(model)
+    with atomic_paths(pages, unnamed=[] if arguments.report else pages, tell=_tell) as scratches:
+        for scratch in scratches:
+            classifier.write_report(scratch, arguments.folder.absolute().name)
+    size, accuracy = classifier.summary().values()
+    print(f"{size}\nheld-out accuracy: {accuracy}\nwrote {' and '.join(map(str, [model, *pages]))}")
     return 0
+
+
+def _tell(note: str) -> None:
+    print(f"alignlab: {note}", file=sys.stderr)
 
 
 def _predict(arguments: Namespace) -> int:
     import pandas as pd
 
-    from alignlab.api.scenes import SceneClassifier
+    from alignlab.api.scenes import UNKNOWN, SceneClassifier
     from alignlab.io.class_folders import printable
     from alignlab.reports.tables import write_csv
 
     files = [file for place in arguments.images for file in _files_at(place)]
     if arguments.output:
-        _check_output(arguments.output, files, [arguments.model, arguments.model / "model.ckpt"])
+        _check_outputs([arguments.output], files, [arguments.model, arguments.model / "model.ckpt"])
     classifier = SceneClassifier.load(arguments.model, arguments.cache)
     classes = [printable(str(name)) for name in classifier.classes_]
-    by_class = pd.DataFrame(classifier.predict_proba(files), columns=classes)
+    probabilities = classifier.predict_proba(files, unknown=arguments.unknown)
+    by_class = pd.DataFrame(probabilities, columns=classes)
+    if arguments.unknown and UNKNOWN not in classes:
+        by_class[UNKNOWN] = (1 - probabilities.sum(axis=1)).clip(min=0)
     read = by_class.dropna()
     names = [printable(str(file)) for file in files]
     table = pd.DataFrame({"image": pd.Series(names), "label": read.idxmax(axis=1), "probability": read.max(axis=1)})
@@ -82,7 +98,7 @@ def _predict(arguments: Namespace) -> int:
         write_csv(table.join(by_class.add_prefix("p_")).round(6), arguments.output)
         print(f"wrote {len(read):,} labels to {arguments.output}")
     else:
-        width = max(map(len, classes))
+        width = max(map(len, by_class.columns))
         for name, label, probability in table.dropna().itertuples(index=False):
             print(f"{label:<{width}}  {probability:6.1%}  {name}")
     return SOME_UNREAD if len(read) < len(files) else 0
@@ -98,15 +114,15 @@ def _files_at(place: Path) -> list["ImageFile"]:
     raise InputError(f"{place} holds no images")
 
 
-def _check_output(output: Path, files: list["ImageFile"], other_inputs: list[Path]) -> None:
+def _check_outputs(outputs: list[Path], files: list["ImageFile"], other_inputs: list[Path]) -> None:
     from alignlab.io.destinations import check_destinations
     from alignlab.io.images import is_image_name
 
     # `-o *.jpg` would otherwise replace the first photo.
-    if is_image_name(output.name):
+    if output := next((output for output in outputs if is_image_name(output.name)), None):
         raise InputError(f"{output} is the name of an image; choose another name for the output")
     inputs = {file.container if file.zipped else file.container / file.name for file in files}
-    check_destinations([output], [*inputs, *other_inputs])
+    check_destinations(outputs, [*inputs, *other_inputs])
 
 
 def _parsed(settings: list[str]) -> dict[str, Any]:

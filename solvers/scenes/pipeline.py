@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from alignlab.core.seeds import derive_seed
 from alignlab.solvers.scenes.stages.checks import part
 from alignlab.solvers.scenes.stages.classifier import KernelClassifier
 from alignlab.solvers.scenes.stages.fitted import Fitted
+from alignlab.solvers.scenes.stages.novelty import Novelty
 from alignlab.solvers.scenes.stages.validation import Labels, ranks_in_class
 
 # Of a larger training set only this many are held at once, and the rest stream through a linear classifier.
@@ -26,10 +27,28 @@ _BATCH = 512
 logger = logging.getLogger(__name__)
 
 
+class Prediction(NamedTuple):
+    """Each class's probability (n, classes) if an image is of one of them, and the probability (n,) of that."""
+
+    if_taught: NDArray[np.float64]
+    taught: NDArray[np.float64]
+
+    @property
+    def probabilities(self) -> NDArray[np.float64]:
+        """What a row lacks of 1 is the probability of none of the classes."""
+        return self.if_taught * self.taught[:, None]
+
+    @property
+    def is_unknown(self) -> NDArray[np.bool_]:
+        """Whether none of the classes is likelier than each of them."""
+        return 1 - self.taught > self.probabilities.max(axis=1)
+
+
 class ScenePipeline(Fitted, ABC):
     """A scene classifier. A subclass writes `_learn` and `_pool`, which turn an image's description into features.
 
-    `fit` takes n images and their labels (n,), and `probabilities` returns (n, classes).
+    `fit` takes n images and their labels (n,), and `probabilities` returns (n, classes). `classify` also allows for
+    none of the classes.
 
     Attributes:
         classes_: The labels, sorted, in the order of the columns of `probabilities`.
@@ -42,8 +61,10 @@ class ScenePipeline(Fitted, ABC):
     def __init__(self, features: Extractor, classifier: KernelClassifier) -> None:
         self.features = part("features", features)
         self.classifier = part("classifier", classifier)
-        # Figures about the last fit, for tables. They are not saved.
+        self.novelty = Novelty()
+        # Neither is saved: figures about the last fit, and the label that cross-validation gave each training row.
         self.facts: dict[str, float] = {}
+        self.held_out_labels: dict[int, Any] = {}
 
     @abstractmethod
     def _learn(self, images: Images, labels: Labels, ranks: Labels, seed: int) -> Floats:
@@ -63,20 +84,36 @@ class ScenePipeline(Fitted, ABC):
             raise InputError(f"fitting needs images of 2 to {MAX_CLASSES:,} classes, not of {len(classes):,}")
         ranks = ranks_in_class(labels, images.digests, derive_seed(seed, "ranks"))
         # Sorting by rank interleaves the classes, so all are among the images held, whatever the order of the input.
-        held, rest = np.split(np.lexsort((labels, ranks, _repeats(labels, ranks))), [MAX_IMAGES_HELD])
+        repeats = _repeats(labels, ranks)
+        held, rest = np.split(np.lexsort((labels, ranks, repeats)), [MAX_IMAGES_HELD])
         self.facts, started = {}, time.process_time()
         features = self._learn(images.take(held), labels[held], ranks[held], seed)
         streamed = self._batches(images.take(rest))
         self.classifier.fit(features, labels[held], ranks[held], streamed, labels[rest].tolist())
+        scores, distinct = self.classifier.held_out_scores, slice(np.count_nonzero(~repeats[held]))
+        self.novelty.fit(images.take(held[distinct]), features[distinct], labels[held[distinct]], scores[distinct])
         self.classes_, self.trained_on_ = classes, images.digests
+        validated = ~np.isnan(scores[:, 0])
+        given = classes[scores[validated].argmax(axis=1)]
+        self.held_out_labels = dict(zip(held[validated].tolist(), given.tolist(), strict=True))
         self.facts["fit_cpu_seconds"] = time.process_time() - started
         return self
 
     def probabilities(self, images: Images) -> NDArray[np.float64]:
-        """Shape (images, classes), with all classes taken as equally likely beforehand."""
+        """Shape (images, classes), with each image taken to be of one of the classes, all equally likely beforehand."""
+        return self.classify(images).if_taught
+
+    def classify(self, images: Images) -> Prediction:
         self.check_fitted()
-        rows = [self.classifier.probabilities(batch) for batch in self._batches(images)]
-        return np.vstack([np.empty((0, len(self.classes_))), *rows])
+        if_taught, taught = [np.empty((0, len(self.classes_)))], [np.empty(0)]
+        for batch in self._batches(images):
+            if_taught.append(self.classifier.probabilities(batch))
+            taught.append(self.novelty.of_features(batch, if_taught[-1].argmax(axis=1)))
+        return Prediction(np.vstack(if_taught), np.concatenate(taught) * self.novelty.has_structure(images))
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        # Models from before 0.3.0 take every image to be of one of their classes.
+        super().load_state_dict({"novelty": Novelty().state_dict(), **state})
 
     def check_fitted(self) -> None:
         if not hasattr(self, "classes_"):
@@ -90,7 +127,7 @@ class ScenePipeline(Fitted, ABC):
             yield row
         if empty:
             others = f" and {len(empty) - 1:,} more" if len(empty) > 1 else ""
-            logger.warning("%s%s: nothing to describe, so any label is a guess", empty[0], others)
+            logger.warning("%s%s: nothing to describe, as in a blank image", empty[0], others)
 
     def _pooled(self, images: Images) -> Floats:
         rows = self._rows(images)

@@ -1,8 +1,11 @@
 import os
+import re
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from alignlab.cli import main
 from alignlab.io.class_folders import find_classes
@@ -30,13 +33,32 @@ def test_labels_on_screen(model, capsys):
     assert 50 < float(lines[0][1].rstrip("%")) <= 100
 
 
+def test_noise_is_unknown_unless_a_class_is_demanded(model, capsys):
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(128, 128), dtype=np.uint8)).save("noise.png")
+    assert main(["scenes", "predict", model, "noise.png"]) == 0
+    assert capsys.readouterr().out.split() == ["unknown", "100.0%", "noise.png"]
+    assert main(["scenes", "predict", model, "noise.png", "--no-unknown", "-o", "labels.csv"]) == 0
+    assert pd.read_csv("labels.csv").iloc[0, 3:].sum() == pytest.approx(1, abs=1e-5)
+    assert list(pd.read_csv("labels.csv"))[3:] == ["p_coast", "p_forest", "p_town"]
+
+
+def test_the_page_shows_a_misfiled_image_and_keeps_an_older_page(photos, tmp_path):
+    (photos / "town/0.png").rename(photos / "coast/9.png")
+    (tmp_path / "rooms.html").write_text("mine")
+    assert main(["scenes", "fit", "photos", "-o", "rooms.ckpt", *SMALL]) == 0
+    page = (tmp_path / "rooms.html").read_text()
+    assert re.search(r"coast</th><td[^>]*>83.3%", page)
+    assert "Commonest mistakes" in page
+    assert (tmp_path / "rooms.1.html").read_text() == "mine"
+
+
 def test_a_table_keeps_a_row_for_an_unreadable_file(model, photos, caplog):
     (photos / "coast/broken.jpg").write_text("not an image")
     shutil.copy(photos / "town/0.png", "=1+1.png")
     assert main(["scenes", "predict", model, "photos/coast", "=1+1.png", "-o", "labels.csv"]) == 3
     assert "broken.jpg" in caplog.text
     table = pd.read_csv("labels.csv")
-    assert list(table) == ["image", "label", "probability", "p_coast", "p_forest", "p_town"]
+    assert list(table) == ["image", "label", "probability", "p_coast", "p_forest", "p_town", "p_unknown"]
     assert table["label"].fillna("").tolist() == ["coast"] * 5 + ["", "town"]
     assert table["image"].iloc[-1] == "'=1+1.png"
     assert table.dropna().filter(like="p_").sum(axis=1).tolist() == pytest.approx([1] * 6, abs=1e-5)
@@ -56,6 +78,7 @@ def test_bad_input_gets_one_line_and_overwrites_nothing(model, photos, capsys):
         ("fit absent -o new", "absent"),
         ("fit photos -o photos/town/0.png", "name of an image"),
         ("fit photos -o photos", "is a folder"),
+        ("fit photos -o new --report photos/town/0.png", "name of an image"),
         ("fit photos -o new --set components=0", "components must be"),
         ("fit photos -o new --set components", "KEY=VALUE"),
         ("predict dense photos -o dense", "would overwrite"),

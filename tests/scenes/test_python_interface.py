@@ -40,7 +40,8 @@ def test_odd_images_get_probabilities(preset, small, scenes, caplog):
     images, labels = scenes(range(3))
     odd = [np.zeros((50, 50)), np.full((40, 60, 3), 200, np.uint8), np.ones((1, 1)), images[0][:1], images[0][:3, :2]]
     classifier = SceneClassifier(preset, small[preset]).fit([*images, odd[0]], [*labels, "coast"])
-    np.testing.assert_allclose(classifier.predict_proba(odd).sum(axis=1), 1)
+    np.testing.assert_allclose(classifier.predict_proba(odd, unknown=False).sum(axis=1), 1)
+    assert classifier.predict(odd)[:3].tolist() == ["unknown"] * 3
     assert ("image 9: nothing to describe" in caplog.text) == (preset != "dinov2")
     assert classifier.predict([]).shape == (0,)
 

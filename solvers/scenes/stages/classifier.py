@@ -36,10 +36,11 @@ _UNCALIBRATED_INVERSE_TEMPERATURE = 2.0
 
 @dataclass(frozen=True)
 class _Trial:
-    """One choice of settings, and how it did in cross-validation."""
+    """One choice of settings, and how it did in cross-validation. A row that was never held out has NaN scores."""
 
     gamma: float | None
     cost: float
+    scores: Matrix
     accuracy: float = math.nan
     inverse_temperature: float = _UNCALIBRATED_INVERSE_TEMPERATURE
     log_loss: float = 0.0
@@ -59,6 +60,7 @@ class KernelClassifier(Fitted):
     Attributes:
         estimate_: The mean per-class accuracy of the chosen settings on held-out folds.
         log_loss_: Their log loss there, by which they were chosen: accuracy is too coarse on a small set.
+        held_out_scores: Their scores there (n, classes), NaN for a row that was never held out. They are not saved.
     """
 
     saved_as: ClassVar = {"inverse_temperature_": "sharpness_"}
@@ -70,6 +72,7 @@ class KernelClassifier(Fitted):
     inverse_temperature_: float
     estimate_: float
     log_loss_: float
+    held_out_scores: Matrix
 
     def __init__(self, loss: str = "hinge", gamma: Any = None, cost: Any = 1.0, folds: int = 5) -> None:
         if loss not in _SOLVERS:
@@ -103,7 +106,7 @@ class KernelClassifier(Fitted):
             trials += [_cross_validate(solve, kernel, labels, folds, gamma, cost) for cost in self.costs]
         best = min(trials, key=lambda trial: trial.log_loss)
         self.gamma_, self.inverse_temperature_ = best.gamma, best.inverse_temperature
-        self.estimate_, self.log_loss_ = best.accuracy, best.log_loss
+        self.estimate_, self.log_loss_, self.held_out_scores = best.accuracy, best.log_loss, best.scores
 
         kernel = _kernel(products, squares, squares, best.gamma)
         if len(more_labels):
@@ -130,16 +133,16 @@ def _cross_validate(
     solve: Any, kernel: Matrix, labels: Labels, folds: Labels, gamma: float | None, cost: float
 ) -> _Trial:
     validated = folds != NEVER_HELD_OUT
+    scores = np.full((len(labels), labels.max() + 1), np.nan)
     if not validated.any():
-        return _Trial(gamma, cost)
-    scores = np.zeros((len(labels), labels.max() + 1))
+        return _Trial(gamma, cost, scores)
     for fold in np.unique(folds[validated]):
         held_out, rest = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
         columns = kernel.take(rest, axis=1)
         duals, bias = solve(columns[rest], labels[rest], cost)
         scores[held_out] = columns[held_out] @ duals + bias
     accuracy = class_mean_accuracy(labels[validated], scores[validated].argmax(axis=1))
-    return _Trial(gamma, cost, accuracy, *calibrate(scores[validated], labels[validated]))
+    return _Trial(gamma, cost, scores, accuracy, *calibrate(scores[validated], labels[validated]))
 
 
 def _kernel(products: Floats, row_squares: Floats, column_squares: Floats, gamma: float | None) -> Matrix:
