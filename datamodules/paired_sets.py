@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,23 +21,25 @@ _THINNING_TRIES = 100
 
 @dataclass(frozen=True, eq=False)
 class SetPair:
-    """Two sets whose row i are partners.
+    """Two sets whose row i are partners, unless Y has a truth of its own.
 
     Attributes:
         truth: Each row's angle in degrees, or else its class.
+        y_truth: For sets without partners, the classes of Y's rows. An anchor is then any two rows of one class.
     """
 
     name: str
     x: NDArray[Any]
     y: NDArray[Any]
     truth: NDArray[Any]
+    y_truth: NDArray[Any] | None = None
 
 
 class PairedSets(ExperimentData):
     """One problem for each draw of each pair of sets.
 
     Args:
-        pairs: Which sets to align, as the dataset names them.
+        pairs: Which sets to align, as the dataset names them; or `all`, if it has such a list.
         anchors: How many; or their rows, from 0.
         spacing: Anchors at `random`, or `even` from a random offset.
         keep: Each side keeps this many rows, drawn independently. None keeps all.
@@ -50,7 +53,7 @@ class PairedSets(ExperimentData):
 
     def __init__(
         self,
-        pairs: Sequence[Any],
+        pairs: Sequence[Any] | str,
         anchors: int | Sequence[int],
         spacing: str = "random",
         keep: int | None = None,
@@ -63,16 +66,23 @@ class PairedSets(ExperimentData):
         super().__init__()
         if spacing not in _SPACINGS:
             raise unknown_name("spacing", str(spacing), _SPACINGS)
-        if not isinstance(pairs, list | tuple) or not pairs:
+        if pairs != "all" and (not isinstance(pairs, list | tuple) or not pairs):
             raise InputError(f"data.pairs must be a list that is not empty, not {pairs!r}")
         counts = {"draws": draws, "keep": keep, "most_pairs": most_pairs, "most_samples": most_samples}
         for name, count in counts.items():
             whole_or_none(f"data.{name}", count)
         if not all(isinstance(n, int) and n >= 0 for n in (anchors if isinstance(anchors, Sequence) else [anchors])):
             raise InputError(f"data.anchors must be a count or a list of rows, not {anchors!r}")
-        self.pairs, self.anchors, self.spacing, self.keep = list(pairs)[:most_pairs], anchors, spacing, keep
+        self._asked, self.most_pairs, self.anchors, self.spacing, self.keep = pairs, most_pairs, anchors, spacing, keep
         self.tolerance, self.draws, self.most_samples, self.seed = tolerance, draws, most_samples, seed
         self._read: dict[int, SetPair] = {}
+
+    @cached_property
+    def pairs(self) -> list[Any]:
+        return (self.all_pairs() if self._asked == "all" else list(self._asked))[: self.most_pairs]
+
+    def all_pairs(self) -> list[Any]:
+        raise InputError("this dataset has no list of all its pairs; give data.pairs as a list")
 
     @abstractmethod
     def read_pair(self, pair: Any) -> SetPair:
@@ -87,21 +97,38 @@ class PairedSets(ExperimentData):
             self._read[place] = self.read_pair(self.pairs[place])
         sets = self._read[place]
         rng = np.random.default_rng(derive_seed(self.seed, sets.name, draw))
-        x_rows, y_rows, known = self._drawn_rows(len(sets.truth), rng)
-        in_x, in_y = np.full((2, len(sets.truth)), -1)
-        in_x[x_rows], in_y[y_rows] = np.arange(len(x_rows)), np.arange(len(y_rows))
+        if sets.y_truth is None:
+            x_rows, y_rows, known = self._drawn_rows(len(sets.truth), rng)
+            in_x, in_y = np.full((2, len(sets.truth)), -1)
+            in_x[x_rows], in_y[y_rows] = np.arange(len(x_rows)), np.arange(len(y_rows))
+            y_truth, anchors, partners = sets.truth[y_rows], np.column_stack([in_x[known], in_y[known]]), in_y[x_rows]
+        else:
+            x_rows, y_rows = (rng.permutation(len(rows))[: self.most_samples][: self.keep] for rows in (sets.x, sets.y))
+            y_truth, partners = sets.y_truth[y_rows], np.full(len(x_rows), -1)
+            anchors = self._anchors_by_class(sets.truth[x_rows], y_truth, rng)
         return {
             "name": sets.name,
             "draw": draw,
             "x": sets.x[x_rows],
             "y": sets.y[y_rows],
-            "anchors": np.column_stack([in_x[known], in_y[known]]),
-            "partners": in_y[x_rows],
+            "anchors": anchors,
+            "partners": partners,
             "x_truth": sets.truth[x_rows],
-            "y_truth": sets.truth[y_rows],
+            "y_truth": y_truth,
             "period": self.period,
             "tolerance": self.tolerance,
         }
+
+    def _anchors_by_class(self, x_classes: NDArray[Any], y_classes: NDArray[Any], rng: np.random.Generator) -> Rows:
+        """Random rows of X, each with an unused row of its class in Y."""
+        unused: dict[Any, list[int]] = {}
+        for row in rng.permutation(len(y_classes)):
+            unused.setdefault(y_classes[row], []).append(row)
+        order = rng.permutation(len(x_classes))
+        pairs = [(row, unused[x_classes[row]].pop()) for row in order if unused.get(x_classes[row])]
+        if isinstance(self.anchors, Sequence) or self.anchors >= len(pairs):
+            raise InputError(f"these sets have no partners, so data.anchors must be a count under {len(pairs)}")
+        return np.array(pairs, dtype=np.intp)[: self.anchors]
 
     def _drawn_rows(self, size: int, rng: np.random.Generator) -> tuple[Rows, Rows, Rows]:
         """Each side's rows, shuffled because the files are in pose order, and the rows that are anchors."""

@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import cdist
 from torchmetrics import Metric
 
@@ -13,7 +14,7 @@ from alignlab.lightning_modules.method import Scoring
 from alignlab.lightning_modules.metrics import ColumnMean, ColumnMedian, Row
 from alignlab.solvers.alignment.base import Aligner
 
-_MEANS = ("angle_error", "accuracy", "foscttm", "angle_error_with_anchors", "accuracy_with_anchors")
+_MEANS = ("angle_error", "accuracy", "foscttm", "exact", "angle_error_with_anchors", "accuracy_with_anchors")
 
 
 class AlignmentScoring(Scoring):
@@ -24,7 +25,6 @@ class AlignmentScoring(Scoring):
 
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed
-        self._means = list(_MEANS)
 
     def predict(self, solver: Aligner, problem: dict[str, Any]) -> Rows:
         return self._align(solver, problem).matches
@@ -49,10 +49,15 @@ class AlignmentScoring(Scoring):
             row |= {"angle_error": errors[unknown].mean(), "angle_error_with_anchors": errors.mean()}
             row["errors"] = json.dumps(errors[unknown].round(2).tolist())
         paired = np.flatnonzero(unknown & (problem["partners"] >= 0))
+        if len(paired):
+            partners = problem["partners"][paired]
+            row["foscttm"] = foscttm(result.x_embedding, result.y_embedding, paired, partners)
+            row["exact"] = np.mean(result.matches[paired] == partners)
         row |= {
             "accuracy": right[unknown].mean(),
             "accuracy_with_anchors": right.mean(),
-            "foscttm": foscttm(result.x_embedding, result.y_embedding, paired, problem["partners"][paired]),
+            "distinct_matches": len(np.unique(result.matches)),
+            "left_out_error": result.left_out_error,
             "confidence": result.confidence[unknown].mean(),
             "cpu_seconds": seconds,
             "choice": result.choice,
@@ -61,12 +66,20 @@ class AlignmentScoring(Scoring):
             "_matches": result.matches,
             "_right": right,
         }
-        self._means = [name for name in _MEANS if name in row]
         return row
 
     def metrics(self) -> dict[str, Metric]:
         # The median leaves out the first call's compiling and loading.
-        return {name: ColumnMean(name) for name in self._means} | {"cpu_seconds": ColumnMedian("cpu_seconds")}
+        return {name: ColumnMean(name) for name in _MEANS} | {"cpu_seconds": ColumnMedian("cpu_seconds")}
+
+    def summarise(self, samples: pd.DataFrame) -> dict[str, float]:
+        """Each score over the problems that have it: only some have angles, and only some have partners."""
+        scores = {}
+        for name, metric in self.metrics().items():
+            if name in samples:
+                metric.update(samples.dropna(subset=name))
+                scores[name] = float(metric.compute())
+        return scores
 
 
 def angle_errors(first: Matrix, second: Matrix, period: float | None) -> Matrix:

@@ -21,6 +21,7 @@ from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
 from alignlab.core.files import atomic_path, atomic_paths
 from alignlab.core.labels import agreement
+from alignlab.core.neighbours import nearest_neighbours
 from alignlab.io.anchors import read_anchors
 from alignlab.io.destinations import check_destinations
 from alignlab.io.samples import Choices, Samples
@@ -42,6 +43,7 @@ def align(
     seed: int = 0,
     output: str | PathLike[str] | None = None,
     *,
+    one_to_one: bool = False,
     features: str = "pixels",
     columns: Columns | Mapping[str, Columns] = None,
     ignore: Columns | Mapping[str, Columns] = None,
@@ -59,14 +61,15 @@ def align(
         anchors: Known pairs (l, 2): row numbers from 0, or ids or file names as strings; or the path of a file of them.
         method: `auto`, a model's name such as `glma` or `fgw`, or a run's checkpoint, for its settings.
         output: A folder for the matches, the embeddings, a plot and a report.
+        one_to_one: Use no sample of `y` twice.
         features: `dinov2` compares images by that network's embeddings. A side that is a table stays as it is.
         columns, ignore, labels, transpose, encoding, sheet: As for `cluster`. Each is for both sets, or else a dict
-            such as {"x": True}.
+            such as {"x": True}. Labels of `y` are carried to `x`, as the result's `labels`.
     """
     options: dict[str, Any] = {"columns": columns, "ignore": ignore, "labels": labels}
     options |= {"transpose": transpose, "encoding": encoding, "sheet": sheet}
     folder = None if output is None else Path(output).expanduser()
-    result = align_and_write(x, y, anchors, options, method, seed, folder, logger.info, features)
+    result = align_and_write(x, y, anchors, options, method, seed, folder, logger.info, features, one_to_one)
     for note in result.notes:
         warnings.warn(note, stacklevel=2)
     return result
@@ -82,6 +85,7 @@ def align_and_write(
     output: Path | None,
     state: Callable[[str], None],
     features: str = "pixels",
+    one_to_one: bool = False,
 ) -> Alignment:
     """The method and the destinations are checked before any data is read.
 
@@ -105,7 +109,9 @@ def align_and_write(
     pairs, notes = read_anchors(anchors, xs, ys, encodings.pop() if len(encodings) == 1 else None)
     if is_path(anchors):
         state(f"read anchors: {counted(len(pairs), 'pair')}")
-    result = solver.align(xs.values, ys.values, pairs, seed=seed)
+    result = solver.align(xs.values, ys.values, pairs, seed=seed, **({"one_to_one": True} if one_to_one else {}))
+    if ys.labels is not None:
+        result = replace(result, labels=_carried_labels(result, np.array(ys.labels)))
     if xs.labels is not None and ys.labels is not None:
         state(_agreement(np.array(xs.labels), np.array(ys.labels)[result.matches], pairs[:, 0]))
     reading = [f"{side}: {note}" for side, samples in (("X", xs), ("Y", ys)) for note in samples.notes]
@@ -122,6 +128,15 @@ def align_and_write(
             _write(result, xs, ys, pairs, scratches, " to ".join(names), str(method))
         result = replace(result, notes=(*result.notes, *backups))
     return result
+
+
+def _carried_labels(result: Alignment, y_labels: NDArray[np.str_]) -> NDArray[np.str_]:
+    """Each match's label; where it has none, that of the nearest y that has one."""
+    labels, labelled = y_labels[result.matches], np.flatnonzero(y_labels != "")
+    if len(labelled) and (lacking := labels == "").any():
+        nearest = nearest_neighbours(result.y_embedding[labelled], 1, result.x_embedding[lacking])[1][:, 0]
+        labels[lacking] = y_labels[labelled[nearest]]
+    return labels
 
 
 def _agreement(classes: NDArray[np.str_], matched: NDArray[np.str_], anchors: Rows) -> str:
@@ -160,16 +175,18 @@ def _write(
     matches, x_embedding, y_embedding, plot, report = files
     x_names, y_names = _names(x), _names(y)
     table = x_names.add_prefix("x_").join(y_names.iloc[result.matches].add_prefix("y_").reset_index(drop=True))
-    write_csv(table.assign(confidence=result.confidence.round(3), anchor=table.index.isin(anchors[:, 0])), matches)
+    table = table.assign(confidence=result.confidence.round(3), anchor=table.index.isin(anchors[:, 0]))
+    write_csv(table if result.labels is None else table.assign(carried_label=result.labels), matches)
     for names, embedding, path in (
         (x_names, result.x_embedding, x_embedding),
         (y_names, result.y_embedding, y_embedding),
     ):
         write_csv(names.join(pd.DataFrame(embedding).add_prefix("dim")), path)
-    chart = joint_chart(result.x_embedding, result.y_embedding, anchors)
+    labels = None if result.labels is None else (result.labels, np.array(y.labels))
+    chart = joint_chart(result.x_embedding, result.y_embedding, anchors, labels)
     with atomic_path(plot) as scratch:
         chart.savefig(scratch, dpi=150)
-    alignment_page(report, title, method, result, chart, x.values, y.values)
+    alignment_page(report, title, method, result, chart, x, y)
 
 
 def _names(samples: Samples) -> pd.DataFrame:

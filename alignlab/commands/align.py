@@ -13,7 +13,8 @@ HELP = "match the images or rows of one set to those of another, from a few know
 def add_arguments(parser: ArgumentParser) -> None:
     parser.epilog = (
         "Each line of the anchors file names a sample of X and then its partner in Y: by file name, by id, or by row "
-        "number counted from 0. Three well-spread pairs fix a curve or a loop."
+        "number counted from 0. Three well-spread pairs fix a curve or a loop. --labels names a column of Y that is "
+        "carried to X, and that colours the plot."
     )
     add = parser.add_argument
     add("x", type=Path, metavar="X", help=FORMATS)
@@ -22,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", type=Path, metavar="FOLDER", help="for the results (default: X-to-Y, here)")
     add("--method", default="auto", metavar="M", help="auto (the default), a model such as glma, or a checkpoint")
     add("--seed", type=int, default=0, metavar="N", help="fixes every random choice (default: 0)")
+    add("--one-to-one", action="store_true", help="use no sample of Y twice")
     add_features_option(parser)
     add_table_options(
         parser, "xy", "Each is for both sets. For one of them, write --x-columns, --y-transpose and so on."
@@ -48,6 +50,7 @@ def execute(arguments: Namespace) -> int:
         output,
         print,
         arguments.features,
+        arguments.one_to_one,
     )
     for note in result.notes:
         print(f"alignlab: {note}", file=sys.stderr)

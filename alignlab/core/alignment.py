@@ -1,7 +1,7 @@
 """The result of aligning two sets of samples."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,8 @@ class Alignment:
     """Two sets, X of m samples and Y of n, in common coordinates.
 
     Attributes:
-        matches: For each sample of X, the row of the nearest sample of Y there. An anchor gets its known partner.
+        matches: For each sample of X, the row of the nearest sample of Y there, or of one almost as near if that is
+            crowded. An anchor gets its known partner.
         confidence: For each match, from 0 to 1.
         x_embedding: Shape (m, d).
         y_embedding: Shape (n, d).
@@ -27,6 +28,10 @@ class Alignment:
         embed_y: The same for Y.
         choice: What the method settled on, in words, if it had anything to choose.
         notes: What to know before trusting the result, a line each.
+        left_out_error: The mean fraction of Y that lay closer to an anchor than its partner, in fits without that
+            anchor: 0 is perfect and 0.5 is chance. None if the method left none out.
+        candidate_errors: The same for each candidate that the method tried, by name.
+        labels: For each sample of X, the label of its match, if Y's labels were given.
     """
 
     matches: Rows
@@ -37,3 +42,6 @@ class Alignment:
     embed_y: Callable[[Any], Matrix]
     choice: str = ""
     notes: tuple[str, ...] = ()
+    left_out_error: float | None = None
+    candidate_errors: Mapping[str, float] = field(default_factory=dict)
+    labels: NDArray[Any] | None = None

@@ -5,4 +5,4 @@ scoring:
   seed: ${seed}
 figures:
   _target_: alignlab.reports.alignment.AlignmentFigures
-headline: [angle_error, accuracy, foscttm, cpu_seconds]
+headline: [angle_error, accuracy, exact, foscttm, cpu_seconds]

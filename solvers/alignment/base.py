@@ -1,17 +1,19 @@
 """What all methods share: checked input without duplicates going in, and matches coming out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from alignlab.core.alignment import NEAR_FRACTION, Alignment, Matrix, Rows
 from alignlab.core.duplicates import distinct_rows
 from alignlab.core.errors import InputError
 from alignlab.core.neighbours import nearest_neighbours
 from alignlab.solvers.alignment.common.checks import checked_anchors, checked_rows
+from alignlab.solvers.alignment.common.matching import check_one_to_one, one_to_one_matches, uncrowded_matches
 
 MIN_SAMPLES = 5
 
@@ -23,7 +25,9 @@ class CommonSpace:
     Attributes:
         confidence: Takes X's rows to a column (m, 1). By default it is one minus the distance to the nearest y over the
             distance to the furthest of the `near_count` nearest.
-        choice, notes: As in `Alignment`.
+        crowding_cost, affinities: Given the first, and a `confidence`, matches come from `uncrowded_matches`. The
+            affinities are maps of X's and of Y's rows.
+        choice, notes, left_out_error, candidate_errors: As in `Alignment`.
     """
 
     map_x: Callable[[Matrix], Matrix]
@@ -31,6 +35,10 @@ class CommonSpace:
     confidence: Callable[[Matrix], Matrix] | None = None
     choice: str = ""
     notes: tuple[str, ...] = ()
+    crowding_cost: float | None = None
+    affinities: Sequence[Callable[[Matrix], Matrix]] = ()
+    left_out_error: float | None = None
+    candidate_errors: Mapping[str, float] = field(default_factory=dict)
 
 
 class Aligner(ABC):
@@ -44,16 +52,19 @@ class Aligner(ABC):
     def solve(self, x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator) -> CommonSpace:
         """Align distinct rows (m, p) and (n, q), given anchors (l, 2) that use no row twice."""
 
-    def align(self, x: Any, y: Any, anchors: Any = None, seed: int = 0) -> Alignment:
+    def align(self, x: Any, y: Any, anchors: Any = None, seed: int = 0, one_to_one: bool = False) -> Alignment:
         """Match each sample of X to one of Y, and place both in common coordinates. The rows' order has no effect.
 
         Args:
             x: Rows (m, p) or images (m, h, w).
             y: Rows (n, q) or images; neither n nor the width need agree with X's.
             anchors: Known pairs (l, 2) of a row of X and a row of Y, counted from 0.
+            one_to_one: Use no sample of Y twice.
         """
         xs, ys = _DistinctRows(x, "X", self.most_samples), _DistinctRows(y, "Y", self.most_samples)
         known = checked_anchors(anchors, len(xs.inverse), len(ys.inverse))
+        if one_to_one:
+            check_one_to_one(len(xs.inverse), len(ys.inverse))
         pairs = np.column_stack([xs.inverse[known[:, 0]], ys.inverse[known[:, 1]]])
         for side in (1, 0):
             pairs = pairs[np.unique(pairs[:, side], return_index=True)[1]]
@@ -64,25 +75,45 @@ class Aligner(ABC):
         x_embedding, y_embedding = space.map_x(xs.rows), space.map_y(ys.rows)
         if not (np.isfinite(x_embedding).all() and np.isfinite(y_embedding).all() and np.ptp(y_embedding, 0).any()):
             raise InputError("this method finds no common coordinates for these samples; try more anchors, or auto")
-        k = 1 if space.confidence else near_count(len(y_embedding))
-        distances, nearest = nearest_neighbours(y_embedding, k, x_embedding)
-        if space.confidence:
-            confidence = space.confidence(xs.rows)[:, 0].clip(0, 1)
-        else:
-            confidence = 1 - (distances[:, 0] + 1e-300) / (distances[:, -1] + 1e-300)
-
-        matches, confidence = ys.first[nearest[xs.inverse, 0]], confidence[xs.inverse]
+        matches, confidence = _matches(space, xs.rows, ys.rows, x_embedding, y_embedding)
+        matches, confidence = ys.first[matches[xs.inverse]], confidence[xs.inverse]
+        x_embedding, y_embedding = x_embedding[xs.inverse], y_embedding[ys.inverse]
+        if one_to_one:
+            matches = one_to_one_matches(x_embedding, y_embedding, known)
+            confidence = np.where(_is_near(x_embedding, y_embedding, matches), confidence, 0)
         matches[known[:, 0]], confidence[known[:, 0]] = known[:, 1], 1
         return Alignment(
             matches,
             confidence,
-            x_embedding[xs.inverse],
-            y_embedding[ys.inverse],
+            x_embedding,
+            y_embedding,
             _Embedder("X", xs.rows.shape[1], xs.scale, space.map_x),
             _Embedder("Y", ys.rows.shape[1], ys.scale, space.map_y),
             space.choice,
             (*xs.notes, *ys.notes, *space.notes),
+            space.left_out_error,
+            space.candidate_errors,
         )
+
+
+def _matches(space: CommonSpace, x: Matrix, y: Matrix, x_embedding: Matrix, y_embedding: Matrix) -> tuple[Rows, Matrix]:
+    """Each distinct x's match, and the confidence in it."""
+    if space.confidence and space.crowding_cost is not None:
+        affinities = [to_rows(rows) for to_rows, rows in zip(space.affinities, (x, y), strict=False)]
+        return uncrowded_matches(x_embedding, y_embedding, space.crowding_cost, affinities), space.confidence(x)[
+            :, 0
+        ].clip(0, 1)
+    k = 1 if space.confidence else near_count(len(y_embedding))
+    distances, nearest = nearest_neighbours(y_embedding, k, x_embedding)
+    if space.confidence:
+        return nearest[:, 0], space.confidence(x)[:, 0].clip(0, 1)
+    return nearest[:, 0], 1 - (distances[:, 0] + 1e-300) / (distances[:, -1] + 1e-300)
+
+
+def _is_near(x_embedding: Matrix, y_embedding: Matrix, matches: Rows) -> NDArray[np.bool_]:
+    """Whether each match is among the `near_count` nearest to its x, to which the confidence refers."""
+    limits = nearest_neighbours(y_embedding, near_count(len(y_embedding)), x_embedding)[0][:, -1]
+    return np.linalg.norm(x_embedding - y_embedding[matches], axis=1) <= limits * (1 + 1e-6) + 1e-6
 
 
 def near_count(samples: int) -> int:

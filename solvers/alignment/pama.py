@@ -5,7 +5,7 @@ import numpy as np
 from alignlab.core.alignment import Matrix, Rows
 from alignlab.solvers.alignment.base import CommonSpace
 from alignlab.solvers.alignment.common.eigenmaps import EigenmapAligner
-from alignlab.solvers.alignment.common.maps import NeighbourMap
+from alignlab.solvers.alignment.common.maps import NeighbourMap, procrustes_maps
 
 
 class Pama(EigenmapAligner):
@@ -22,9 +22,5 @@ class Pama(EigenmapAligner):
     def solve(self, x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator) -> CommonSpace:
         a, b = anchors.T
         fixed, moving = self.eigenmap(self.weights(x)), self.eigenmap(self.weights(y))
-        fixed, moving = fixed - fixed[a].mean(axis=0), moving - moving[b].mean(axis=0)
-        left, singular_values, right = np.linalg.svd(moving[b].T @ fixed[a], full_matrices=False)
-        # l anchors fix l - 1 directions at most, and the rotation of the others would be arbitrary.
-        kept = singular_values > 1e-9 * singular_values[0]
-        scale = singular_values.sum() / (moving[b] ** 2).sum()
-        return CommonSpace(NeighbourMap(x, fixed @ right[kept].T), NeighbourMap(y, scale * moving @ left[:, kept]))
+        map_fixed, map_moving = procrustes_maps(fixed[a], moving[b])
+        return CommonSpace(NeighbourMap(x, map_fixed(fixed)), NeighbourMap(y, map_moving(moving)))

@@ -4,6 +4,7 @@ import pytest
 
 import alignlab
 from alignlab.cli import main
+from alignlab.reports import alignment as reports
 
 
 @pytest.fixture(autouse=True)
@@ -97,6 +98,24 @@ def test_options_are_for_both_sets_or_for_one(labelled, tmp_path, capsys):
     for more, message in ((["--ignore", "nois"], "neither X nor Y has a"), (["--y-ignore", "noise"], "Y has no")):
         assert main([*words, *more]) == 1
         assert f"{message} column 'nois" in capsys.readouterr().err
+
+
+def test_labels_of_y_alone_are_carried_and_colour_the_plot(labelled, tmp_path, capsys, monkeypatch):
+    x, y = labelled
+    stages = x.pop("stage").replace({"early": "_<b>$early$"})
+    x.to_csv("x.csv", index=False)
+    y.assign(stage=stages.where(np.arange(40) % 8 != 2))[::-1].to_csv("y.csv", index=False)
+    (tmp_path / "pairs.csv").write_text("x_row,y_row\n3,36\n17,22\n35,4\n")
+    charts, chart = [], reports.joint_chart
+    monkeypatch.setattr(reports, "joint_chart", lambda *given: charts.append(chart(*given)) or charts[-1])
+    assert main(["align", "x.csv", "y.csv", "--anchors", "pairs.csv", "--labels", "stage", "--one-to-one"]) == 0
+    assert "left-out error: 0.0%" in capsys.readouterr().out
+    matches = pd.read_csv("x-to-y/matches.csv")
+    assert matches["y_label"].isna().sum() == 5
+    assert matches["carried_label"].tolist() == stages.tolist()
+    assert [text.get_text() for text in charts[0].legends[0].get_texts()][-2:] == ["_<b>$early$", "late"]
+    assert len(np.unique(charts[0].axes[0].collections[1].get_edgecolors(), axis=0)) == 2
+    assert "_&lt;b&gt;$early$" in (tmp_path / "x-to-y/report.html").read_text()
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

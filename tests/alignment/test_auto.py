@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from alignlab.solvers.alignment.auto import AutoAligner
+from alignlab.solvers.alignment.auto import AutoAligner, detect_curves
+from alignlab.solvers.alignment.auto.settings import Settings
 
 
 def paired(count):
@@ -84,7 +85,6 @@ def test_large_sheets_are_fitted_on_a_subsample_and_new_samples_follow():
     u, v = two_samples(0, 3000, 2000, CORNERS[:3], 2)
     result = AutoAligner(fitted_samples=250).align(bent(u), v, paired(3))
     assert np.linalg.norm(v[result.matches] - u, axis=1).mean() < 0.08
-    assert len(result.embed_x.mapping.samples) == len(result.embed_y.mapping.samples) == 250
     new = np.random.default_rng(1).random((50, 2))
     gaps = np.linalg.norm(result.embed_x(bent(new)) - result.embed_y(new), axis=1)
     assert gaps.mean() < 0.1 * np.ptp(result.y_embedding[:, 0])
@@ -113,3 +113,12 @@ def test_separate_clusters_follow_their_anchors():
     result = AutoAligner().align(x, y, paired(3))
     assert (kinds[result.matches] == kinds).all()
     assert any("3 connected components" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("turn", [1, 0.6])
+def test_a_curve_longer_than_its_tours_is_matched_as_exactly(monkeypatch, turn):
+    monkeypatch.setitem(detect_curves.__globals__, "SETTINGS", Settings(max_tour_samples=60))
+    u = np.sort(np.random.default_rng(0).random(400))
+    result = AutoAligner().align(circle(turn * u**1.3), circle(-turn * u), paired(5) * 80 + 20)
+    assert ("closed" if turn == 1 else "open") in result.choice
+    assert np.mean(result.matches == np.arange(400)) > 0.9

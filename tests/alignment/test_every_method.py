@@ -6,10 +6,10 @@ import pytest
 from alignlab.api.models import load_solver
 from alignlab.core.errors import InputError
 
-WITH_ANCHORS = ["auto", "glma", "pggma", "pama", "ssma", "fgw", "signature_ot"]
+WITH_ANCHORS = ["auto", "glma", "pggma", "pama", "ssma", "fgw", "signature_ot", "cca", "procrustes"]
 
 
-@pytest.fixture(scope="module", params=[*WITH_ANCHORS, "unma", "entropic_gw"])
+@pytest.fixture(scope="module", params=[*WITH_ANCHORS, "unma", "entropic_gw", "nearest_anchor"])
 def solver(request):
     return load_solver(request.param, "alignment")
 

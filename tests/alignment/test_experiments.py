@@ -76,6 +76,28 @@ def test_pointing04_is_cropped_to_the_face_and_to_three_tilts(tmp_path, save_pic
     np.testing.assert_allclose(problem["x"], np.ones((2, 32, 32)))
 
 
+def test_two_views_with_and_without_partners(tmp_path):
+    (tmp_path / "two_views").mkdir()
+    labels, rows = np.repeat(["a", "b", "c"], 20), np.random.default_rng(0).normal(size=(60, 3))
+    rows += 20 * np.eye(3).repeat(20, axis=0)
+    np.savez(tmp_path / "two_views/paired.npz", x=rows, y=2 * rows[:, ::-1], labels=labels)
+    np.savez(tmp_path / "two_views/unpaired.npz", x=rows, y=rows[:30], labels=labels, labels_y=labels[:30])
+    words = [f"data_dir={tmp_path}", "data.anchors=10", "data.draws=1"]
+    data = dataset("two_views", *words)
+    paired, unpaired = map(data.test_problem, range(data.test_size()))
+    assert np.mean(paired["partners"] == np.arange(60)) < 0.2
+    np.testing.assert_array_equal(paired["y"][paired["partners"]], 2 * paired["x"][:, ::-1])
+    a, b = unpaired["anchors"].T
+    assert (unpaired["x_truth"][a] == unpaired["y_truth"][b]).all()
+    assert len(set(b)) == 10
+    assert (unpaired["partners"] == -1).all()
+    metrics = alignlab.run(["experiment=two_views_alignment", "model=procrustes", *words, f"output_dir={tmp_path}/run"])
+    assert (metrics["test/exact"], metrics["test/foscttm"]) == (1, 0)
+    np.savez(tmp_path / "two_views/paired.npz", x=rows)
+    with pytest.raises(InputError, match="must hold the arrays"):
+        dataset("two_views", *words).test_problem(0)
+
+
 @pytest.mark.slow
 def test_coil20_subsampled(real_data):
     data = dataset("coil20", "data.pairs=[[1,4],[1,13]]", "data.keep=48", "data.draws=2")

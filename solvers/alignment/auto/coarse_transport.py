@@ -1,7 +1,8 @@
 """Searching for the neighbour graph under which two sets are most alike, by transport between a few landmarks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from alignlab.core.graphs import geodesics, neighbour_graph
 from alignlab.solvers.alignment.auto.settings import SETTINGS
 from alignlab.solvers.alignment.common import couplings
 from alignlab.solvers.alignment.common.maps import unit_rows
+
+# Takes some rows of a set, and returns the geodesics from each of them to all of its samples.
+Paths = Callable[[Rows], Matrix]
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,10 @@ def coarse_fits(x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator) -
     """Local minima of the fused Gromov-Wasserstein loss under every candidate metric, the best first."""
     landmarks = [rng.permutation(len(rows))[: SETTINGS.landmarks] for rows in (x, y)]
     anchors = rng.permutation(anchors)[: SETTINGS.max_coarse_anchors]
-    fits = (fit for metric in _candidate_metrics(x, y) for fit in _local_minima(metric, x, y, landmarks, anchors, rng))
+    fits = []
+    for metric in _candidate_metrics(x, y):
+        paths = [partial(metric.distances, rows) for rows in (x, y)]
+        fits += local_minima(metric, paths, landmarks, anchors, rng)
     return sorted(fits, key=lambda fit: fit.loss * fit.metric.loss_penalty)
 
 
@@ -89,9 +96,9 @@ class _Landmarks:
         to_anchors: The geodesics from each landmark to each anchor, in the same unit.
     """
 
-    def __init__(self, metric: GeodesicMetric, rows: Matrix, landmarks: Rows, anchors: Rows) -> None:
-        paths, from_anchors = np.split(metric.distances(rows, np.append(landmarks, anchors)), [len(landmarks)])
-        self.mass = np.bincount(paths.argmin(axis=0), minlength=len(landmarks)) / len(rows)
+    def __init__(self, paths_from: Paths, landmarks: Rows, anchors: Rows) -> None:
+        paths, from_anchors = np.split(paths_from(np.append(landmarks, anchors)), [len(landmarks)])
+        self.mass = np.bincount(paths.argmin(axis=0), minlength=len(landmarks)) / paths.shape[1]
         # The solver needs exact symmetry, and a path's length can differ by rounding between its two directions.
         within = np.minimum(paths[:, landmarks], paths[:, landmarks].T)
         mean = self.mass @ within @ self.mass
@@ -102,11 +109,11 @@ class _Landmarks:
         return self.within[:, rng.choice(len(self.mass), SETTINGS.pairs_per_random_start, p=self.mass)]
 
 
-def _local_minima(
-    metric: GeodesicMetric, x: Matrix, y: Matrix, landmarks: list[Rows], anchors: Rows, rng: np.random.Generator
+def local_minima(
+    metric: GeodesicMetric, paths: Sequence[Paths], landmarks: list[Rows], anchors: Rows, rng: np.random.Generator
 ) -> Iterator[CoarseFit]:
     """One fit from the start that the anchors suggest, and others from starts that add random pairs as anchors."""
-    xs, ys = (_Landmarks(metric, *side) for side in zip((x, y), landmarks, anchors.T, strict=True))
+    xs, ys = (_Landmarks(*side) for side in zip(paths, landmarks, anchors.T, strict=True))
     alpha, linear = gromov_weight(anchors), couplings.signature_cost(xs.to_anchors, ys.to_anchors)
     start_costs = [linear if len(anchors) else couplings.profile_cost(xs.within, ys.within)]
     has_enough_anchors = len(anchors) >= SETTINGS.enough_anchors

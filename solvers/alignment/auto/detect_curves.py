@@ -3,42 +3,77 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import pdist, squareform
+from scipy.spatial.distance import cdist, pdist, squareform
 from scipy.stats import rankdata
 
-from alignlab.core.alignment import Matrix
+from alignlab.core.alignment import Matrix, Rows
 from alignlab.solvers.alignment.auto.settings import SETTINGS
 from alignlab.solvers.alignment.auto.tours import TourCosts, anneal_tour
 from alignlab.solvers.alignment.common.maps import unit_rows
 
 
-class Curves(NamedTuple):
-    """Two sets that look like curves: X's and Y's tour costs, and whether both orders are certain without anchors."""
+class Curve(NamedTuple):
+    """A set that looks like a curve. Tours pass through its `stops`, which are all its rows unless it is large.
 
-    costs: list[TourCosts]
+    Attributes:
+        costs: Of tours through the stops.
+        to_stops: The distance from each sample to each stop.
+    """
+
+    costs: TourCosts
+    stops: Rows
+    to_stops: Matrix
+
+
+class Curves(NamedTuple):
+    """X and Y as curves, and whether both orders are certain without anchors."""
+
+    sides: list[Curve]
     are_unambiguous: bool
 
 
-def detect_curves(x: Matrix, y: Matrix, rng: np.random.Generator) -> Curves | None:
+def detect_curves(x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator) -> Curves | None:
     """None unless a short tour of each set keeps its samples' nearest neighbours within a few steps of them."""
-    if len(x) not in SETTINGS.curve_sizes or len(y) not in SETTINGS.curve_sizes:
+    if min(len(x), len(y)) < SETTINGS.min_curve_samples:
         return None
-    both_costs, kept_of_two, are_unambiguous = [], [], True
-    for rows in (x, y):
-        components, variances = _principal_components(rows)
+    found, kept_of_two, are_unambiguous = [], [], True
+    for rows, anchored in zip((x, y), anchors[: SETTINGS.max_tour_samples // 5].T, strict=True):
+        stops = draw_rows(len(rows), SETTINGS.max_tour_samples, anchored, rng)
+        components, variances = _principal_components(rows[stops])
         is_low_dimensional = variances[-3:].sum() >= SETTINGS.low_dimensional_variance * variances.sum()
         costs = TourCosts.of(_distances(components * np.sqrt(variances)))
+        # Annealing is slowest on what is least like a curve, so a large set first gets a single run.
+        if len(stops) < len(rows) and _neighbours_kept(costs, rng, runs=1)[1] < SETTINGS.screening_two_neighbours:
+            return None
         of_four, of_two = _neighbours_kept(costs, rng)
         if is_low_dimensional and of_four < SETTINGS.min_four_neighbours:
             return None
         is_unambiguous = of_four >= SETTINGS.unambiguous_four_neighbours
-        if not is_low_dimensional and not is_unambiguous:
-            costs = TourCosts.of(_whitened_distances(rows))
+        if is_whitened := not is_low_dimensional and not is_unambiguous:
+            costs = TourCosts.of(_whitened_distances(rows[stops]))
             of_two = _neighbours_kept(costs, rng)[1]
-        both_costs.append(costs)
         kept_of_two.append(of_two)
+        # The mean over both sets, taking one that is still untested at its best.
+        if sum(kept_of_two) + 2 - len(kept_of_two) < 2 * SETTINGS.min_two_neighbours:
+            return None
+        found.append((rows, costs, stops, is_whitened))
         are_unambiguous &= is_unambiguous
-    return Curves(both_costs, are_unambiguous) if np.mean(kept_of_two) >= SETTINGS.min_two_neighbours else None
+    return Curves([_curve(*side) for side in found], are_unambiguous)
+
+
+def draw_rows(count: int, size: int, required: Rows, rng: np.random.Generator) -> Rows:
+    """At most `size` of `count` rows, in order: the `required` ones, and others at random."""
+    if count <= size:
+        return np.arange(count)
+    priority = rng.random(count)
+    priority[required] = -1
+    return np.sort(np.argsort(priority)[:size])
+
+
+def _curve(rows: Matrix, costs: TourCosts, stops: Rows, is_whitened: bool) -> Curve:
+    if len(stops) == len(rows):
+        return Curve(costs, stops, costs.distances)
+    return Curve(costs, stops, _whitened_distances(rows)[:, stops] if is_whitened else cdist(rows, rows[stops]))
 
 
 def _whitened_distances(rows: Matrix) -> Matrix:
@@ -65,9 +100,11 @@ def _distances(rows: Matrix) -> Matrix:
     return squareform(pdist(rows))
 
 
-def _neighbours_kept(costs: TourCosts, rng: np.random.Generator) -> tuple[float, float]:
+def _neighbours_kept(
+    costs: TourCosts, rng: np.random.Generator, runs: int = SETTINGS.detection_runs
+) -> tuple[float, float]:
     """On the best of a few tours, the fraction of the four nearest within four steps, and of the two within three."""
-    tour = min((anneal_tour(costs, rng) for _ in range(SETTINGS.detection_runs)), key=lambda run: run[0])[1]
+    tour = min((anneal_tour(costs, rng) for _ in range(runs)), key=lambda run: run[0])[1]
     positions = np.argsort(tour)
     steps = np.abs(positions[costs.neighbours] - positions[:, None])
     steps = np.minimum(steps, len(tour) - steps)

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import ndtr, softmax
 
 from alignlab.core.alignment import NEAR_FRACTION, Matrix, Rows
-from alignlab.solvers.alignment.auto.detect_curves import Curves
+from alignlab.solvers.alignment.auto.blend import Candidate, left_out_distances
+from alignlab.solvers.alignment.auto.detect_curves import Curve, Curves
 from alignlab.solvers.alignment.auto.settings import SETTINGS
 from alignlab.solvers.alignment.auto.tours import TourCosts, anneal_tour_pair
 from alignlab.solvers.alignment.base import CommonSpace
@@ -36,24 +37,32 @@ class _CandidateMap:
     direction: int
     log_evidence: float
 
-    def offsets(self) -> Matrix:
-        """Shape (m, n): from each x's target to each y, on a closed curve by the shorter way round."""
-        offsets = self.y_positions - self.targets[:, None]
+    def offsets(self, matches: Rows | None = None) -> Matrix:
+        """From each x's target to each y (m, n), or to its match (m,); on a closed curve by the shorter way round."""
+        offsets = (
+            self.y_positions - self.targets[:, None] if matches is None else self.y_positions[matches] - self.targets
+        )
         return offsets if self.is_open else _wrapped(offsets)
 
+    def on_circle(self, positions: Matrix) -> Matrix:
+        angles = (np.pi if self.is_open else 2 * np.pi) * positions
+        return np.column_stack([np.cos(angles), np.sin(angles)])
 
-def match_curves(x: Matrix, y: Matrix, curves: Curves, anchors: Rows, rng: np.random.Generator) -> CommonSpace | None:
+
+def match_curves(x: Matrix, y: Matrix, curves: Curves, anchors: Rows, rng: np.random.Generator) -> Candidate | None:
     """Each x gets the y of least expected distance, over the candidate maps of several annealed pairs of tours.
 
     The common coordinates lie on a circle, or on half of one for an open curve. None if the anchors refute the tours.
     """
     # Annealing can fit a tour to any anchors. Unambiguous curves are ordered without them, so that they can test it.
-    used = rng.permutation(anchors)[: 0 if curves.are_unambiguous else SETTINGS.max_annealing_anchors]
-    runs = [anneal_tour_pair(curves.costs, used, rng) for _ in range(SETTINGS.annealing_runs)]
+    used = rng.permutation(_among_stops(curves, anchors))[
+        : 0 if curves.are_unambiguous else SETTINGS.max_annealing_anchors
+    ]
+    runs = [anneal_tour_pair([side.costs for side in curves.sides], used, rng) for _ in range(SETTINGS.annealing_runs)]
     runs.sort(key=lambda run: run[0])
     # Without anchors each run has its own arbitrary rotation, so runs cannot be averaged.
     runs = runs if len(anchors) else runs[:1]
-    candidates = [list(_candidate_maps(curves.costs, tours, anchors)) for _, tours in runs]
+    candidates = [list(_candidate_maps(curves, tours, anchors)) for _, tours in runs]
     posteriors = [softmax([candidate.log_evidence for candidate in of_run]) for of_run in candidates]
     run_weights = softmax([-energy for energy, _ in runs])
     weighted = [
@@ -64,7 +73,7 @@ def match_curves(x: Matrix, y: Matrix, curves: Curves, anchors: Rows, rng: np.ra
     best = candidates[0][posteriors[0].argmax()]
     notes = _ambiguity_notes(best, candidates[0], posteriors[0], has_anchors=len(anchors) > 0)
     # An average of a map and its reflection would fit neither.
-    averaged = [(1.0, best)] if notes else weighted
+    averaged = [(1.0, best)] if notes else [pair for pair in weighted if pair[0] > 1e-9]
     matches = np.argmin(sum(weight * np.abs(candidate.offsets()) for weight, candidate in averaged), axis=1)
     matches[anchors[:, 0]] = anchors[:, 1]
 
@@ -72,10 +81,23 @@ def match_curves(x: Matrix, y: Matrix, curves: Curves, anchors: Rows, rng: np.ra
     can_refute = curves.are_unambiguous and len(anchors) >= SETTINGS.min_anchors_to_refute
     if can_refute and confidence.mean() < SETTINGS.min_curve_confidence:
         return None
-    angles = (np.pi if best.is_open else 2 * np.pi) * best.y_positions
-    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    circle = best.on_circle(best.y_positions)
     maps = NeighbourMap(x, circle[matches]), NeighbourMap(y, circle), NeighbourMap(x, confidence[:, None])
-    return CommonSpace(*maps, f"the order along {'an open' if best.is_open else 'a closed'} curve", notes)
+    space = CommonSpace(*maps, f"the order along {'an open' if best.is_open else 'a closed'} curve", notes)
+
+    def embed(fewer: Rows) -> tuple[Matrix, Matrix]:
+        likeliest = max(_candidate_maps(curves, runs[0][1], fewer), key=lambda candidate: candidate.log_evidence)
+        return likeliest.on_circle(likeliest.targets), likeliest.on_circle(likeliest.y_positions)
+
+    can_validate = len(anchors) >= SETTINGS.min_anchors_to_validate
+    return Candidate(space, left_out_distances(embed, anchors) if can_validate else np.empty((0, len(y))))
+
+
+def _among_stops(curves: Curves, anchors: Rows) -> Rows:
+    """The anchors that are stops on both tours, numbered as stops."""
+    sides = [(side.stops, rows) for side, rows in zip(curves.sides, anchors.T, strict=True)]
+    on_both = np.logical_and(*(np.isin(rows, stops) for stops, rows in sides))
+    return np.column_stack([np.searchsorted(stops, rows[on_both]) for stops, rows in sides])
 
 
 def _ambiguity_notes(
@@ -94,22 +116,23 @@ def _confidence(weighted: list[tuple[float, _CandidateMap]], matches: Rows) -> M
     """For each x, the probability that its true position is within the `NEAR_FRACTION` of the tour around its match."""
     confidence, radius = np.zeros(len(matches)), NEAR_FRACTION / 2
     for weight, candidate in weighted:
-        offsets, deviations = candidate.offsets()[np.arange(len(matches)), matches], candidate.deviations
+        offsets, deviations = candidate.offsets(matches), candidate.deviations
         confidence += weight * (ndtr((radius - offsets) / deviations) - ndtr((-radius - offsets) / deviations))
     return confidence
 
 
-def _candidate_maps(costs: list[TourCosts], tours: list[Rows], anchors: Rows) -> Iterator[_CandidateMap]:
+def _candidate_maps(curves: Curves, tours: list[Rows], anchors: Rows) -> Iterator[_CandidateMap]:
     """Both directions, with positions by sample count and by arc length; without anchors, also each rotation.
 
     The evidence for a map is how well it fits the anchors, and how well it preserves the distances within the sets.
     """
-    cuts = [_cut_at_longest_step(side, tour) for side, tour in zip(costs, tours, strict=True)]
+    (x_costs, x_stops, _), (y_costs, y_stops, _) = curves.sides
+    cuts = [_cut_at_longest_step(side.costs, tour) for side, tour in zip(curves.sides, tours, strict=True)]
     tours = [tour for tour, _ in cuts]
-    is_open = all(is_jump for _, is_jump in cuts) and _anchor_orders_agree(tours, anchors)
-    sampling_variance = sum(1 / len(tour) for tour in tours)
-    for by_length, direction in product((False, True), (1, -1)):
-        x_positions, y_positions = (_positions(*side, by_length, is_open) for side in zip(costs, tours, strict=True))
+    is_open = all(is_jump for _, is_jump in cuts) and _anchor_orders_agree(tours, _among_stops(curves, anchors))
+    sampling_variance = sum(1 / len(side.to_stops) for side in curves.sides)
+    sides = [_positions(side, tour, is_open) for side, tour in zip(curves.sides, tours, strict=True)]
+    for (x_positions, y_positions), direction in product(zip(*sides, strict=True), (1, -1)):
         known = np.column_stack([x_positions[anchors[:, 0]], y_positions[anchors[:, 1]]])
         if is_open:
             # The ends of open curves correspond.
@@ -124,9 +147,9 @@ def _candidate_maps(costs: list[TourCosts], tours: list[Rows], anchors: Rows) ->
             degrees_of_freedom = len(knots) - 1
             # The Gaussian likelihood of the anchor residual, with its unknown variance integrated out.
             log_evidence = -degrees_of_freedom / 2 * np.log(residual + 1e-3 * sampling_variance)
-            nearest = np.abs(_wrapped(y_positions - targets[:, None])).argmin(axis=1)
-            mapped_distances = costs[1].distances[np.ix_(nearest, nearest)]
-            log_evidence -= np.log(_residual_variance(costs[0].distances, mapped_distances))
+            nearest = np.abs(_wrapped(y_positions[y_stops] - targets[x_stops, None])).argmin(axis=1)
+            mapped_distances = y_costs.distances[np.ix_(nearest, nearest)]
+            log_evidence -= np.log(_residual_variance(x_costs.distances, mapped_distances))
             # The anchors' estimate of that variance, shrunk towards what sampling alone would give.
             variance = (residual + 0.5 * sampling_variance) / (degrees_of_freedom + 0.5)
             deviations = np.sqrt(variance * bridge_variances) + 1e-9
@@ -152,12 +175,31 @@ def _anchor_orders_agree(tours: list[Rows], anchors: Rows) -> bool:
     return bool(abs(np.corrcoef(*positions)[0, 1]) > SETTINGS.min_order_correlation)
 
 
-def _positions(costs: TourCosts, tour: Rows, by_length: bool, is_open: bool) -> Matrix:
-    """Each row's position. An open curve's jump counts as one average step."""
-    steps = costs.distances[tour, np.roll(tour, 1)] if by_length else np.ones(len(tour))
+def _positions(curve: Curve, tour: Rows, is_open: bool) -> tuple[Matrix, Matrix]:
+    """Each row's position by sample count, and by arc length. An open curve's jump counts as one average step."""
+    steps = curve.costs.distances[tour, np.roll(tour, 1)]
     if is_open:
         steps[0] = steps[1:].mean()
-    return ((steps.cumsum() - steps[0] / 2) / steps.sum())[np.argsort(tour)]
+    along = _steps_along(curve, tour, is_open)
+    lengths = np.interp(along, np.arange(-1, len(tour) + 1), np.append(0, np.append(steps, steps[0]).cumsum()))
+    return (np.argsort(np.argsort(along)) + 0.5) / len(along), (lengths - steps[0] / 2) / steps.sum() % 1
+
+
+def _steps_along(curve: Curve, tour: Rows, is_open: bool) -> Matrix:
+    """Each row's place in the tour. One that is no stop lies between the two stops from which it is the least detour."""
+    previous, to_stop = np.roll(tour, 1), curve.to_stops[:, tour]
+    to_previous, steps = curve.to_stops[:, previous], curve.costs.distances[tour, previous]
+    step = (to_previous + to_stop - steps).argmin(axis=1)
+    rows = np.arange(len(step))
+    before, after = to_previous[rows, step], to_stop[rows, step]
+    fractions = (0.5 + (before**2 - after**2) / (2 * steps[step] ** 2)).clip(0, 1)
+    along = step - 1 + fractions
+    if is_open:
+        # Samples on the jump lie beyond one end or the other.
+        beyond = np.minimum(before, after) / (np.minimum(before, after) + steps[1:].mean()) / 2
+        along = np.where(step > 0, along, np.where(before < after, len(tour) - 1 + beyond, -beyond))
+    along[curve.stops] = np.argsort(tour)
+    return along
 
 
 def _interpolate(positions: Matrix, knots: Matrix, direction: int) -> tuple[Matrix, Matrix, float]:

@@ -1,7 +1,8 @@
 """Out-of-sample maps, which take fitted or new samples to coordinates; and the two steps of classical scaling."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy.linalg import eigh
@@ -11,7 +12,7 @@ from alignlab.core.neighbours import nearest_neighbours
 
 _NEIGHBOURS = 6
 _RIDGE = 1e-2
-_BLOCK_VALUES = 2**22
+_BLOCK_VALUES, _BLOCK_ROWS = 2**22, 4096
 
 
 def unit_rows(rows: Matrix) -> Matrix:
@@ -26,6 +27,48 @@ class LinearMap:
 
     def __call__(self, rows: Matrix) -> Matrix:
         return rows @ self.matrix
+
+
+@dataclass(frozen=True, eq=False)
+class AffineMap:
+    centre: Matrix
+    matrix: Matrix
+
+    def __call__(self, rows: Matrix) -> Matrix:
+        return (rows - self.centre) @ self.matrix
+
+
+class Chain:
+    """Maps applied one after another. Rows pass through in blocks, since what lies between the maps may be wide."""
+
+    def __init__(self, *maps: Callable[[Matrix], Matrix]) -> None:
+        self.maps = maps
+
+    def __call__(self, rows: Matrix) -> Matrix:
+        blocks = np.split(rows, range(_BLOCK_ROWS, len(rows), _BLOCK_ROWS))
+        return np.vstack([reduce(lambda values, step: step(values), self.maps, block) for block in blocks])
+
+
+@dataclass(frozen=True, eq=False)
+class Concatenation:
+    """The results of several maps side by side, each times its factor."""
+
+    maps: Sequence[Callable[[Matrix], Matrix]]
+    factors: Matrix
+
+    def __call__(self, rows: Matrix) -> Matrix:
+        return np.hstack([factor * each(rows) for each, factor in zip(self.maps, self.factors, strict=True)])
+
+
+def procrustes_maps(fixed: Matrix, moving: Matrix) -> tuple[AffineMap, AffineMap]:
+    """Maps of paired rows into common axes, under the scale and the rotation that best lay `moving` on `fixed`."""
+    fixed_centre, moving_centre = fixed.mean(axis=0), moving.mean(axis=0)
+    fixed, moving = fixed - fixed_centre, moving - moving_centre
+    left, singular_values, right = np.linalg.svd(moving.T @ fixed, full_matrices=False)
+    # l pairs fix l - 1 directions at most, and the rotation of the others would be arbitrary.
+    kept = singular_values > 1e-9 * singular_values[0]
+    scale = singular_values.sum() / (moving**2).sum()
+    return AffineMap(fixed_centre, right[kept].T), AffineMap(moving_centre, scale * left[:, kept])
 
 
 @dataclass(frozen=True, eq=False)
