@@ -110,7 +110,7 @@ def _cosines(x: Matrix, y: Matrix) -> Matrix:
 def _mutual_matches(similarities: Matrix, anchors: Rows) -> Rows:
     """Pairs, anchors aside, that are each other's best, the clearest first. `similarities` is overwritten.
 
-    As in cross-domain similarity local scaling (Conneau et al. 2018), a sample that is near to everything is discounted.
+    As in cross-domain similarity local scaling (Conneau et al. 2018), a sample near to everything is discounted.
     """
     x_best, y_best = similarities.max(axis=1, keepdims=True), similarities.max(axis=0)
     similarities -= x_best / 2

@@ -186,7 +186,7 @@ def _positions(curve: Curve, tour: Rows, is_open: bool) -> tuple[Matrix, Matrix]
 
 
 def _steps_along(curve: Curve, tour: Rows, is_open: bool) -> Matrix:
-    """Each row's place in the tour. One that is no stop lies between the two stops from which it is the least detour."""
+    """Each row's place in the tour. One that is no stop lies on the step from which it is the least detour."""
     previous, to_stop = np.roll(tour, 1), curve.to_stops[:, tour]
     to_previous, steps = curve.to_stops[:, previous], curve.costs.distances[tour, previous]
     step = (to_previous + to_stop - steps).argmin(axis=1)

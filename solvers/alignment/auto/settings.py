@@ -188,7 +188,7 @@ class Settings:
 
     # ---- Blending (blend.py; two views and sheets)
     folds: int = 5
-    # A weight is per mean squared distance between an x and a y. Its prior is log-normal, with this median and deviation.
+    # A weight is per mean squared distance between an x and a y. The median and deviation of its log-normal prior.
     prior_weight: float = 2
     log_weight_deviation: float = 1.3
     # Transport's median is higher by this over its loss.
