@@ -53,9 +53,9 @@ class CoarseFit:
     coupling: Matrix
 
 
-def gromov_weight(anchors: Rows) -> float:
+def gromov_weight(anchors: Rows, anchors_at_half_weight: int) -> float:
     """The alpha of the fused loss: 1 without anchors, and less as there are more."""
-    return SETTINGS.anchors_at_half_weight / (SETTINGS.anchors_at_half_weight + len(anchors))
+    return anchors_at_half_weight / (anchors_at_half_weight + len(anchors))
 
 
 def coarse_fits(x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator) -> list[CoarseFit]:
@@ -114,7 +114,10 @@ def local_minima(
 ) -> Iterator[CoarseFit]:
     """One fit from the start that the anchors suggest, and others from starts that add random pairs as anchors."""
     xs, ys = (_Landmarks(*side) for side in zip(paths, landmarks, anchors.T, strict=True))
-    alpha, linear = gromov_weight(anchors), couplings.signature_cost(xs.to_anchors, ys.to_anchors)
+    alpha, judging_alpha = (
+        gromov_weight(anchors, half) for half in (SETTINGS.anchors_at_half_weight, SETTINGS.judging_anchors)
+    )
+    linear = couplings.signature_cost(xs.to_anchors, ys.to_anchors)
     start_costs = [linear if len(anchors) else couplings.profile_cost(xs.within, ys.within)]
     has_enough_anchors = len(anchors) >= SETTINGS.enough_anchors
     for _ in range(SETTINGS.random_starts_with_anchors if has_enough_anchors else SETTINGS.random_starts):
@@ -122,6 +125,6 @@ def local_minima(
     for start_cost in start_costs:
         start = couplings.exact_transport(start_cost, xs.mass, ys.mass)
         coupling = couplings.fused_transport(linear, xs.within, ys.within, alpha, start, SETTINGS.coarse_iterations)
-        cost = couplings.fused_cost(linear, xs.within, ys.within, alpha, coupling)
+        cost = couplings.fused_cost(linear, xs.within, ys.within, judging_alpha, coupling)
         loss = float((cost * coupling).sum() / (xs.variance + ys.variance))
         yield CoarseFit(loss, metric, landmarks[0], landmarks[1], coupling)

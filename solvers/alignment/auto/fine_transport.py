@@ -132,7 +132,7 @@ class _Objective:
     def __init__(self, within_x: Matrix, within_y: Matrix, anchors: Rows) -> None:
         # Products of these matrices are most of the cost, and single precision halves it.
         self.within = within_x.astype(np.float32), within_y.astype(np.float32)
-        self.alpha = gromov_weight(anchors)
+        self.alpha = gromov_weight(anchors, SETTINGS.anchors_at_half_weight)
         self.linear = couplings.signature_cost(within_x[:, anchors[:, 0]], within_y[:, anchors[:, 1]])
         self.variance = within_x.var() + within_y.var()
 

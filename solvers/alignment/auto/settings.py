@@ -143,6 +143,8 @@ class Settings:
     pairs_per_random_start: int = 3
     # Anchors at which the geodesics to them weigh as much as the Gromov-Wasserstein term. Those to a few are noisy.
     anchors_at_half_weight: int = 25
+    # The same when local minima are compared, where anchors must tell a fit from its reflection. Also set on faces.
+    judging_anchors: int = 14
 
     # ---- Fine transport (fine_transport.py; sheets and cells)
     # Losses are divided by the variance of the geodesics, and geodesics by their mean.
