@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 from torchmetrics import Metric
 
-from alignlab.core.alignment import Alignment, Matrix, Rows
+from alignlab.core.alignment import Alignment, Matrix, Rows, closer_fraction
 from alignlab.lightning_modules.method import Scoring
 from alignlab.lightning_modules.metrics import ColumnMean, ColumnMedian, Row
 from alignlab.solvers.alignment.base import Aligner
@@ -92,9 +92,4 @@ def foscttm(x: Matrix, y: Matrix, x_rows: Rows, y_rows: Rows) -> float:
 
     Ties count half, so that a collapsed embedding scores 0.5, as chance does.
     """
-    shares = []
-    for distances, partners in ((cdist(x[x_rows], y), y_rows), (cdist(y[y_rows], x), x_rows)):
-        true = np.take_along_axis(distances, partners[:, None], axis=1)
-        closer = (distances < true).sum(axis=1) + ((distances == true).sum(axis=1) - 1) / 2
-        shares.append(closer.mean() / (distances.shape[1] - 1))
-    return float(np.mean(shares))
+    return (closer_fraction(cdist(x[x_rows], y), y_rows) + closer_fraction(cdist(y[y_rows], x), x_rows)) / 2

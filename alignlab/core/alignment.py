@@ -14,6 +14,13 @@ Rows = NDArray[np.intp]
 NEAR_FRACTION = 0.1
 
 
+def closer_fraction(distances: Matrix, partners: Rows) -> float:
+    """The mean fraction of a row's `distances` (l, n) that are less than the one to its partner. Ties count half."""
+    to_partner = np.take_along_axis(distances, partners[:, None], axis=1)
+    closer = (distances < to_partner).sum(axis=1) + ((distances == to_partner).sum(axis=1) - 1) / 2
+    return float(closer.mean() / (distances.shape[1] - 1))
+
+
 @dataclass(frozen=True, eq=False)
 class Alignment:
     """Two sets, X of m samples and Y of n, in common coordinates.

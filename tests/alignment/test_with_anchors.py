@@ -9,9 +9,10 @@ from scipy.spatial.distance import cdist
 from sklearn.cross_decomposition import CCA
 from sklearn.decomposition import KernelPCA
 
+from alignlab.core.alignment import closer_fraction
 from alignlab.core.errors import InputError
 from alignlab.solvers.alignment import AutoAligner, Cca, CommonSpace, NearestAnchor, Procrustes
-from alignlab.solvers.alignment.auto.blend import Candidate, blend_candidates, left_out_distances, left_out_error
+from alignlab.solvers.alignment.auto.blend import Candidate, blend_candidates, left_out_distances
 from alignlab.solvers.alignment.common.canonical import KernelPca
 from alignlab.solvers.alignment.common.maps import LinearMap
 from alignlab.solvers.alignment.common.matching import one_to_one_matches, uncrowded_matches
@@ -60,7 +61,7 @@ def test_more_anchors_find_more_partners_and_the_left_out_error_is_true():
     few, many = (AutoAligner().align(x, y, paired(count)) for count in (4, 30))
     exact = [np.mean((result.matches == np.arange(200))[30:]) for result in (few, many)]
     assert exact[1] > max(0.9, exact[0])
-    true_error = left_out_error(cdist(many.x_embedding, many.y_embedding)[30:], paired(200)[30:])
+    true_error = closer_fraction(cdist(many.x_embedding, many.y_embedding)[30:], np.arange(30, 200))
     assert many.left_out_error == pytest.approx(true_error, abs=0.01)
     assert not any("transport" in name for name in many.candidate_errors)
 

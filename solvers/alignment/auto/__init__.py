@@ -15,10 +15,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from alignlab.core.alignment import Matrix, Rows
+from alignlab.core.alignment import Matrix, Rows, closer_fraction
 from alignlab.core.checks import whole
 from alignlab.core.neighbours import nearest_neighbours
-from alignlab.solvers.alignment.auto.blend import Candidate, blend_candidates, left_out_error
+from alignlab.solvers.alignment.auto.blend import Candidate, blend_candidates
 from alignlab.solvers.alignment.auto.charts import chart_candidates
 from alignlab.solvers.alignment.auto.coarse_transport import coarse_fits
 from alignlab.solvers.alignment.auto.detect_curves import detect_curves, draw_rows
@@ -64,9 +64,10 @@ class AutoAligner(Aligner):
             are_alike = fits[0].loss < SETTINGS.alike_loss
             if are_alike or len(anchors) < SETTINGS.many_anchors:
                 transport = Transport(x, y, fits)
-                space, is_exact = (
-                    _transported(transport, anchors, rng) if are_alike else (transport.rough(anchors, rng), False)
-                )
+                if are_alike:
+                    space, is_exact = _transported(transport, anchors, rng)
+                else:
+                    space, is_exact = transport.rough(anchors, rng), False
                 candidates.append(transport.candidate(space, anchors, rng))
                 if is_exact:
                     return _alone(candidates[-1], anchors)
@@ -77,7 +78,7 @@ class AutoAligner(Aligner):
 def _alone(candidate: Candidate, anchors: Rows) -> CommonSpace:
     if len(anchors) < SETTINGS.min_anchors_to_validate:
         return candidate.space
-    return replace(candidate.space, left_out_error=left_out_error(candidate.left_out, anchors))
+    return replace(candidate.space, left_out_error=closer_fraction(candidate.left_out, anchors[:, 1]))
 
 
 def _transported(transport: Transport, anchors: Rows, rng: np.random.Generator) -> tuple[CommonSpace, bool]:

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from alignlab.core.alignment import Matrix, Rows
+from alignlab.core.alignment import Matrix, Rows, closer_fraction
 from alignlab.solvers.alignment.auto.settings import SETTINGS
 from alignlab.solvers.alignment.base import CommonSpace
 from alignlab.solvers.alignment.common.couplings import mass_near_matches
@@ -46,18 +46,11 @@ def left_out_distances(embed: Callable[[Rows], Sequence[Matrix]], anchors: Rows)
     return np.vstack(rows)
 
 
-def left_out_error(distances: Matrix, anchors: Rows) -> float:
-    """The mean fraction of Y that lies closer to a left-out anchor than its partner does. Ties count half."""
-    to_partner = np.take_along_axis(distances, anchors[:, 1:], axis=1)
-    closer = (distances < to_partner).sum(axis=1) + ((distances == to_partner).sum(axis=1) - 1) / 2
-    return float(closer.mean() / (distances.shape[1] - 1))
-
-
 def blend_candidates(x: Matrix, y: Matrix, anchors: Rows, candidates: list[Candidate], is_large: bool) -> CommonSpace:
     """A product of experts: y is the partner of x with a probability in proportion to exp(-sum_c w_c d_c(x, y)^2).
 
     The weights w make the left-out anchors' partners likeliest. The common space is the candidates' coordinates side by
-    side, each times the root of its weight, and reduced to their principal axes.
+    side, each times the root of its weight, and turned to their principal axes.
 
     Args:
         is_large: Whether x and y stand for sets so large that matches must be sought in few dimensions.
@@ -82,8 +75,8 @@ def blend_candidates(x: Matrix, y: Matrix, anchors: Rows, candidates: list[Candi
     blended = np.tensordot(weights, left_out, 1)
     confidence *= 1 - _outlier_fraction(blended, anchors[:, 1])
 
-    errors = {candidate.space.choice: left_out_error(candidate.left_out, anchors) for candidate in candidates}
-    error = left_out_error(blended, anchors)
+    errors = {candidate.space.choice: closer_fraction(candidate.left_out, anchors[:, 1]) for candidate in candidates}
+    error = closer_fraction(blended, anchors[:, 1])
     choice = spaces[0].choice
     if len(kept) > 1:
         choice = "a blend of " + ", ".join(f"{shares[n]:.0%} {candidates[n].space.choice}" for n in kept)
@@ -92,9 +85,9 @@ def blend_candidates(x: Matrix, y: Matrix, anchors: Rows, candidates: list[Candi
         notes += ("left-out anchors are placed little better than by chance; check that the anchors are true pairs",)
     maps = Chain(map_x, axes), Chain(map_y, axes), NeighbourMap(x, confidence)
     x_modes = next((candidates[n].x_modes for n in ranked if candidates[n].x_modes is not None), None)
-    affinities = (
-        () if is_large or x_modes is None else tuple(map(NeighbourMap, (x, y), _round_trip(squares, anchors, x_modes)))
-    )
+    affinities = []
+    if x_modes is not None and not is_large:
+        affinities = list(map(NeighbourMap, (x, y), _round_trip(squares, anchors, x_modes)))
     return CommonSpace(
         *maps,
         choice,

@@ -37,7 +37,7 @@ def detect_curves(x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator)
     if min(len(x), len(y)) < SETTINGS.min_curve_samples:
         return None
     found, kept_of_two, are_unambiguous = [], [], True
-    for rows, anchored in zip((x, y), anchors[: SETTINGS.max_tour_samples // 5].T, strict=True):
+    for rows, anchored in zip((x, y), anchors[: SETTINGS.max_anchor_stops].T, strict=True):
         stops = draw_rows(len(rows), SETTINGS.max_tour_samples, anchored, rng)
         components, variances = _principal_components(rows[stops])
         is_low_dimensional = variances[-3:].sum() >= SETTINGS.low_dimensional_variance * variances.sum()

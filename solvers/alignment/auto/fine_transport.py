@@ -65,9 +65,8 @@ class Transport:
 
         Three anchors less one leave a reflection open, so the loss has a say in its weight too.
         """
-        prior_weight = SETTINGS.prior_weight + SETTINGS.prior_weight_times_loss / max(
-            self.fits[0].loss, SETTINGS.exact_loss
-        )
+        loss = max(self.fits[0].loss, SETTINGS.exact_loss)
+        prior_weight = SETTINGS.prior_weight + SETTINGS.prior_weight_times_loss / loss
         return Candidate(space, left_out_distances(partial(self._from_landmarks, rng=rng), anchors), prior_weight)
 
     def _from_landmarks(self, anchors: Rows, rng: np.random.Generator) -> tuple[Matrix, Matrix]:

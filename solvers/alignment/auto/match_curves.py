@@ -39,9 +39,10 @@ class _CandidateMap:
 
     def offsets(self, matches: Rows | None = None) -> Matrix:
         """From each x's target to each y (m, n), or to its match (m,); on a closed curve by the shorter way round."""
-        offsets = (
-            self.y_positions - self.targets[:, None] if matches is None else self.y_positions[matches] - self.targets
-        )
+        if matches is None:
+            offsets = self.y_positions - self.targets[:, None]
+        else:
+            offsets = self.y_positions[matches] - self.targets
         return offsets if self.is_open else _wrapped(offsets)
 
     def on_circle(self, positions: Matrix) -> Matrix:
@@ -55,9 +56,8 @@ def match_curves(x: Matrix, y: Matrix, curves: Curves, anchors: Rows, rng: np.ra
     The common coordinates lie on a circle, or on half of one for an open curve. None if the anchors refute the tours.
     """
     # Annealing can fit a tour to any anchors. Unambiguous curves are ordered without them, so that they can test it.
-    used = rng.permutation(_among_stops(curves, anchors))[
-        : 0 if curves.are_unambiguous else SETTINGS.max_annealing_anchors
-    ]
+    most_used = 0 if curves.are_unambiguous else SETTINGS.max_annealing_anchors
+    used = rng.permutation(_among_stops(curves, anchors))[:most_used]
     runs = [anneal_tour_pair([side.costs for side in curves.sides], used, rng) for _ in range(SETTINGS.annealing_runs)]
     runs.sort(key=lambda run: run[0])
     # Without anchors each run has its own arbitrary rotation, so runs cannot be averaged.

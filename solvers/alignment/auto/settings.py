@@ -36,6 +36,8 @@ class Settings:
     min_curve_samples: int = 8
     # Tours pass through this many samples at most, and the others are placed along them.
     max_tour_samples: int = 300
+    # Anchors that are sure to be among those.
+    max_anchor_stops: int = 60
     # A set is low-dimensional if its three principal components hold this fraction of its variance.
     low_dimensional_variance: float = 0.9
     # Fractions of each sample's four nearest neighbours that lie within four steps on the tour: one that leaves no
