@@ -8,7 +8,6 @@ from benchmarks.experiments import OPTIONS, run
 from benchmarks.harness import Benchmark, Row, Settings, Table, markdown_table
 
 ANCHORS = (5, 20, 100)
-DRAWS = 5
 PEERS = {"Nearest anchor": "nearest_anchor", "CCA": "cca", "Procrustes": "procrustes"}
 METHODS = {**PEERS, "auto": "auto_align"}
 SCORES = ["accuracy", "exact", "foscttm", "left_out_error", "distinct_matches"]
@@ -18,7 +17,7 @@ def two_views(settings: Settings) -> Iterator[Row]:
     """Each score's mean over the draws, for every set, count of anchors and method."""
     for count in settings.few(ANCHORS):
         for label, model in METHODS.items():
-            words = f"model={model}", f"data.anchors={count}", f"data.draws={settings.pick(DRAWS, smoke=1)}"
+            words = f"model={model}", f"data.anchors={count}", f"data.draws={settings.pick(settings.options.draws, smoke=1)}"
             samples = run(settings, "two_views_alignment", *words).samples
             for name, means in samples.reindex(columns=["name", *SCORES]).groupby("name").mean().iterrows():
                 yield {"set": name, "anchors": count, "method": label, **means.round(4)}
@@ -48,7 +47,8 @@ def _percent(share: float) -> str:
     return "" if pd.isna(share) else f"{100 * share:.1f}"
 
 
-BENCHMARK = Benchmark("alignment_anchors", __doc__, [Table(two_views, two_views_table)], OPTIONS)
+_DRAWS = {"--draws": {"type": int, "default": 5, "help": "of the anchors, for each set and count (default: 5)"}}
+BENCHMARK = Benchmark("alignment_anchors", __doc__, [Table(two_views, two_views_table)], OPTIONS | _DRAWS)
 
 if __name__ == "__main__":
     BENCHMARK.main()

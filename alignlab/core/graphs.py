@@ -40,10 +40,10 @@ def neighbour_graph(samples: NDArray[Any], k: int, scaled: bool = False, candida
     return csr_array(graph * inverse_roots * inverse_roots[:, None]) if scaled else graph
 
 
-def count_components(samples: NDArray[Any], k: int) -> int:
-    """How many connected components `neighbour_graph` has to join."""
+def component_labels(samples: NDArray[Any], k: int) -> NDArray[np.int32]:
+    """Each sample's connected component, from 0, before `neighbour_graph` joins them."""
     rows = nearest_neighbours(samples, k)[1]
-    return int(connected_components(directed_graph(rows, np.ones(rows.shape)), directed=False)[0])
+    return connected_components(directed_graph(rows, np.ones(rows.shape)), directed=False)[1]
 
 
 def geodesics(graph: csr_array, sources: NDArray[np.intp] | None = None, hops: bool = False) -> NDArray[np.float64]:

@@ -167,4 +167,4 @@ def _carried_labels(carried: NDArray[np.str_], confidence: Matrix, y_labels: NDA
         given = confidence[carried == names[number]]
         rows.append((names[number], counts[number], len(given), f"{given.mean():.2f}" if len(given) else ""))
     note = f"The commonest {len(rows)} of {len(names):,}." if len(rows) < len(names) else ""
-    return Section("Carried labels", note, Table(["label", "in Y", "carried to X", "mean confidence"], rows))
+    return Section("Carried labels", note, Table(["label", "in Y", "in X", "confidence"], rows))

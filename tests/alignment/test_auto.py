@@ -112,7 +112,8 @@ def test_separate_clusters_follow_their_anchors():
     x, y = (50 * np.eye(width)[kinds] + rng.normal(size=(120, width)) for width in (3, 4))
     result = AutoAligner().align(x, y, paired(3))
     assert (kinds[result.matches] == kinds).all()
-    assert any("3 connected components" in note for note in result.notes)
+    assert not any("components" in note for note in result.notes)
+    assert any("3 connected components" in note for note in AutoAligner().align(x, y, paired(2)).notes)
 
 
 @pytest.mark.parametrize("turn", [1, 0.6])

@@ -4,7 +4,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import kneighbors_graph
 
-from alignlab.core.graphs import count_components, directed_graph, geodesics, neighbour_graph
+from alignlab.core.graphs import component_labels, directed_graph, geodesics, neighbour_graph
 from alignlab.core.neighbours import nearest_neighbours
 
 
@@ -22,7 +22,7 @@ def test_the_directed_graph_is_scikit_learns(rng):
 
 def test_components_are_joined_into_the_minimum_spanning_tree(rng):
     rows = rng.random((50, 2))
-    assert count_components(rows, 1) > 5
+    assert component_labels(rows, 1).max() >= 5
     tree = minimum_spanning_tree(cdist(rows, rows)).toarray()
     np.testing.assert_allclose(neighbour_graph(rows, 1).toarray(), tree + tree.T)
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from alignlab.core.alignment import Matrix, Rows
-from alignlab.core.graphs import count_components
+from alignlab.core.graphs import component_labels
 from alignlab.core.neighbours import nearest_neighbours
 from alignlab.solvers.alignment.auto.blend import Candidate, left_out_distances
 from alignlab.solvers.alignment.auto.coarse_transport import CoarseFit, gromov_weight, local_minima
@@ -43,11 +43,10 @@ class Transport:
             )
         if loss > SETTINGS.poor_loss:
             notes.append("the sets differ much in shape, or the anchors contradict it; check the matches")
-        for name, rows in (("X", x), ("Y", y)):
-            if (count := count_components(metric.preprocess(rows), metric.neighbours)) > 1:
-                notes.append(
-                    f"{name} falls into {count} connected components, joined where nearest; anchor each of them"
-                )
+        for name, rows, anchored in zip("XY", (x, y), anchors.T, strict=True):
+            components = component_labels(metric.preprocess(rows), metric.neighbours)
+            if (count := components.max() + 1) > max(1, len(set(components[anchored]))):
+                notes.append(f"{name} falls into {count} connected components, joined where nearest; anchor each")
         sides = (x, self._corrected(x_coordinates, anchors)), (y, self.y_coordinates), (x, confidence)
         map_x, map_y, map_confidence = (NeighbourMap(rows, values, metric.preprocess) for rows, values in sides)
         choice = f"transport on {metric}"
