@@ -17,7 +17,11 @@ def two_views(settings: Settings) -> Iterator[Row]:
     """Each score's mean over the draws, for every set, count of anchors and method."""
     for count in settings.few(ANCHORS):
         for label, model in METHODS.items():
-            words = f"model={model}", f"data.anchors={count}", f"data.draws={settings.pick(settings.options.draws, smoke=1)}"
+            words = (
+                f"model={model}",
+                f"data.anchors={count}",
+                f"data.draws={settings.pick(settings.options.draws, smoke=1)}",
+            )
             samples = run(settings, "two_views_alignment", *words).samples
             for name, means in samples.reindex(columns=["name", *SCORES]).groupby("name").mean().iterrows():
                 yield {"set": name, "anchors": count, "method": label, **means.round(4)}

@@ -93,7 +93,9 @@ def joint_chart(
         elif angles is not None:
             paint = {"c": angles[side][rows], "cmap": "hsv" if cyclic else "viridis"}
             paint |= {"vmin": min(map(np.min, angles)), "vmax": max(map(np.max, angles))}
-        axes.scatter(*points[rows].T, area, marker=marker, alpha=1 - 0.65 * side, linewidths=1 - side, **paint)
+        axes.scatter(
+            points[rows, 0], points[rows, 1], area, marker=marker, alpha=1 - 0.65 * side, linewidths=1 - side, **paint
+        )
         keys["XY"[side]] = _key(marker, colour if labels is None and angles is None else "grey")
     for i, j in anchors[:_MOST_ANCHORS_SHOWN]:
         (keys["anchors"],) = axes.plot(*np.array([x[i], y[j]]).T, "ks-", fillstyle="none", markersize=5, linewidth=0.7)

@@ -62,7 +62,7 @@ def coarse_fits(x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator) -
     """Local minima of the fused Gromov-Wasserstein loss under every candidate metric, the best first."""
     landmarks = [rng.permutation(len(rows))[: SETTINGS.landmarks] for rows in (x, y)]
     anchors = rng.permutation(anchors)[: SETTINGS.max_coarse_anchors]
-    fits = []
+    fits: list[CoarseFit] = []
     for metric in _candidate_metrics(x, y):
         paths = [partial(metric.distances, rows) for rows in (x, y)]
         fits += local_minima(metric, paths, landmarks, anchors, rng)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property, partial
 from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -129,14 +130,14 @@ class _Objective:
 
     def __init__(self, within_x: Matrix, within_y: Matrix, anchors: Rows) -> None:
         # Products of these matrices are most of the cost, and single precision halves it.
-        self.within = within_x.astype(np.float32), within_y.astype(np.float32)
+        self.within: tuple[Any, Any] = within_x.astype(np.float32), within_y.astype(np.float32)
         self.alpha = gromov_weight(anchors, SETTINGS.anchors_at_half_weight)
         self.linear = couplings.signature_cost(within_x[:, anchors[:, 0]], within_y[:, anchors[:, 1]])
         self.variance = within_x.var() + within_y.var()
 
     def cost(self, coupling: Matrix) -> Matrix:
         # Subnormal numbers would be slow.
-        single = np.where(coupling > 1e-20, coupling, 0).astype(np.float32)
+        single: Any = np.where(coupling > 1e-20, coupling, 0).astype(np.float32)
         return couplings.fused_cost(self.linear, *self.within, self.alpha, single)
 
     def minimise(self, start: CoarseFit, epsilon_schedule: Sequence[float] = ()) -> tuple[float, Matrix]:

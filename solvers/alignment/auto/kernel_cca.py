@@ -3,7 +3,10 @@
 Both place samples at unit length, so that distance is the cosine of the angle between them.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import eigh
 
 from alignlab.core.alignment import Matrix, Rows
@@ -103,7 +106,7 @@ def _projected(features: list[Matrix], directions: tuple[Matrix, Matrix]) -> lis
     return [unit_rows(side @ columns) for side, columns in zip(features, directions, strict=True)]
 
 
-def _cosines(x: Matrix, y: Matrix) -> Matrix:
+def _cosines(x: Matrix, y: Matrix) -> NDArray[Any]:
     return x.astype(np.float32) @ y.astype(np.float32).T
 
 
