@@ -32,7 +32,9 @@ def map_section(embedding: NDArray[Any], labels: NDArray[Any], confidence: NDArr
     axes = figure.subplots()
     colours = np.array([cluster_colour(cluster) for cluster in range(labels.max() + 1)])[labels[shown]]
     size = np.clip(9000 / len(shown), 10, 40)
-    axes.scatter(*points.T, s=size, c=colours, alpha=0.3 + 0.7 * confidence[shown].clip(0, 1), linewidths=0)
+    axes.scatter(
+        points[:, 0], points[:, 1], s=size, c=colours, alpha=0.3 + 0.7 * confidence[shown].clip(0, 1), linewidths=0
+    )
     for cluster in np.argsort(-np.bincount(labels), kind="stable")[:_MOST_NUMBERED]:
         own = points[labels[shown] == cluster]
         # On a member, since a curved or divided cluster may have none at its centre.

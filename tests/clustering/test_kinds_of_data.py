@@ -105,6 +105,12 @@ def test_many_clusters_are_counted():
     assert (fitted.n_clusters_, fitted.notes_) == (35, [])
 
 
+@pytest.mark.parametrize(("count", "each"), [(2, 3), (3, 3), (4, 4)])
+def test_a_handful_of_rows_is_counted(count, each):
+    rows, truth = datasets.make_blobs(count * each, centers=30 * np.eye(count), random_state=0)
+    assert adjusted_rand_score(truth, AutoClustering().fit_predict(rows)) == 1
+
+
 def test_both_levels_of_nested_groups_are_offered():
     centres = [[x + step, y] for x, y in ((0, 0), (40, 0), (0, 40)) for step in (0, 5)]
     fitted = AutoClustering().fit(datasets.make_blobs(240, centers=centres, random_state=0)[0])

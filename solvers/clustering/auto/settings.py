@@ -95,8 +95,9 @@ class Settings:
     every_count_to: int = 30
     # The largest count tried, over that of the finest resolution.
     count_headroom: float = 1.25
-    # Samples in an average cluster, at least.
+    # Samples in an average cluster, at least; but up to so many clusters need only two each.
     min_mean_size: int = 4
+    few_clusters: int = 5
     # A count's score is its stability, times its modularity and the count itself to these powers.
     modularity_exponent: float = 0.35
     count_exponent: float = -0.15
@@ -118,6 +119,8 @@ class Settings:
     # Gaussian and uniform noise gave 0.79 to 1.12, exponential noise from 0.67, and real tables at most 0.75.
     chance_margin: float = 3.2
     margin_range: tuple[float, float] = (0.15, 0.5)
+    # With fewer samples, the test cannot show that there are no clusters.
+    min_tested_samples: int = 30
     # Ratio above which the clusters are called weak.
     weak_structure_ratio: float = 0.65
     # Fraction of the principal components over which a wide table's variance is spread, at least, if it is noise.

@@ -37,13 +37,9 @@ def _count_scores(graphs: Sequence[Affinity], seed: int) -> dict[int, float]:
     communities = [Communities(graph, seed + number) for number, graph in enumerate(graphs)]
     ladder = [[each.at(resolution) for each in communities] for resolution in SETTINGS.resolutions]
     found = [int(np.median([labels.max() + 1 for labels in rung])) for rung in ladder]
-    most = int(
-        np.clip(
-            min(SETTINGS.count_headroom * max(found), graphs[0].shape[0] / SETTINGS.min_mean_size),
-            2,
-            MAX_ESTIMATED_CLUSTERS,
-        )
-    )
+    size = graphs[0].shape[0]
+    room = max(size / SETTINGS.min_mean_size, min(size / 2, SETTINGS.few_clusters))
+    most = int(np.clip(min(SETTINGS.count_headroom * max(found), room), 2, MAX_ESTIMATED_CLUSTERS))
     spectra = [Spectrum.of(graph, most + 1) for graph in graphs]
     suggested = [int(spectrum.eigengaps().argmax()) for spectrum in spectra]
     counts = sorted({*range(2, SETTINGS.every_count_to + 1), *found, *suggested} & set(range(2, most + 1)))

@@ -21,6 +21,8 @@ def structure_of(rows: Array, ratio: float, samples: int) -> Structure:
     margin = np.clip(SETTINGS.chance_margin / samples**0.5, *SETTINGS.margin_range)
     if ratio < 1 - margin:
         return "clear" if ratio < SETTINGS.weak_structure_ratio else "weak"
+    if samples < SETTINGS.min_tested_samples:
+        return "weak"
     # A few strong directions among many are no noise either, and a short, wide table can seldom show more than that.
     is_reduced = rows.shape[1] >= min(SETTINGS.components, len(rows) - 1)
     return "weak" if is_reduced and effective_dimension(rows) < SETTINGS.noise_dimensions * rows.shape[1] else "none"
