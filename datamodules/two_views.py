@@ -8,7 +8,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from alignlab.core.errors import InputError, one_line, unknown_name
-from alignlab.datamodules.downloads import DataPlaces
+from alignlab.datamodules.downloads import DataPlaces, find_npz_files
 from alignlab.datamodules.paired_sets import PairedSets, SetPair
 
 _LAYOUT = "a .npz file for each set, with the arrays x, y and labels"
@@ -23,11 +23,7 @@ class TwoViews(PairedSets):
 
     @cached_property
     def _files(self) -> dict[str, Path]:
-        def find(place: Path) -> dict[str, Path] | None:
-            files = sorted(place.glob("[!.]*.npz")) if place.is_dir() else [place]
-            return {file.stem: file for file in files if file.suffix == ".npz"} or None
-
-        return self.places.locate("two_views", find, (), _LAYOUT)
+        return self.places.locate("two_views", find_npz_files, (), _LAYOUT)
 
     def describe(self) -> dict[str, Any]:
         return {"dataset": "two_views", "path": str(min(self._files.values()).parent.absolute())}

@@ -14,6 +14,7 @@ import alignlab
 from alignlab.core.columns import column_spreads, fences
 from alignlab.core.duplicates import distinct_rows
 from alignlab.solvers.clustering import AutoClustering
+from alignlab.solvers.clustering.auto.by_distances import _voted
 from alignlab.solvers.clustering.auto.ensemble import Consensus, adjusted_rand
 from alignlab.solvers.clustering.auto.structure import cut_cost_ratio, structure_of
 
@@ -141,3 +142,11 @@ def test_a_consensus_outvotes_each_members_own_mistakes():
     rng, truth = np.random.default_rng(0), np.arange(200) % 4
     noisy = (np.where(rng.random(200) < 0.15, rng.integers(4, size=200), truth) for _ in range(9))
     assert adjusted_rand_score(truth, Consensus([rng.permutation(4)[labels] for labels in noisy]).labels) > 0.98
+
+
+@pytest.mark.parametrize(("link", "winner"), [(0.02, [0, 1, 2, 2]), (0.3, [0, 0, 1, 2])])
+def test_a_majority_for_splitting_a_small_group_yields_only_to_as_cheap_a_larger_split(link, winner):
+    group = np.repeat(range(4), [20, 20, 12, 12])
+    graph = np.array([[1, link, 0, 0], [link, 1, 0, 0], [0, 0, 1, 0.015], [0, 0, 0.015, 1]])[group][:, group]
+    members = [np.array(split)[group] for split in [[0, 0, 1, 2]] * 5 + [[0, 1, 2, 2]] * 2]
+    assert _voted(members, graph).tolist() == np.array(winner)[group].tolist()

@@ -10,7 +10,7 @@ from alignlab.solvers.clustering.auto.graphs import NeighbourGraphs, usual_neigh
 from alignlab.solvers.clustering.auto.mixture import PpcaMixture, em_iterations
 from alignlab.solvers.clustering.auto.settings import SETTINGS
 from alignlab.solvers.clustering.auto.stability import good_counts
-from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels, mean_ncut
+from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels, mean_ncut, modularity
 from alignlab.solvers.clustering.common.spectral import Spectrum, k_means
 
 
@@ -48,7 +48,7 @@ class ByDistances:
 
         merged = (Communities(cut.affinity, self.seed + n).merged_into(n_clusters) for n, cut in enumerate(cuts))
         members = [by_k_means, *(cut.labels for cut in cuts), *(labels for labels in merged if labels is not None)]
-        labels, method = Consensus(members).labels, f"a consensus of {len(members)} clusterings"
+        labels, method = _voted(members, graph), f"a consensus of {len(members)} clusterings"
         if mixture := self._gaussian_mixture([labels, by_k_means], graph, n_clusters):
             labels, method = mixture.labels, f"{method}, then a Gaussian mixture"
         return Candidate(labels, support(members, labels), graph, separation, method)
@@ -68,3 +68,15 @@ class ByDistances:
         usual = min(usual, int(SETTINGS.neighbours_per_member * len(self.rows) / n_clusters))
         least = min(SETTINGS.min_neighbours, max(1, len(self.rows) // n_clusters - 1))
         return [max(least, round(factor * usual)) for factor in SETTINGS.neighbour_factors]
+
+
+def _voted(members: list[Labels], graph: Affinity) -> Labels:
+    """The consensus of all; or of those that are much more modular, and cut the graph nearly as cheaply.
+
+    Sparse graphs agree on splitting a small group at a narrow gap, as a category makes, where a larger split is due.
+    """
+    labels = Consensus(members).labels
+    least = SETTINGS.overruling_modularity * modularity(graph, labels)
+    max_ncut = SETTINGS.overruling_cut_allowance * mean_ncut(graph, labels)
+    better = [each for each in members if modularity(graph, each) > least and mean_ncut(graph, each) < max_ncut]
+    return Consensus(better).labels if len(better) > 1 else labels

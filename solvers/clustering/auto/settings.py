@@ -138,6 +138,9 @@ class Settings:
     sparse_reach: float = 2
     # An edge weighs at least exp(-this), so that outliers stay connected.
     max_edge_exponent: float = 10
+    # Clusterings overrule the vote with this factor on its modularity, if their normalised cut is within this factor.
+    overruling_modularity: float = 1.15
+    overruling_cut_allowance: float = 2
     # Columns, above which no Gaussian mixture is fitted: its covariances would be poorly estimated.
     max_mixture_columns: int = 20
     # Mean copies of a row, from which no mixture is fitted, since the mixture ignores sample weights.
