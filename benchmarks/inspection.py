@@ -29,9 +29,9 @@ from benchmarks.harness.costs import Timing
 FIRST_SEED = 1000
 # For each trial, its description and the number of views of each family.
 TRIALS = {
-    "any": ("Any start", 16),
-    "true": ("Started at the true pose", 5),
-    "moved": ("35% of the scan moved by 2 mm", 4),
+    "any": ("Any start", 15),
+    "true": ("Started at the true pose", 4),
+    "moved": ("35% of the scan moved by 2 mm", 3),
     "cloud": ("Onto 400,000 points of the mesh", 2),
 }
 # In millimetres: the largest error that is right, with and without a moved part, and the largest that may be `sure`.

@@ -43,12 +43,7 @@ def register_as_surfaces(
     """
     if not any(meshes):
         return refine_as_surfaces(*clouds, as_clouds(), init=init, search=search, seed=seed)
-    source_area, target_area = (0.0 if mesh is None else mesh.area for mesh in meshes)
-    # The surface must hold all that the scan shows, so of two meshes it is the larger.
-    is_swapped = source_area > SETTINGS.larger_mesh * target_area
-    mesh = meshes[0 if is_swapped else 1]
-    assert mesh is not None
-    pair = SurfacePair(*clouds, MeshSurface(mesh), is_swapped, np.random.default_rng(seed))
+    pair = _pair_with_mesh(clouds, meshes, seed)
     as_clouds = cache(as_clouds)
     if search:
         return pair.register(init, as_clouds)
@@ -60,3 +55,17 @@ def register_as_surfaces(
         return result
     reason = result.reason if result.verdict == "failed" else "another pose fits the surface clearly better"
     return replace(given, verdict="failed", reason=reason, confidence=0.0, alternatives=(), free_directions=())
+
+
+def scale_on_mesh(clouds: tuple[Points, Points], meshes: tuple[Mesh | None, Mesh | None], seed: int = 0) -> float:
+    """The factor for a source that is already within a few percent of the target's size; 1 if neither is a mesh."""
+    return _pair_with_mesh(clouds, meshes, seed).source_scale() if any(meshes) else 1.0
+
+
+def _pair_with_mesh(clouds: tuple[Points, Points], meshes: tuple[Mesh | None, Mesh | None], seed: int) -> SurfacePair:
+    source_area, target_area = (0.0 if mesh is None else mesh.area for mesh in meshes)
+    # The surface must hold all that the scan shows, so of two meshes it is the larger.
+    is_swapped = source_area > SETTINGS.larger_mesh * target_area
+    mesh = meshes[0 if is_swapped else 1]
+    assert mesh is not None
+    return SurfacePair(*clouds, MeshSurface(mesh), is_swapped, np.random.default_rng(seed))

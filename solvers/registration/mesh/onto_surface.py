@@ -14,7 +14,7 @@ from alignlab.solvers.registration.mesh.changes import stable_pose
 from alignlab.solvers.registration.mesh.scan import Scan
 from alignlab.solvers.registration.mesh.search import search_poses
 from alignlab.solvers.registration.mesh.settings import SETTINGS
-from alignlab.solvers.registration.mesh.verdict import WRONG_SIZE, decide
+from alignlab.solvers.registration.mesh.verdict import WRONG_SIZE, decide, fit_scale
 
 _OVERLAP_SAMPLES = 5_000
 # A sample of the surface was scanned if a point lies within this many of the scan's nearest-neighbour distances.
@@ -47,6 +47,14 @@ class SurfacePair:
         result = whole if is_final else self._in_clutter(whole, guess, as_clouds())
         return self._reversed(result) if self._is_swapped else result
 
+    def source_scale(self) -> float:
+        """The factor near 1 under which the source fits best."""
+        scan = Scan(self._points, self._surface, self._rng)
+        finalists = search_poses(scan, self._samples, invert_pose(scan.centring)[None], self._rng)
+        poses, factors = zip(*(fit_scale(scan, pose) for pose in finalists), strict=True)
+        factor = factors[scan.costs(np.array(poses), scan.mixed[: SETTINGS.ranking_points]).argmin()]
+        return 1 / factor if self._is_swapped else factor
+
     def _onto_surface(self, points: Points, guess: Pose | None, *, is_confirmed: bool = False) -> Registration:
         scan = Scan(points, self._surface, self._rng)
         start = (np.eye(4) if guess is None else guess) @ invert_pose(scan.centring)
@@ -69,9 +77,9 @@ class SurfacePair:
         is_found = rough.verdict != "failed"
         pose = self._oriented(rough.transform) if is_found else guess
         if pose is not None and len(crop := self._crop(pose)) >= SETTINGS.min_crop_points:
-            local = self._onto_surface(crop, pose, is_confirmed=is_found)
+            local = self._onto_surface(crop, pose, is_confirmed=rough.verdict == "sure")
             local = replace(local, overlap=local.overlap * len(crop) / min(len(self._points), SETTINGS.max_crop_points))
-            if local.verdict == "failed" and is_found:
+            if local.verdict == "failed" and rough.verdict == "sure":
                 return local
             if local.verdict != "failed" and (whole.verdict == "failed" or _support(local) >= 0.95 * _support(whole)):
                 if local.verdict == "sure" and rough.verdict == "ambiguous":
