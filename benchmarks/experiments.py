@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import sys
 from contextlib import redirect_stdout
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import pandas as pd
 import yaml
 
 import alignlab
+from alignlab.core.errors import MissingDataError
 from benchmarks.harness import Settings
 
 OPTIONS: dict[str, dict[str, Any]] = {
@@ -90,6 +92,13 @@ def overrides_for(settings: Settings, experiment: str, *overrides: str) -> tuple
 def build_data(*overrides: str) -> Any:
     """An experiment's data module, for benchmarks that call a method themselves."""
     return alignlab.build(overrides)[1]
+
+
+def data_folder(name: str) -> Path:
+    """A folder under `ALIGNLAB_DATA`, for data that no experiment reads."""
+    if not (folder := Path(os.environ.get("ALIGNLAB_DATA", ""), name)).is_dir():
+        raise MissingDataError(f"set ALIGNLAB_DATA to the folder that holds {name}")
+    return folder
 
 
 def build_solver(*overrides: str) -> Any:

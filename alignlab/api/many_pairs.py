@@ -18,7 +18,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from alignlab.api.clouds import CloudLike, FilePath, MatrixLike
-from alignlab.api.registration import RegistrationJob
+from alignlab.api.registration import RegistrationJob, Scale
 from alignlab.core.checks import whole_or_none
 from alignlab.core.errors import InputError, one_line
 from alignlab.core.files import real_path, writing
@@ -63,7 +63,7 @@ def register_pairs(
     refine: bool = True,
     init: MatrixLike | None = None,
     seed: int = 0,
-    scale: float | None = None,
+    scale: Scale = None,
     *,
     output: FilePath | None = None,
     processes: int | None = None,

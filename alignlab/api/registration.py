@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from alignlab.api.models import load_solver
 from alignlab.core.checks import positive, whole
 from alignlab.core.errors import InputError
 from alignlab.core.poses import Points, Pose, apply_pose, make_pose, nearest_rotation
-from alignlab.core.registration import Registrar, Registration
+from alignlab.core.registration import FreeDirection, Registrar, Registration
 from alignlab.io.clouds import Cloud
 from alignlab.io.clouds.rotations import LARGEST_DISTORTION
 from alignlab.io.clouds.units import CommonUnit
@@ -21,6 +21,8 @@ from alignlab.solvers.registration.geometry.checks import checked_cloud
 from alignlab.solvers.registration.geometry.mesh import Mesh
 
 MESH_SAMPLES = 100_000
+
+Scale = float | Literal["auto"] | None
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +34,7 @@ def register(
     refine: bool = True,
     init: MatrixLike | None = None,
     seed: int = 0,
-    scale: float | None = None,
+    scale: Scale = None,
 ) -> Registration:
     """Find the pose that puts `source` onto `target`, and say how far to trust it.
 
@@ -45,8 +47,8 @@ def register(
         init: A first guess at `transform`, shape (4, 4), or a file that holds one.
         seed: Fixes every random choice.
         scale: Multiplies the source, for clouds in different units. By default it is the ratio of the units that both
-            files state, or else 1. The result's matrices include it, so they apply to the source as it was given.
-            `init` may include it, or else applies after it.
+            files state, or else 1; `"auto"` finds it from the shapes. The result's matrices include it, so they apply
+            to the source as it was given. `init` may include it, or else applies after it.
     """
     job = RegistrationJob(method, refine, init, seed, scale)
     return job.solve(job.prepare(source, "the source"), job.prepare(target, "the target"))
@@ -69,9 +71,10 @@ class ReusedCloud(SampledCloud):
 class RegistrationJob:
     """The steps of `register`, apart, for a caller that also needs the clouds. Settings are checked first."""
 
-    def __init__(self, method: FilePath, refine: bool, init: MatrixLike | None, seed: int, scale: float | None) -> None:
+    def __init__(self, method: FilePath, refine: bool, init: MatrixLike | None, seed: int, scale: Scale) -> None:
         self.refine, self.seed = refine, whole("the seed", seed, least=0, most=2**63 - 1)
-        self.scale = None if scale is None else positive("the scale", scale)
+        self._finds_scale = isinstance(scale, str) and scale == "auto"
+        self.scale = None if scale is None or self._finds_scale else positive("the scale", scale)
         self._guess = None if init is None else checked_matrix(init, "init")
         self._guess_name = _name_of(init, "init")
         self._solver = load_solver(method, "registration")
@@ -98,8 +101,11 @@ class RegistrationJob:
         """The solver sees prepared clouds in one unit; the result is in their own."""
         logger.info("registering %s points onto %s", f"{len(source.points):,}", f"{len(target.points):,}")
         unit = CommonUnit.of(source, target, self.scale)
+        guess = self._guess
+        if self._finds_scale:
+            unit, guess = self._with_found_scale(source, target, unit)
         moving, fixed = _scaled(source.points, unit.source, "source"), _scaled(target.points, unit.target, "target")
-        guess = None if self._guess is None else _made_rigid(_in_one_unit(self._guess, unit, self._guess_name), moving)
+        guess = None if guess is None else _made_rigid(_in_one_unit(guess, unit, self._guess_name), moving)
 
         def as_clouds() -> Registration:
             if not isinstance(self._solver, Registrar):
@@ -116,15 +122,36 @@ class RegistrationJob:
         else:
             result = as_clouds()
         alternatives = tuple(map(unit.to_files, result.alternatives))
-        return replace(result, transform=unit.to_files(result.transform), alternatives=alternatives)
+        scale = float(unit.source[0])
+        free = tuple(_in_file_units(direction, unit) for direction in result.free_directions)
+        transform = unit.to_files(result.transform)
+        return replace(result, transform=transform, alternatives=alternatives, free_directions=free, scale=scale)
+
+    def _with_found_scale(self, source: Cloud, target: Cloud, unit: CommonUnit) -> tuple[CommonUnit, Pose | None]:
+        """The units in which the clouds fit best, and the first guess rescaled to them about the source's centre."""
+        from alignlab.solvers.registration import AutoRegistrar
+
+        clouds = [
+            AutoRegistrar.prepare(
+                _scaled(cloud.points, factors, role), viewpoint=_viewpoint(cloud, factors), seed=self.seed
+            )
+            for cloud, factors, role in ((source, unit.source, "source"), (target, unit.target, "target"))
+        ]
+        if self._guess is None:
+            return CommonUnit(AutoRegistrar().estimate_scale(*clouds) * unit.source, unit.target), None
+        guessed = float(np.cbrt(np.linalg.det(unit.from_files(self._guess))))
+        factor = AutoRegistrar().estimate_scale(*clouds, first=guessed)
+        change, centre = factor / guessed, np.median(source.points, axis=0)
+        return CommonUnit(factor * unit.source, unit.target), self._guess @ make_pose(
+            change * np.eye(3), (1 - change) * centre
+        )
 
     def _for_solver(self, cloud: Cloud, scaled: Points, factors: NDArray[np.float64]) -> Any:
         if not hasattr(self._solver, "prepare"):
             return scaled
         kept = cloud.prepared if isinstance(cloud, ReusedCloud) else {}
         if (key := tuple(factors)) not in kept:
-            viewpoint = None if cloud.viewpoint is None else cloud.viewpoint * factors
-            kept[key] = self._solver.prepare(scaled, viewpoint=viewpoint, seed=self.seed)
+            kept[key] = self._solver.prepare(scaled, viewpoint=_viewpoint(cloud, factors), seed=self.seed)
         return kept[key]
 
     def _estimate(self, source: Points, target: Points, guess: Pose | None) -> Registration:
@@ -135,6 +162,17 @@ class RegistrationJob:
         else:
             pose = self._solver.estimate(apply_pose(guess, source), target, seed=self.seed) @ guess
         return refine_and_verify(source, target, pose, refine=self.refine, seed=self.seed)
+
+
+def _viewpoint(cloud: Cloud, factors: NDArray[np.float64]) -> Points | None:
+    return None if cloud.viewpoint is None else cloud.viewpoint * factors
+
+
+def _in_file_units(direction: FreeDirection, unit: CommonUnit) -> FreeDirection:
+    axis = direction.axis / unit.target
+    return FreeDirection(
+        direction.kind, tuple((axis / np.linalg.norm(axis)).tolist()), tuple((direction.point / unit.target).tolist())
+    )
 
 
 def _name_of(given: object, otherwise: str) -> str:

@@ -4,7 +4,7 @@ import json
 import logging
 import math
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 from pathlib import Path
@@ -46,11 +46,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--report", type=Path, metavar="FILE.html", help="write a page with 3-D views and distances, even on failure")
     add("--method", default="auto", metavar="M", help="a model's name or a checkpoint (default: auto)")
     add("--init", type=Path, metavar="FILE", help="a first guess, as this command saves or prints it")
-    add("--scale", type=float, metavar="S", help="multiply the source by S (default: by the files' units, else 1)")
+    add("--scale", type=_scale, metavar="S", help="multiply the source by S, or `auto` (default: by the files' units)")
     add("--encoding", metavar="NAME", help="of text files' labels, such as cp1251 (default: Unicode, else cp1252)")
     add("--seed", type=int, default=0, metavar="N", help="fixes every random choice (default: 0)")
     add("--no-refine", dest="refine", action="store_false", help="skip fine registration")
     register_pairs.add_arguments(parser)
+
+
+def _scale(text: str) -> float | str:
+    try:
+        return "auto" if text.lower() == "auto" else float(text)
+    except ValueError:
+        raise ArgumentTypeError(f"must be a number or auto, not {text!r}") from None
 
 
 def execute(arguments: Namespace) -> int:

@@ -91,7 +91,7 @@ def test_correspondences_and_normal_equations_follow_their_definitions(shapes, p
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
     residuals, tangential = np.vecdot(offsets, normals), np.linalg.norm(np.cross(offsets, normals), axis=1)
     found = find_correspondences(moving, fixed, pose[None], samples=300)
-    assert np.allclose(np.vstack(found), [rows, np.abs(residuals), tangential, np.abs(cosines)], atol=1e-6)
+    assert np.allclose(np.vstack(found), [rows, residuals, tangential, cosines], atol=1e-6)
 
     misfits = (residuals / scale) ** 2 + tangential**2 / (scale**2 + 2 * fixed.spacings[rows] ** 2)
     metrics = normals[:, :, None] * normals[:, None] + point_to_point_weight * np.eye(3)

@@ -1,9 +1,9 @@
 """Method `auto`: global registration without parameters, by hypothesise and verify.
 
-    preprocess   preprocess.py
-    propose      initial_guess.py, then search.py, which draws on propose.py and ppf.py
-    verify       hypotheses.py, which scores each pose by verify.py and shared_points.py
-    verdict      verdict.py; diagnose.py and units.py explain a failure
+    preprocess   preprocess.py and working_cloud.py
+    propose      initial_guess.py, then search.py, which draws on propose.py and ppf.py; locate.py for a small cloud
+    verify       hypotheses.py, which scores each pose by evidence.py, verifier.py and shared_points.py
+    verdict      verdict.py and free_directions.py; diagnose.py and scale.py explain a poor fit
     refine       refine.py, then refine_raw.py
 
 given_pose.py takes another method's pose through the last three stages. The constants are in settings.py.
@@ -11,21 +11,22 @@ given_pose.py takes another method's pose through the last three stages. The con
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from alignlab.core.poses import Points, Pose
 from alignlab.core.registration import PoseEstimator, Registration
-from alignlab.solvers.registration.auto.diagnose import diagnose_mismatch, diagnose_size_gap
-from alignlab.solvers.registration.auto.given_pose import verify_in_place, verify_prepared
+from alignlab.core.threads import threaded_map
+from alignlab.solvers.registration.auto.diagnose import check_mirror, check_scale, units_reason
+from alignlab.solvers.registration.auto.given_pose import verify_in_place
 from alignlab.solvers.registration.auto.hypotheses import HypothesisSet
 from alignlab.solvers.registration.auto.initial_guess import Guess, add_guess
-from alignlab.solvers.registration.auto.preprocess import Pair, PreparedCloud, size_ratio, sizes_differ_widely
+from alignlab.solvers.registration.auto.locate import best_place, search_places
+from alignlab.solvers.registration.auto.preprocess import Pair, PreparedCloud, sizes_differ_widely
 from alignlab.solvers.registration.auto.refine import refine_on_working_points, refine_pose
+from alignlab.solvers.registration.auto.scale import estimate_scale
 from alignlab.solvers.registration.auto.search import search_poses
-from alignlab.solvers.registration.auto.settings import SETTINGS
-from alignlab.solvers.registration.auto.verdict import Decision, decide, make_result, most_likely_first, with_size_hint
+from alignlab.solvers.registration.auto.verdict import Decision, choose, make_result
 from alignlab.solvers.registration.geometry.checks import checked_cloud
 
 log = logging.getLogger(__name__)
@@ -35,8 +36,8 @@ class AutoRegistrar:
     """Finds the rigid pose between two clouds from any start and in any unit, and says whether it can be trusted.
 
     Poses are proposed from principal axes and by point-pair-feature voting (Drost et al. 2010), and optimised by
-    robust point-to-plane ICP. The answer maximises the verification score: the area on which the surfaces agree,
-    weighted by how distinctive it is, less the area on which they conflict.
+    robust point-to-plane ICP. A small learned model gives each the chance that it is right, from where the
+    surfaces agree and conflict, what each scanner saw to be empty, and how firmly the overlap fixes the pose.
 
     Args:
         proposers: Further methods, such as a network, whose poses are verified with the rest.
@@ -59,7 +60,13 @@ class AutoRegistrar:
         """
         if isinstance(cloud, PreparedCloud):
             return cloud
-        return PreparedCloud(checked_cloud(cloud, name), np.random.default_rng(seed))
+        return PreparedCloud(checked_cloud(cloud, name), seed, viewpoint)
+
+    def estimate_scale(
+        self, source: Points | PreparedCloud, target: Points | PreparedCloud, *, first: float = 1.0, seed: int = 0
+    ) -> float:
+        """The factor for the source under which the clouds fit best. `first` is tried before the rest."""
+        return estimate_scale(*self._prepared(source, target, seed), first)
 
     def register(
         self,
@@ -78,52 +85,50 @@ class AutoRegistrar:
             seed: Fixes every random choice.
         """
         # Preprocess
-        log.info("downsampling the clouds")
-        rng = np.random.default_rng(seed)
-        clouds = self.prepare(source, seed=seed, name="the source"), self.prepare(target, seed=seed, name="the target")
+        source, target = self._prepared(source, target, seed)
         start = np.eye(4) if init is None else np.array(init, dtype=np.float64)
-        if sizes_differ_widely(*clouds) and (result := verify_in_place(*clouds, start, refine, rng)):
-            return result
-        if size_ratio(*clouds) > SETTINGS.max_size_ratio:
-            return Registration(start, "failed", 0.0, 0.0, reason=diagnose_size_gap(*clouds, rng))
-        pair = Pair(*clouds, rng)
+        estimates = [proposer.estimate(source.raw, target.raw, seed=seed) for proposer in self.proposers]
+        estimates = [pose for pose in estimates if np.isfinite(pose).all()]
 
         # Propose and verify
-        hypotheses = HypothesisSet(pair)
-        guess = add_guess(hypotheses, pair.to_working(start), from_user=init is not None)
-        estimates = [proposer.estimate(clouds[0].raw, clouds[1].raw, seed=seed) for proposer in self.proposers]
-        if poses := [pair.to_working(pose) for pose in estimates if np.isfinite(pose).all()]:
-            hypotheses.add_coarse(np.array(poses), keep=len(poses))
-        search_poses(hypotheses)
+        if sizes_differ_widely(source, target):
+            if result := verify_in_place(source, target, start, refine):
+                return result
+            if not (places := search_places(source, target, estimates)):
+                reason = units_reason(source, target) or "the larger cloud is too sparse to hold the smaller"
+                return Registration(start, "failed", 0.0, 0.0, reason=reason, confidence=0.0)
+            guess, (hypotheses, rivals) = None, best_place(places)
+        else:
+            pair = Pair(source, target)
+            hypotheses, rivals = HypothesisSet(pair), []
+            guess = add_guess(hypotheses, pair.to_working(start), from_user=init is not None)
+            if poses := [pair.to_working(pose) for pose in estimates]:
+                hypotheses.add_coarse(np.array(poses), screened=len(poses), verified=len(poses))
+            search_poses(hypotheses)
 
         # Verdict
-        best = hypotheses.best()
-        if reason := diagnose_mismatch(hypotheses, rng):
-            decision = Decision(best, "failed", reason)
-        else:
-            decision = with_size_hint(decide(hypotheses, best, guess=guess), *clouds)
-        if not (guess and decision.chosen is guess.hypothesis):
-            decision = most_likely_first(pair, decision)
+        decision = check_scale(hypotheses, choose(hypotheses, guess, rivals), source, target)
+        decision = check_mirror(hypotheses, decision)
 
         # Refine
-        if refine and decision.verdict != "failed":
-            return _refined_result(pair, decision, guess, rng)
-        return make_result(*clouds, pair, pair.to_input(decision.chosen.pose), decision)
+        pair = hypotheses.pair
+        is_refined = refine and decision.verdict != "failed"
+        pose = _refined_pose(pair, decision, guess) if is_refined else pair.to_input(decision.chosen.pose)
+        return make_result(source, target, pair, pose, decision)
+
+    def _prepared(
+        self, source: Points | PreparedCloud, target: Points | PreparedCloud, seed: int
+    ) -> tuple[PreparedCloud, PreparedCloud]:
+        log.info("downsampling the clouds")
+        clouds = {"the source": source, "the target": target}
+        first, second = threaded_map(lambda name: self.prepare(clouds[name], seed=seed, name=name), clouds)
+        return first, second
 
 
-def _refined_result(pair: Pair, decision: Decision, guess: Guess | None, rng: np.random.Generator) -> Registration:
+def _refined_pose(pair: Pair, decision: Decision, guess: Guess | None) -> Pose:
     log.info("refining the pose")
-    source, target, chosen = pair.source, pair.target, decision.chosen
-    if sizes_differ_widely(source, target):
-        # The search saw the large cloud only coarsely, so verification on a crop of it may still reject the pose.
-        cropped = verify_prepared(source, target, pair.to_input(chosen.pose), True, rng)
-        if cropped.verdict != "sure":
-            return cropped
-        alternatives = tuple(pair.to_input(alternative.pose) for alternative in decision.alternatives)
-        return replace(cropped, verdict=decision.verdict, reason=decision.reason, alternatives=alternatives)
+    chosen = decision.chosen
     if guess and chosen is guess.hypothesis and decision.verdict == "ambiguous" and not chosen.shares_points:
         # Along the directions that the surfaces leave free, the guess is the only information.
-        pose = pair.to_input(refine_on_working_points(pair, chosen.pose, freeze_degenerate=True))
-    else:
-        pose = refine_pose(pair, chosen)
-    return make_result(source, target, pair, pose, decision)
+        return pair.to_input(refine_on_working_points(pair, chosen.pose, freeze_degenerate=True))
+    return refine_pose(pair, chosen)

@@ -1,69 +1,78 @@
-"""Two causes of a poor fit that the user can put right: a mirror image, and different units."""
+"""Causes of a poor fit that the user can put right: a mirror image, other units, and a small error of scale."""
 
 import logging
+from dataclasses import replace
 
-import numpy as np
-
-from alignlab.core.registration import Verdict
 from alignlab.solvers.registration.auto import propose
 from alignlab.solvers.registration.auto.hypotheses import HypothesisSet
-from alignlab.solvers.registration.auto.preprocess import Pair, PreparedCloud, size_ratio
+from alignlab.solvers.registration.auto.preprocess import PreparedCloud, size_ratio
+from alignlab.solvers.registration.auto.scale import ScaledSearch, fit_scale, fitting_factor, polished
 from alignlab.solvers.registration.auto.search import search_poses
 from alignlab.solvers.registration.auto.settings import SETTINGS
-from alignlab.solvers.registration.auto.units import scale_candidates, size_hint
-from alignlab.solvers.registration.auto.verdict import decide
+from alignlab.solvers.registration.auto.verdict import Decision, decide
 
 log = logging.getLogger(__name__)
 
 
-def diagnose_mismatch(hypotheses: HypothesisSet, rng: np.random.Generator) -> str:
-    """The reason to fail, if a reflection or a change of scale explains the pair better than any pose; else empty."""
-    verdict = decide(hypotheses, hypotheses.best()).verdict
-    if _is_mirrored(hypotheses, verdict):
-        return "the source is a mirror image of the target, and no rotation undoes that; is one axis flipped?"
-    source, target = hypotheses.pair.source, hypotheses.pair.target
+def check_mirror(hypotheses: HypothesisSet, decision: Decision) -> Decision:
+    if not _is_mirrored(hypotheses, decision):
+        return decision
+    return decision.failed(
+        "the source is a mirror image of the target, and no rotation undoes that; is one axis flipped?"
+    )
+
+
+def check_scale(
+    hypotheses: HypothesisSet, decision: Decision, source: PreparedCloud, target: PreparedCloud
+) -> Decision:
+    """Lower the verdict, and give the factor, if the clouds fit better at another scale.
+
+    Args:
+        source, target: The whole clouds, of which the hypotheses' pair may hold a crop.
+    """
+    if decision.chosen.shares_points and decision.chosen.overlaps_fully and propose.variances_agree(hypotheses.pair):
+        return decision
     # A cloud that is too small fits many flat places of the other, which looks like ambiguity.
-    is_suspect = verdict == "ambiguous" and size_ratio(source, target) > SETTINGS.scan_size_ratio
-    return _diagnose_units(source, target, rng) if verdict == "failed" or is_suspect else ""
+    is_suspect = decision.verdict == "ambiguous" and size_ratio(source, target) > SETTINGS.scan_size_ratio
+    if (decision.verdict == "failed" or is_suspect) and (reason := units_reason(source, target, decision.chosen.logit)):
+        return decision.failed(reason)
+    fit = fit_scale(hypotheses.pair, decision.chosen.pose)
+    if abs(fit.factor - 1) < SETTINGS.min_scale_error or fit.gain < SETTINGS.min_scale_gain:
+        return decision
+    rescaled = ScaledSearch.at(hypotheses.pair.source, hypotheses.pair.target, fit.factor, fit.pose)
+    if not rescaled.is_beyond_doubt:
+        return decision
+    reason = _scale_reason(polished(hypotheses.pair.source, rescaled))
+    return replace(decision, verdict="failed" if decision.verdict == "failed" else "ambiguous", reason=reason)
 
 
-def diagnose_size_gap(source: PreparedCloud, target: PreparedCloud, rng: np.random.Generator) -> str:
-    """The reason to fail, for clouds whose sizes are too far apart to search."""
-    too_small = "one cloud is too small to be found in the other without a first guess"
-    return _diagnose_units(source, target, rng) or too_small + size_hint(source, target)
+def units_reason(source: PreparedCloud, target: PreparedCloud, logit_to_beat: float = 0.0) -> str:
+    """The reason to fail, if some factor for the source gives a fit beyond doubt; else empty."""
+    factor = fitting_factor(source, target, logit_to_beat)
+    return "" if factor is None or abs(factor - 1) < SETTINGS.min_scale_error else _scale_reason(factor)
 
 
-def _is_mirrored(hypotheses: HypothesisSet, verdict: Verdict) -> bool:
-    """Whether a reflection fits clearly better than the best rotation, whose verdict is given."""
+def _scale_reason(factor: float) -> str:
+    cause = "differ in scale" if 0.5 < factor < 2 else "seem to be in different units"
+    return f"the clouds {cause}: they fit with --scale {factor:.6g}"
+
+
+def _is_mirrored(hypotheses: HypothesisSet, decision: Decision) -> bool:
+    """Whether a reflection fits clearly better than the best rotation."""
     pair, best = hypotheses.pair, hypotheses.best()
-    if best.shares_points or (best.overlaps_fully and best.fit.conflict_ratio <= SETTINGS.mirror_free_conflict):
+    if best.shares_points or (best.overlaps_fully and best.conflict_ratio <= SETTINGS.mirror_free_conflict):
         return False
-    reflections = HypothesisSet(pair, hypotheses.verifier)
+    reflections = HypothesisSet(pair)
     if propose.variances_agree(pair, SETTINGS.similar_variance):
         reflections.optimise_and_add(propose.axis_poses(pair, mirrored=True))
         reflection = reflections.best()
         # Opposite sides of a symmetric object are mirror images too, so a good rotation yields only to less conflict.
-        is_doubtful = verdict != "sure" and not hypotheses.has_full_overlap
-        conflicts_less = reflection.fit.conflict_ratio <= best.fit.conflict_ratio - SETTINGS.mirror_conflict_lead
+        is_doubtful = decision.verdict != "sure" and not best.overlaps_fully
+        conflicts_less = reflection.conflict_ratio <= best.conflict_ratio - SETTINGS.mirror_conflict_lead
         if reflection.overlaps_fully and (is_doubtful or conflicts_less):
             return decide(reflections, reflection).verdict != "failed"
-    if verdict != "failed":
+    if decision.verdict != "failed":
         return False
     log.info("checking for a mirror image")
     search_poses(reflections, quick=True, mirrored=True)
-    return decide(reflections, reflections.best()).verdict == "sure"
-
-
-def _diagnose_units(source: PreparedCloud, target: PreparedCloud, rng: np.random.Generator) -> str:
-    """The reason to fail, if some factor for the source gives a `sure` fit; else empty."""
-    conflicts = {}
-    for factor in scale_candidates(source, target):
-        log.info("checking for other units: the source times %.6g", factor)
-        hypotheses = HypothesisSet(Pair(PreparedCloud(factor * source.fine, rng), target, rng))
-        search_poses(hypotheses, quick=True)
-        if decide(hypotheses, best := hypotheses.best()).verdict == "sure":
-            conflicts[factor] = best.fit.conflict_ratio
-    if not conflicts:
-        return ""
-    factor = min(conflicts, key=conflicts.__getitem__)
-    return f"the clouds seem to be in different units: they fit with --scale {factor:.6g}"
+    return reflections.confidence() >= SETTINGS.stop_confidence

@@ -4,18 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from alignlab.core.errors import InputError
 from alignlab.core.poses import Points, Pose, apply_pose, invert_pose, mean_displacement
 from alignlab.core.registration import Registration
 from alignlab.solvers.registration.auto import propose
+from alignlab.solvers.registration.auto.diagnose import check_scale, units_reason
 from alignlab.solvers.registration.auto.hypotheses import Hypothesis, HypothesisSet
-from alignlab.solvers.registration.auto.preprocess import Pair, PreparedCloud, sizes_differ_widely
+from alignlab.solvers.registration.auto.locate import cropped_pair
+from alignlab.solvers.registration.auto.preprocess import PreparedCloud, size_ratio
 from alignlab.solvers.registration.auto.refine import refine_pose
 from alignlab.solvers.registration.auto.search import add_competitors, search_poses
 from alignlab.solvers.registration.auto.settings import SETTINGS
-from alignlab.solvers.registration.auto.units import size_hint
-from alignlab.solvers.registration.auto.verdict import decide, make_result, misfit_reason, with_size_hint
-from alignlab.solvers.registration.geometry.checks import checked_cloud
+from alignlab.solvers.registration.auto.verdict import decide, make_result
 
 
 def refine_and_verify(source: Points, target: Points, pose: Pose, *, refine: bool, seed: int = 0) -> Registration:
@@ -28,37 +27,35 @@ def refine_and_verify(source: Points, target: Points, pose: Pose, *, refine: boo
         pose: The estimate (4, 4) that puts `source` onto `target`.
         refine: Whether to move the pose to the nearest optimum first. Otherwise it is returned as it is.
     """
-    rng = np.random.default_rng(seed)
-    return verify_prepared(PreparedCloud(source, rng), PreparedCloud(target, rng), pose, refine, rng)
+    return verify_prepared(PreparedCloud(source, seed), PreparedCloud(target, seed), pose, refine)
 
 
-def verify_prepared(
-    source: PreparedCloud, target: PreparedCloud, pose: Pose, refine: bool, rng: np.random.Generator
-) -> Registration:
+def verify_prepared(source: PreparedCloud, target: PreparedCloud, pose: Pose, refine: bool) -> Registration:
     """`refine_and_verify`, for clouds that are already prepared."""
     if not np.isfinite(pose).all():
-        return Registration(np.eye(4), "failed", 0.0, 0.0, reason="the method found no pose")
-    pair = _cropped_pair(source, target, pose, rng)
+        return Registration(np.eye(4), "failed", 0.0, 0.0, reason="the method found no pose", confidence=0.0)
+    pair = cropped_pair(source, target, pose)
     if pair is None:
-        return Registration(pose, "failed", 0.0, 0.0, reason=f"the clouds do not touch{size_hint(source, target)}")
+        reason = units_reason(source, target) or "the clouds do not touch"
+        return Registration(pose, "failed", 0.0, 0.0, reason=reason, confidence=0.0)
     hypotheses = HypothesisSet(pair)
     candidate = _local_optimum(hypotheses, pair.to_working(pose))
-    fits = not misfit_reason(hypotheses, candidate)
+    fits = candidate.shares_points or candidate.conflict_ratio <= SETTINGS.max_refined_conflict
     if refine:
         pose = refine_pose(pair, candidate) if fits else pair.to_input(candidate.pose)
-    distance = pair.distance(pair.to_working(pose), candidate.pose)
+    is_near = pair.distance(pair.to_working(pose), candidate.pose) <= SETTINGS.max_optimum_distance
     # A pose that has already failed needs no competitors.
-    if fits and distance <= SETTINGS.max_optimum_distance:
-        candidate = _search_competitors(hypotheses, candidate)
-    decision = decide(hypotheses, candidate, distance=distance)
-    return make_result(source, target, pair, pose, with_size_hint(decision, source, target))
+    decision = decide(hypotheses, _search_competitors(hypotheses, candidate) if fits and is_near else candidate)
+    if decision.verdict != "failed" and not is_near:
+        decision = decision.failed("a pose nearby fits clearly better; refining may reach it")
+    elif decision.verdict != "failed" or size_ratio(source, target) > SETTINGS.scan_size_ratio:
+        decision = check_scale(hypotheses, decision, source, target)
+    return make_result(source, target, pair, pose, decision)
 
 
-def verify_in_place(
-    source: PreparedCloud, target: PreparedCloud, guess: Pose, refine: bool, rng: np.random.Generator
-) -> Registration | None:
+def verify_in_place(source: PreparedCloud, target: PreparedCloud, guess: Pose, refine: bool) -> Registration | None:
     """The result for a small cloud that the guess already puts where it belongs in a large one; otherwise None."""
-    result = verify_prepared(source, target, guess, refine, rng)
+    result = verify_prepared(source, target, guess, refine)
     if result.verdict == "failed":
         return None
     if source.radius < target.radius:
@@ -68,24 +65,9 @@ def verify_in_place(
     return result if motion <= SETTINGS.max_guess_motion else None
 
 
-def _cropped_pair(source: PreparedCloud, target: PreparedCloud, pose: Pose, rng: np.random.Generator) -> Pair | None:
-    """The pair, with a far larger cloud cropped to where the pose puts the smaller; None if nothing is there."""
-    if not sizes_differ_widely(source, target):
-        return Pair(source, target, rng)
-    small, large, motion = (
-        (source, target, pose) if source.radius < target.radius else (target, source, invert_pose(pose))
-    )
-    rows = large.tree.query_ball_point(apply_pose(motion, small.frame[:3, 3]), SETTINGS.crop_radius * small.radius)
-    try:
-        crop = PreparedCloud(checked_cloud(large.raw[rows], "the crop"), rng)
-    except InputError:
-        return None
-    return Pair(source, crop, rng) if large is target else Pair(crop, target, rng)
-
-
 def _local_optimum(hypotheses: HypothesisSet, pose: Pose) -> Hypothesis:
     pair, schedule, max_angle = hypotheses.pair, SETTINGS.given_pose_icp, SETTINGS.max_local_rotation
-    (optimum,) = hypotheses.add(pair.icp(pose[None], schedule))
+    (optimum,) = hypotheses.add(pose[None], schedule)
     if optimum.shares_points or not propose.variances_agree(pair):
         return optimum
     # The clouds look like copies of one shape, so their centroids should coincide. Restart ICP from there, and from

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from alignlab.core.poses import Pose
-from alignlab.core.registration import Verdict
 from alignlab.solvers.registration.auto.hypotheses import Hypothesis, HypothesisSet
 from alignlab.solvers.registration.auto.settings import SETTINGS
 
@@ -24,23 +23,22 @@ def add_guess(hypotheses: HypothesisSet, pose: Pose, *, from_user: bool) -> Gues
         if (motion := pair.distance(poses[0], pose)) > SETTINGS.max_guess_motion:
             return None
     (hypothesis,) = hypotheses.add(poses)
-    if max(hypothesis.fit.overlaps) < SETTINGS.min_guess_overlap:
+    if hypothesis.overlaps.max() < SETTINGS.min_guess_overlap:
         return None
     return Guess(hypothesis, is_trusted=from_user or motion <= SETTINGS.trusted_guess_motion)
 
 
-def prefers_guess(hypotheses: HypothesisSet, guess: Guess, verdict: Verdict) -> bool:
-    """Whether to answer with the guess instead of the best hypothesis, whose verdict is given.
-
-    That the clouds fit where they started is evidence too, so the guess may score lower and still be preferred.
-    """
+def prefers_guess(hypotheses: HypothesisSet, guess: Guess, has_failed: bool) -> bool:
+    """Whether to answer with the guess instead of the best hypothesis."""
     best, guessed = hypotheses.best(), guess.hypothesis
-    if guessed.fit.conflict_ratio > SETTINGS.max_conflict or (best.shares_points and not guessed.shares_points):
+    if guessed.conflict_ratio > SETTINGS.max_guess_conflict or (best.shares_points and not guessed.shares_points):
         return False
-    if verdict == "failed":
+    if has_failed:
         return guess.is_trusted
+    behind, ahead = hypotheses.log_odds([guessed, best])
     if hypotheses.are_same(guessed, best):
         # The best may have slid away from the guess, along a direction that the surfaces do not constrain.
-        return verdict != "sure"
-    is_plausible = verdict != "sure" or guessed.conflicts_no_more_than(best)
-    return is_plausible and hypotheses.score(guessed) >= SETTINGS.min_guess_score * hypotheses.score(best)
+        return hypotheses.confidence() < SETTINGS.sure_confidence or bool(hypotheses.competitors(best))
+    # Where the pose is free to slide, a larger overlap wins, but that is no reason to leave a guess that fits.
+    fits_as_well = guessed.conflict_ratio <= best.conflict_ratio + SETTINGS.conflict_margin
+    return bool(ahead - behind <= SETTINGS.guess_prior) or (guess.is_trusted and fits_as_well)

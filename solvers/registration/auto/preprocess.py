@@ -1,33 +1,38 @@
 """Preprocessing: outlier removal, a canonical frame and scale, voxel downsampling and normals."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from alignlab.core.poses import Points, Pose, Poses, invert_pose, make_pose, nearest_rotation, rms_radius
+from alignlab.core.poses import Points, Pose, Poses, apply_pose, invert_pose, make_pose, nearest_rotation, rms_radius
 from alignlab.solvers.registration.auto.settings import SETTINGS, IcpSchedule
+from alignlab.solvers.registration.auto.working_cloud import WorkingCloud, surface_of
 from alignlab.solvers.registration.geometry.axes import fit_axes
 from alignlab.solvers.registration.geometry.downsample import subsample, voxel_downsample_to
 from alignlab.solvers.registration.geometry.point_to_plane import robust_icp
 from alignlab.solvers.registration.geometry.se3 import PoseMetric
-from alignlab.solvers.registration.geometry.surface import make_surface
+from alignlab.solvers.registration.geometry.visibility import find_view
 
 
 class PreparedCloud:
     """One cloud, downsampled in the frame of its own principal axes, so that little depends on the pose it came in.
 
     Attributes:
-        raw: The input points.
+        raw, viewpoint: The input points, and where their scanner stood if that is known.
         subsample: A few thousand of those, without duplicates or far outliers.
         distinct_count: How many different points there are: exact for a small cloud, an estimate otherwise.
         frame: The pose from the principal axes' frame to the input coordinates.
         fine: The centroids of fine voxels, in that frame and the input's units, without far outliers.
         radius: The RMS radius of `fine`.
+        voxel: The size of the voxels at which the cloud is searched, in radii.
+        view: Where it was seen from, in that frame and in radii.
     """
 
-    def __init__(self, cloud: Points, rng: np.random.Generator) -> None:
-        self.raw = cloud
+    def __init__(self, cloud: Points, seed: int, viewpoint: Points | None = None) -> None:
+        self._raw, self._factor, self.seed, self.viewpoint = cloud, 1.0, seed, viewpoint
+        rng = np.random.default_rng(seed)
         many = subsample(cloud, SETTINGS.max_raw_points, rng)
         few = _distinct(subsample(many, SETTINGS.subsample_points, rng))
         # Scanners write the same placeholder point for every ray without a return, and it may be most of the file.
@@ -46,6 +51,39 @@ class PreparedCloud:
         self.fine, _ = voxel_downsample_to(local if near.all() else local[near], SETTINGS.fine_points, min_voxel)
         self.radius = rms_radius(self.fine)
 
+        points, self.voxel = voxel_downsample_to(
+            self.fine / self.radius, SETTINGS.working_points, SETTINGS.min_working_voxel
+        )
+        surface = surface_of(points, rng)
+        known = None if viewpoint is None else apply_pose(invert_pose(self.frame), viewpoint) / self.radius
+        self.view = find_view(surface, rng, known)
+        self._levels = {0: WorkingCloud.of(surface, self.view, rng)}
+
+    def working(self, voxel: float) -> WorkingCloud:
+        """The cloud in radii, at about this voxel size if that is finer than its own. Each level is made once."""
+        level = int(np.clip(2 * np.log2(self.voxel / voxel) + 0.25, 0, SETTINGS.finer_levels))
+        if level not in self._levels:
+            rng = np.random.default_rng([self.seed, level])
+            size = self.voxel * 2 ** (-level / 2)
+            points, _ = voxel_downsample_to(self.fine / self.radius, SETTINGS.larger_working_points, size)
+            self._levels[level] = WorkingCloud.of(surface_of(points, rng), self.view, rng)
+        return self._levels[level]
+
+    def scaled(self, factor: float) -> "PreparedCloud":
+        """The cloud with its coordinates multiplied. That takes no time, since working clouds are kept in radii."""
+        scaled = copy(self)
+        for name in ("_factor", "subsample", "fine", "radius"):
+            setattr(scaled, name, factor * getattr(self, name))
+        scaled.viewpoint = None if self.viewpoint is None else factor * self.viewpoint
+        scaled.frame = make_pose(self.frame[:3, :3], factor * self.frame[:3, 3])
+        for name in ("raw", "tree"):
+            vars(scaled).pop(name, None)
+        return scaled
+
+    @cached_property
+    def raw(self) -> Points:
+        return self._raw if self._factor == 1 else self._factor * self._raw
+
     @cached_property
     def tree(self) -> KDTree:
         """A k-d tree of the raw points. It gets few queries, so its options favour a quick build."""
@@ -61,6 +99,7 @@ class Pair:
 
     Attributes:
         source, target; small, large: The two prepared clouds, by role and by size.
+        clouds: The moving and the fixed cloud.
         moving, fixed: Their surfaces.
         moving_axes, fixed_axes: The surfaces' principal axes.
         unit: The working unit of length, in the input's units.
@@ -69,34 +108,31 @@ class Pair:
         is_full_resolution: Whether downsampling left nearly all points as they were.
     """
 
-    def __init__(self, source: PreparedCloud, target: PreparedCloud, rng: np.random.Generator) -> None:
+    def __init__(self, source: PreparedCloud, target: PreparedCloud) -> None:
         self.source, self.target = source, target
-        self._swapped = source.radius > target.radius
-        self.small, self.large = (target, source) if self._swapped else (source, target)
-        self.unit = self.small.radius
-        small, large = self.small.fine / self.unit, self.large.fine / self.unit
-        small, voxel = voxel_downsample_to(small, SETTINGS.working_points, SETTINGS.min_working_voxel)
-        large, _ = voxel_downsample_to(large, SETTINGS.larger_working_points, voxel)
-        self.moving, self.fixed = (
-            make_surface(
-                points, rng, neighbour_count=SETTINGS.normal_neighbours, isolation_limit=SETTINGS.isolation_limit
-            )
-            for points in (small, large)
-        )
+        self.swapped = source.radius > target.radius
+        self.small, self.large = (target, source) if self.swapped else (source, target)
+        self.unit, ratio = self.small.radius, size_ratio(source, target)
+        large = self.large.working(self.small.voxel / ratio).scaled(ratio)
+        self.clouds = self.small.working(self.small.voxel), large
+        self.moving, self.fixed = (cloud.surface for cloud in self.clouds)
+        self._keypoints = self.clouds[0].keypoints
         self.moving_axes, self.fixed_axes = fit_axes(self.moving.points), fit_axes(self.fixed.points)
         self.metric = PoseMetric(self.moving_axes)
         self.spacing = max(self.moving.spacing, self.fixed.spacing)
-        distinct_count = source.distinct_count + target.distinct_count
-        self.is_full_resolution = len(small) + len(large) >= SETTINGS.full_resolution_fraction * distinct_count
+        kept = len(self.moving.points) + len(self.fixed.points)
+        self.is_full_resolution = kept >= SETTINGS.full_resolution_fraction * (
+            source.distinct_count + target.distinct_count
+        )
 
     def to_working(self, pose: Pose) -> Pose:
         local = invert_pose(self.target.frame) @ pose @ self.source.frame
         local = make_pose(nearest_rotation(local[:3, :3]), local[:3, 3] / self.unit)
-        return invert_pose(local) if self._swapped else local
+        return invert_pose(local) if self.swapped else local
 
     def to_input(self, pose: Pose) -> Pose:
         local = make_pose(nearest_rotation(pose[:3, :3]), pose[:3, 3] * self.unit)
-        return self.target.frame @ (invert_pose(local) if self._swapped else local) @ invert_pose(self.source.frame)
+        return self.target.frame @ (invert_pose(local) if self.swapped else local) @ invert_pose(self.source.frame)
 
     def distance(self, first: Pose, second: Pose) -> float:
         """Between two working poses, in radii."""
@@ -105,7 +141,7 @@ class Pair:
     def icp(self, poses: Poses, schedule: IcpSchedule, *, freeze_degenerate: bool = False) -> Poses:
         """Robust ICP from each working pose. `freeze_degenerate` stops it sliding where the surfaces allow that."""
         return robust_icp(
-            self.moving,
+            self.moving if schedule.two_way else self._keypoints,
             self.fixed,
             poses,
             kernel_scales=[self.spacing * scale for scale in schedule.kernel_scales],

@@ -7,9 +7,9 @@ from alignlab.core.poses import Pose, Poses, apply_pose, invert_pose
 from alignlab.solvers.registration.auto.preprocess import Pair
 from alignlab.solvers.registration.auto.settings import SETTINGS
 from alignlab.solvers.registration.auto.shared_points import coincidence
-from alignlab.solvers.registration.geometry.axes import AXIS_FLIPS, CUBE_ROTATIONS, axis_alignments, fit_axes
+from alignlab.solvers.registration.geometry.axes import AXIS_FLIPS, CUBE_ROTATIONS, Axes, axis_alignments, fit_axes
 from alignlab.solvers.registration.geometry.correspondences import nearest_rows, normal_equations
-from alignlab.solvers.registration.geometry.se3 import cross_matrices, from_twists
+from alignlab.solvers.registration.geometry.se3 import from_twists, motion_metric
 
 
 def axis_poses(pair: Pair, *, permute_axes: bool = False, mirrored: bool = False) -> Poses:
@@ -48,12 +48,17 @@ def scan_angle(pair: Pair, pose: Pose, axis: int, max_angle: float) -> Pose:
     return poses[coincidence(pair.moving, pair.fixed, poses, SETTINGS.angle_scan_samples).sum(axis=1).argmax()]
 
 
-def flips(pair: Pair, pose: Pose) -> Poses:
-    """The pose rotated by 180 degrees about each principal axis of the overlapping region."""
+def overlap_axes(pair: Pair, pose: Pose) -> Axes:
+    """The principal axes of the part of the moving cloud that the pose lays on the fixed one, before the move."""
     moved = apply_pose(pose, pair.moving.points)
     overlaps = np.linalg.norm(pair.fixed.points[nearest_rows(pair.fixed, moved)] - moved, axis=1) < pair.spacing
-    axes = fit_axes(moved[overlaps] if overlaps.sum() > 3 else moved)
-    return axis_alignments(axes, axes, AXIS_FLIPS[1:]) @ pose
+    return fit_axes(pair.moving.points[overlaps] if overlaps.sum() > 3 else pair.moving.points)
+
+
+def flips(pair: Pair, pose: Pose) -> Poses:
+    """The pose rotated by 180 degrees about each principal axis of the overlapping region."""
+    axes = overlap_axes(pair, pose)
+    return pose @ axis_alignments(axes, axes, AXIS_FLIPS[1:])
 
 
 def slides(pair: Pair, pose: Pose, distance: float) -> Poses:
@@ -62,10 +67,8 @@ def slides(pair: Pair, pose: Pose, distance: float) -> Poses:
     hessian = normal_equations(pair.moving, pair.fixed, pose[None], samples=samples, kernel_scale=kernel_scale)[
         0, :, :6
     ]
-    # A twist x moves the points by a mean square of x' M x. Whitening by M makes rotations and translations comparable.
-    moved = apply_pose(pose, pair.moving.points[:samples])
-    centre, scatter = cross_matrices(moved.mean(axis=0))[0], moved.T @ moved / len(moved)
-    metric = np.block([[np.trace(scatter) * np.eye(3) - scatter, centre], [centre.T, np.eye(3)]])
+    # Whitening makes rotations and translations comparable.
+    metric = motion_metric(apply_pose(pose, pair.moving.points[:samples]))
     whiten = np.linalg.inv(np.linalg.cholesky(metric + pair.spacing**2 * np.eye(6)))
     weakest = np.linalg.eigh(whiten @ hessian @ whiten.T).eigenvectors.T[: SETTINGS.slide_directions] @ whiten
     return from_twists(distance * np.concatenate([weakest, -weakest])) @ pose

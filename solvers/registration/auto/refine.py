@@ -1,17 +1,21 @@
 """Refinement of a pose that is right to within a few spacings: on the working points, fine voxels, then raw points."""
 
+from functools import partial
+
 import numpy as np
 import small_gicp
 from numpy.typing import NDArray
 
-from alignlab.core.poses import Pose
+from alignlab.core.poses import Points, Pose, apply_pose, invert_pose
+from alignlab.core.threads import threaded_map
 from alignlab.solvers.registration.auto.hypotheses import Hypothesis
 from alignlab.solvers.registration.auto.preprocess import Pair
 from alignlab.solvers.registration.auto.propose import variances_agree
 from alignlab.solvers.registration.auto.refine_raw import RawRefiner
 from alignlab.solvers.registration.auto.settings import SETTINGS
-from alignlab.solvers.registration.geometry.correspondences import find_correspondences
+from alignlab.solvers.registration.geometry.correspondences import find_correspondences, nearest_rows
 from alignlab.solvers.registration.geometry.point_to_plane import robust_icp
+from alignlab.solvers.registration.geometry.surface import Surface
 
 
 def refine_pose(pair: Pair, hypothesis: Hypothesis) -> Pose:
@@ -60,11 +64,17 @@ def _refine_on_fine_voxels(pair: Pair, pose: Pose) -> Pose:
     small, large = pair.small.fine / pair.unit, pair.large.fine / pair.unit
     if not SETTINGS.gicp_min_points <= len(pair.moving.points) <= len(small) / 2 <= len(large):
         return pose
+    # Only the overlap takes part, so the rest is left out before its covariances are estimated.
+    parts = [_near(pair.fixed, small, pose, pair.spacing), _near(pair.moving, large, invert_pose(pose), pair.spacing)]
+    if min(map(len, parts)) < SETTINGS.gicp_min_points:
+        return pose
+    preprocess = partial(small_gicp.preprocess_points, downsampling_resolution=SETTINGS.gicp_voxel * pair.spacing)
+    (moving, _), (fixed, tree) = threaded_map(preprocess, parts)
     found = small_gicp.align(
-        large,
-        small,
+        fixed,
+        moving,
+        tree,
         pose,
-        downsampling_resolution=SETTINGS.gicp_voxel * pair.spacing,
         max_correspondence_distance=SETTINGS.gicp_max_distance * pair.spacing,
         max_iterations=SETTINGS.gicp_iterations,
     ).T_target_source
@@ -72,10 +82,18 @@ def _refine_on_fine_voxels(pair: Pair, pose: Pose) -> Pose:
     return np.array(found) if pair.distance(found, pose) < SETTINGS.gicp_max_motion * pair.spacing else pose
 
 
+def _near(surface: Surface, points: Points, pose: Pose, spacing: float) -> Points:
+    """The points that the pose brings close to the surface."""
+    moved = apply_pose(pose, points)
+    rows = nearest_rows(surface, moved)
+    offsets = surface.points[rows] - moved
+    return points[(rows >= 0) & (np.vecdot(offsets, offsets) < (SETTINGS.gicp_margin * spacing) ** 2)]
+
+
 def _overlap_residuals(pair: Pair, pose: Pose) -> NDArray[np.float32]:
     """The point-to-plane residuals of the sample points that are within one spacing of the other cloud."""
     found = find_correspondences(pair.moving, pair.fixed, pose[None], samples=SETTINGS.refine_samples)
-    return found.residuals[(found.rows >= 0) & (np.hypot(found.residuals, found.tangential) < pair.spacing)]
+    return np.abs(found.residuals[(found.rows >= 0) & (np.hypot(found.residuals, found.tangential) < pair.spacing)])
 
 
 def _mean_squared_residual(pair: Pair, pose: Pose) -> float:

@@ -1,16 +1,22 @@
-"""The search: proposers run in order of cost, until one hypothesis is clearly the best."""
+"""The search: proposers run in order of cost, while the confidence in the best hypothesis is low."""
 
 import logging
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
+from alignlab.core.poses import Poses
+from alignlab.core.threads import threaded_map
 from alignlab.solvers.registration.auto import propose
 from alignlab.solvers.registration.auto.hypotheses import Hypothesis, HypothesisSet
-from alignlab.solvers.registration.auto.ppf import ppf_poses
-from alignlab.solvers.registration.auto.settings import SETTINGS
+from alignlab.solvers.registration.auto.ppf import OrientedPoints, PairTable
+from alignlab.solvers.registration.auto.preprocess import Pair
+from alignlab.solvers.registration.auto.settings import SETTINGS, PpfLevel
 
 log = logging.getLogger(__name__)
+
+_REFERENCES_AT_ONCE = 35
 
 
 def search_poses(hypotheses: HypothesisSet, *, quick: bool = False, mirrored: bool = False) -> None:
@@ -31,10 +37,10 @@ def add_competitors(hypotheses: HypothesisSet, hypothesis: Hypothesis) -> None:
     pair = hypotheses.pair
     if not hypothesis.overlaps_fully:
         flips = propose.flips(pair, hypothesis.pose)
-        hypotheses.add_coarse(flips, keep=len(flips))
+        hypotheses.add_coarse(flips, screened=len(flips), verified=len(flips))
     poses = np.array([hypothesis.pose, *propose.slides(pair, hypothesis.pose, SETTINGS.long_slide)])
     # A point-to-point term would drag the poses back along a surface that does not constrain them.
-    hypotheses.add(pair.icp(poses, replace(SETTINGS.fine_icp, point_to_point_weight=0.0)))
+    hypotheses.add(poses, replace(SETTINGS.fine_icp, point_to_point_weight=0.0))
 
 
 def _search_by_axes(hypotheses: HypothesisSet, mirrored: bool) -> bool:
@@ -61,38 +67,42 @@ def _search_by_axes(hypotheses: HypothesisSet, mirrored: bool) -> bool:
 
 
 def _search_by_voting(hypotheses: HypothesisSet, quick: bool, mirrored: bool) -> None:
-    """Vote with more points at each level, until one pose is clearly the best or all points have been used."""
-    pair, used_points = hypotheses.pair, 0
+    """Vote from more reference points at each level, while the confidence is low."""
+    pair = hypotheses.pair
     for number, level in enumerate(SETTINGS.ppf_levels[: 1 if quick else None], start=1):
-        if len(pair.moving.points) < used_points:
+        # Among few points, the earlier levels have seen all that there is.
+        if number > 1 and len(pair.moving.points) < 3 * level.references.start:
             break
         log.info("searching for the pose, pass %d", number)
-        poses = ppf_poses(pair.moving, pair.fixed, level.points, level.reference_points, mirrored=mirrored)
+        poses = _voted_poses(pair, level, mirrored)
         if number == 1:
             poses = np.concatenate([propose.axis_poses(pair, permute_axes=True, mirrored=mirrored), poses])
-        hypotheses.add_coarse(poses, keep=level.kept_poses)
+        hypotheses.add_coarse(poses, screened=level.screened, verified=level.verified)
         if pair.is_full_resolution and not hypotheses.best().shares_points:
             _optimise_further(hypotheses)
         add_competitors(hypotheses, hypotheses.best())
-        if _has_clear_best(hypotheses):
+        if quick or hypotheses.best().overlaps_fully or hypotheses.confidence() >= SETTINGS.stop_confidence:
             return
-        used_points = level.points
     # In a small overlap the optimum is shallow, and a better one often lies just beside it.
-    nearby = propose.slides(pair, hypotheses.best().pose, SETTINGS.short_slide)
-    hypotheses.optimise_and_add(pair.icp(nearby, SETTINGS.fine_icp))
+    nearby = [propose.slides(pair, each.pose, SETTINGS.short_slide) for each in hypotheses.answers()[:2]]
+    hypotheses.optimise_and_add(pair.icp(np.concatenate(nearby), SETTINGS.fine_icp))
+
+
+def _voted_poses(pair: Pair, level: PpfLevel, mirrored: bool) -> Poses:
+    moving, fixed = (OrientedPoints(*cloud.keypoints[:2]) for cloud in pair.clouds)
+    growth = np.clip(len(fixed.points) / max(len(moving.points), level.origins), 1, SETTINGS.ppf_max_table_growth)
+    step = SETTINGS.ppf_distance_step * pair.spacing * np.sqrt(max(len(moving.points) / level.resolution, 1))
+    table = PairTable(fixed, int(level.origins * growth), int(level.partners * np.sqrt(growth)), step)
+
+    def vote(start: int) -> tuple[Poses, NDArray[np.float64]]:
+        references = slice(start, min(start + _REFERENCES_AT_ONCE, level.references.stop))
+        return table.vote(moving, references, level.partners, SETTINGS.ppf_peaks, mirrored=mirrored)
+
+    poses, votes = map(np.concatenate, zip(*threaded_map(vote, level.references[::_REFERENCES_AT_ONCE]), strict=True))
+    return poses[np.argsort(-votes, kind="stable")]
 
 
 def _optimise_further(hypotheses: HypothesisSet) -> None:
     """ICP converges slowly on sparse clouds, and shared points coincide only once it has converged."""
-    best = hypotheses.best()
-    leading = [best, *hypotheses.distinct_from(best)][: SETTINGS.reoptimised_hypotheses]
+    leading = hypotheses.answers()[: SETTINGS.reoptimised_hypotheses]
     hypotheses.optimise_and_add(np.array([hypothesis.pose for hypothesis in leading]))
-
-
-def _has_clear_best(hypotheses: HypothesisSet) -> bool:
-    best = hypotheses.best()
-    if best.shares_points or best.overlaps_fully:
-        return True
-    runner_up = max(map(hypotheses.score, hypotheses.distinct_from(best)), default=0)
-    fits_well = best.fit.conflict_ratio < SETTINGS.stop_conflict and max(best.fit.overlaps) > SETTINGS.stop_overlap
-    return fits_well and runner_up < SETTINGS.stop_runner_up * hypotheses.score(best)

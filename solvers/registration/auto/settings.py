@@ -15,17 +15,21 @@ class IcpSchedule:
 
 
 class PpfLevel(NamedTuple):
-    """One pass of point-pair-feature voting: its arguments, and how many of its poses are verified."""
+    """One pass of point-pair-feature voting. The counts of points are for a cloud of the smaller one's size.
 
-    points: int
-    reference_points: int
-    kept_poses: int
+    Attributes:
+        origins, partners: The hash table holds the pairs between this many points and that many.
+        resolution: Distances are binned at the spacing that this many points would have.
+        references: Which of the moving cloud's keypoints collect votes.
+        screened, verified: How many of the poses get coarse ICP, and how many of those get fine ICP and verification.
+    """
 
-
-class GoodFit(NamedTuple):
-    max_conflict: float
-    min_moving_overlap: float
-    min_fixed_overlap: float
+    origins: int
+    partners: int
+    resolution: int
+    references: range
+    screened: int
+    verified: int
 
 
 @dataclass(frozen=True)
@@ -35,14 +39,14 @@ class Settings:
     Units, given after each value that is not a count:
         radii: RMS radii of the smaller cloud, or of the cloud in question.
         spacings: Distances between neighbouring points after downsampling; see `Pair.spacing`.
-        conflict: The conflict ratio, from 0 to 1; see `Fit.conflict_ratio`.
+        conflict: The conflict ratio, from 0 to 1; see `conflict_ratios`.
         overlap: The fraction of a cloud that lies on the other.
-        score: The verification score, which is 1 where two clouds coincide.
+        logit: The verifier's log odds.
         z: Standard errors.
 
-    A comment that begins "Data:" gives the measurement behind a value. Every other value was set by hand, while
-    watching the results on ModelNet40's validation shapes, the 65 pairs of `scans`, and 103 further pairs from the
-    Stanford bunny, 7-Scenes and ICL-NUIM. No sweep of those values is on record.
+    A comment that begins "Data:" gives the measurement behind a value. The rest were set by hand, on ModelNet40's
+    training and validation shapes, `scans`, ICL-NUIM and the three tuning scenes of 3DMatch. The verifier is fitted to
+    the evidence that these settings give: after changing one, run `python -m benchmarks.train_verifier`.
     """
 
     # Preprocessing: each cloud
@@ -56,15 +60,16 @@ class Settings:
     working_points: int = 3_500
     # The larger cloud keeps more points, so that a small one can be found in it.
     larger_working_points: int = 14_000
+    finer_levels: int = 4  # each with twice the points of the last
     min_working_voxel: float = 0.02  # radii
+    # Data: estimated viewpoints see over 0.7 of a room fragment.
+    min_visible: float = 0.65  # of the surface; with less, a cloud is no single scan
     normal_neighbours: int = 12
     isolation_limit: float = 5  # median neighbourhood radii
     # If downsampling leaves this much, the working points are in effect the user's own.
     full_resolution_fraction: float = 0.8  # of the distinct points
     # Above this, downsampling the larger cloud as a whole loses detail that the smaller has.
     wide_size_ratio: float = 4  # larger radius over smaller
-    # Above this, the smaller cloud covers only a handful of the larger one's working points.
-    max_size_ratio: float = 12  # larger radius over smaller
 
     # The initial guess
     guess_icp: IcpSchedule = IcpSchedule((3, 2, 1.5, 1, 1, 0.7, 0.5, 0.5), samples=400)
@@ -75,7 +80,9 @@ class Settings:
     # Between unrelated clouds, ICP drifts further than this.
     trusted_guess_motion: float = 0.1  # radii
     min_guess_overlap: float = 0.1  # overlap
-    min_guess_score: float = 0.25  # of the best score
+    # That the clouds fit where they started is evidence too, so the guess may trail the best pose by this much.
+    guess_prior: float = 5  # logit
+    max_guess_conflict: float = 0.25  # conflict
 
     # Proposals from principal axes
     # The variances of two copies of one cloud agree to the first, and of two samples of one shape to the second.
@@ -89,11 +96,17 @@ class Settings:
     symmetry_orders: tuple[int, ...] = (3, 4, 5, 7)
 
     # Proposals from point pair features
-    ppf_levels: tuple[PpfLevel, ...] = (PpfLevel(400, 60, 10), PpfLevel(1000, 200, 12), PpfLevel(1600, 500, 12))
-    ppf_min_voxel: float = 0.5  # spacings
+    # Data: on 3DLoMatch, many small passes find more than one large one, and oriented normals gain nothing.
+    ppf_levels: tuple[PpfLevel, ...] = (
+        PpfLevel(600, 700, 700, range(70), screened=150, verified=10),
+        PpfLevel(700, 1_800, 1_200, range(70, 270), screened=400, verified=20),
+        PpfLevel(900, 900, 500, range(270, 550), screened=400, verified=20),
+    )
+    ppf_peaks: int = 2  # for each sign of a reference point's normal
     ppf_distance_step: float = 0.8  # spacings of the points that vote
+    ppf_max_table_growth: float = 4  # for a fixed cloud with more points than the moving one
     # Coplanar pairs fill huge buckets and say little about the pose, so only this many of a bucket get a vote.
-    ppf_max_votes_per_pair: int = 64
+    ppf_max_votes_per_pair: int = 32
 
     # Proposals near the best hypothesis
     slide_directions: int = 3
@@ -104,24 +117,26 @@ class Settings:
     reoptimised_hypotheses: int = 6
 
     # Local optimisation of proposals
-    coarse_icp: IcpSchedule = IcpSchedule((2, 1.5, 1, 1, 0.5), samples=160, point_to_point_weight=0.02, two_way=False)
+    coarse_icp: IcpSchedule = IcpSchedule((2, 1.3, 1, 0.7, 0.5), samples=160, point_to_point_weight=0.01, two_way=False)
     fine_icp: IcpSchedule = IcpSchedule((1, 0.7, 0.5, 0.5), samples=500, point_to_point_weight=0.02)
     # Poses closer than this are one answer.
     same_pose: float = 0.15  # radii
-
-    # Stopping the search at a partial overlap: all three must hold
-    stop_conflict: float = 0.22  # conflict
-    stop_overlap: float = 0.35  # overlap
-    stop_runner_up: float = 0.5  # of the best score
+    # So are poses that are that close on their overlap, and this close on the whole cloud.
+    variant_pose: float = 0.4  # radii
 
     # Verification
-    verification_samples: int = 2_000
+    rough_screening_samples: int = 100
     screening_samples: int = 200
+    verification_samples: int = 1_500
     # The residual that even smooth surfaces are allowed.
     min_tolerance: float = 0.25  # spacings
     # How far a point's tangent plane extends; beyond it, the surface has ended.
     plane_extent: float = 1.5  # local spacings
+    # Nearer than this to a surface, free space says nothing.
+    free_margin: float = 1.5  # spacings
     full_overlap: float = 0.9  # overlap, of both clouds
+    # Data: of 400 resampled training shapes of ModelNet40, this takes the `sure` from 188 to 250, none of them wrong.
+    likelihood_weight: float = 20  # logit, for each unit of mean log-likelihood between fully overlapping poses
 
     # Verification: distinctiveness, which compares each point with a sample of its own cloud
     distinctiveness_samples: int = 256
@@ -131,6 +146,8 @@ class Settings:
     # Data: with an exponent of 1 for coplanarity, this best separated true from false poses on scans of rooms with
     # little overlap.
     parallel_exponent: float = 1.5
+    # Data: of 0, 0.5 and 1, this found most poses on 3DLoMatch.
+    keypoint_exponent: float = 0.5  # of distinctiveness, for the chance that a point votes
 
     # Verification: shared points
     shared_point_samples: int = 1_024
@@ -145,49 +162,54 @@ class Settings:
     # Data: without shared points the statistic stays within about 3.
     shared_z: float = 5  # z
     max_shared_conflict: float = 0.2  # conflict
-    # Weaker evidence does not settle the pose. It only ranks one first, if it also leads by the second value.
-    suggestive_z: float = 3.5  # z
-    suggestive_z_lead: float = 2  # z
+    # A pose with this fraction of the best shared-point statistic is a twentieth as likely.
+    competing_shared_fraction: float = 0.7
 
-    # Competing hypotheses: one competes if it trails by less than `competing_z`, or reaches the fraction that applies
-    competing_z: float = 3.5  # z
-    competing_shared_fraction: float = 0.7  # of the best shared-point statistic
-    competing_full_fraction: float = 0.97  # of the best score, where the clouds overlap fully
-    competing_partial_fraction: float = 0.75  # of the best score, where they do not
-    competing_low_conflict_fraction: float = 0.55  # of the best score, for a pose that conflicts no more than the best
+    # The verdict
+    stop_confidence: float = 0.99
+    sure_confidence: float = 0.9
+    # Below this chance that any of the hypotheses is right, the registration has failed.
+    failed_confidence: float = 0.6
+    # An alternative is listed if it is at least this likely, relative to the best pose.
+    alternative_odds: float = 0.05
+    # A cube has 24 poses.
+    max_alternatives: int = 23
+    # Two poses under which whole clouds cover each other are a symmetry, if their conflicts are this close.
     conflict_margin: float = 0.02  # conflict
     # Wider, because matching shared points avoids the conflict that comes from sampling one surface twice.
     shared_conflict_margin: float = 0.04  # conflict
+    # A motion is free if less than this part of its mean square is across the surfaces.
+    free_stiffness: float = 0.004
 
-    # Ranking symmetric poses by likelihood
-    likelihood_hypotheses: int = 7
-    likelihood_samples: int = 1_000
-    likelihood_tangential_deviation: float = 1.5  # spacings
-    likelihood_normal_deviation: float = 0.15  # spacings, where the surface is smooth
-    outlier_density: float = 0.1  # a point on the surface has a density of about 30
-
-    # The verdict
-    # Data: true poses of real scans reach about 0.22.
-    max_conflict: float = 0.25  # conflict
-    min_score: float = 0.04  # score
-    # Without competitors, a pose is `sure` if it has this overlap, and either this score or so weak a runner-up.
-    sure_overlap: float = 0.3  # overlap
-    sure_score: float = 0.12  # score
-    sure_runner_up: float = 0.35  # of the best score
-    ambiguous_runner_up: float = 0.6  # of the best score
-    # Any two shapes fit poorly in many ways, so a pose with competitors must meet one of these or it has `failed`.
-    good_fits: tuple[GoodFit, ...] = (GoodFit(0.16, 0.4, 0.4), GoodFit(0.12, 0.92, 0.0), GoodFit(0.05, 0.2, 0.2))
-    # A cube has 24 poses.
-    max_alternatives: int = 23
-
-    # Diagnosis of mirror images and units
+    # Mirror images
     # A full overlap with so little conflict is not checked for a mirror image.
     mirror_free_conflict: float = 0.1  # conflict
     mirror_conflict_lead: float = 0.05  # conflict
+
+    # Scale
     # Two scans of one thing, in one unit, differ by up to this.
     scan_size_ratio: float = 2  # larger radius over smaller
-    same_size_ratio: float = 1.05  # larger radius over smaller
     unit_factors_tried: int = 3
+    # Voting tolerates about half of this step.
+    scale_step: float = 1.14  # ratio
+    scale_steps: int = 5  # each way from the ratio of the radii
+    scale_kernel_scales: tuple[float, ...] = (1.5, 1, 0.7, 0.5, 0.5, 0.5)  # spacings
+    stop_scale_logit: float = 6  # logit
+    scale_samples: int = 1_500
+    # A fitted scale is reported if it is this far from 1 and lowers the robust cost by this fraction.
+    # Data: the best scale between two fused fragments of one room is often 1 or 2% off, for a gain of up to 0.1.
+    min_scale_error: float = 0.02
+    min_scale_gain: float = 0.11
+
+    # A small cloud in a far larger one
+    locate_points: int = 800  # on the small cloud, which sets the voxel of both
+    locate_max_points: int = 400_000  # on the large cloud
+    locate_reference_stride: int = 16
+    locate_min_references: int = 2_000
+    locate_screened: int = 1_500
+    locate_places: int = 6
+    # How much of the large cloud is kept around the small one.
+    crop_radius: float = 3  # radii
 
     # Refinement on the working points
     refine_samples: int = 1_500
@@ -202,6 +224,7 @@ class Settings:
     gicp_min_points: int = 100
     gicp_voxel: float = 0.3  # spacings
     gicp_max_distance: float = 0.7  # spacings
+    gicp_margin: float = 1.8  # spacings from the other cloud
     gicp_iterations: int = 5
     gicp_max_motion: float = 2  # spacings
 
@@ -236,10 +259,10 @@ class Settings:
     given_pose_icp: IcpSchedule = IcpSchedule((4, 3, 2, 1.5, 1, 0.7, 0.5), samples=250, point_to_point_weight=0.03)
     # The largest rotation that still counts as refinement.
     max_local_rotation: float = 0.6  # radians
+    # With more conflict, a pose is not worth refining or comparing with others.
+    max_refined_conflict: float = 0.35  # conflict
     # An unrefined pose gets the verdict of its local optimum if it is this close to it.
     max_optimum_distance: float = 0.1  # radii
-    # How much of a far larger cloud is kept around the smaller.
-    crop_radius: float = 3  # radii
 
 
 SETTINGS = Settings()

@@ -1,18 +1,23 @@
-"""The verdict: from a hypothesis set to `sure`, `ambiguous` or `failed`, with the reason."""
+"""The verdict: from the hypotheses' probabilities to `sure`, `ambiguous` or `failed`, with the reason."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from alignlab.core.poses import Pose, apply_pose
-from alignlab.core.registration import Registration, Verdict
+from alignlab.core.registration import FreeDirection, Registration, Verdict
+from alignlab.solvers.registration.auto.free_directions import free_directions, one_of_each_family
 from alignlab.solvers.registration.auto.hypotheses import Hypothesis, HypothesisSet
 from alignlab.solvers.registration.auto.initial_guess import Guess, prefers_guess
 from alignlab.solvers.registration.auto.preprocess import Pair, PreparedCloud
-from alignlab.solvers.registration.auto.propose import variances_agree
+from alignlab.solvers.registration.auto.propose import overlap_axes, variances_agree
 from alignlab.solvers.registration.auto.settings import SETTINGS
-from alignlab.solvers.registration.auto.units import size_hint
-from alignlab.solvers.registration.auto.verify import log_likelihood
+from alignlab.solvers.registration.auto.verifier import probabilities
+from alignlab.solvers.registration.geometry.se3 import PoseMetric
+
+# A pose in another part of a large cloud, as an input pose, and its log odds.
+Rival = tuple[Pose, float]
 
 
 @dataclass(frozen=True)
@@ -21,61 +26,65 @@ class Decision:
 
     chosen: Hypothesis
     verdict: Verdict
+    confidence: float
     reason: str = ""
-    alternatives: tuple[Hypothesis, ...] = ()
+    alternatives: tuple[Pose, ...] = ()
+    free_directions: tuple[FreeDirection, ...] = ()
+
+    def failed(self, reason: str, confidence: float = 0.0) -> "Decision":
+        return Decision(self.chosen, "failed", confidence, reason)
+
+
+def choose(hypotheses: HypothesisSet, guess: Guess | None = None, rivals: Sequence[Rival] = ()) -> Decision:
+    """The answer of `auto`, and the verdict on it."""
+    decision = decide(hypotheses, _likeliest(hypotheses), rivals)
+    if guess is None:
+        return decision
+    if prefers_guess(hypotheses, guess, has_failed=decision.verdict == "failed"):
+        return decide(hypotheses, guess.hypothesis, rivals, is_guess=True)
+    return replace(decision, chosen=guess.hypothesis) if decision.verdict == "failed" and guess.is_trusted else decision
 
 
 def decide(
-    hypotheses: HypothesisSet, candidate: Hypothesis, *, guess: Guess | None = None, distance: float = 0.0
+    hypotheses: HypothesisSet, chosen: Hypothesis, rivals: Sequence[Rival] = (), *, is_guess: bool = False
 ) -> Decision:
     """The verdict on a hypothesis, for `auto` and for every other method.
 
     Args:
-        candidate: The best hypothesis, or the local optimum of another method's pose.
-        guess: The initial guess, which is chosen instead of the candidate where `prefers_guess` says so.
-        distance: How far the pose that the user will get is from the candidate, in radii.
+        is_guess: Whether the clouds started at this pose and fit there, which keeps it from failing.
     """
-    reason = _rejection_reason(hypotheses, candidate, distance)
-    decision = Decision(candidate, "failed", reason) if reason else _weigh_lead(hypotheses, candidate)
-    if guess is None:
-        return decision
-    if prefers_guess(hypotheses, guess, decision.verdict):
-        if decision.verdict != "failed" and (competitors := hypotheses.competitors(guess.hypothesis)):
-            return _ambiguous_among(guess.hypothesis, competitors)
-        reason = "the clouds fit about where they started, but on too little overlap to be sure"
-        return Decision(guess.hypothesis, "ambiguous", reason, tuple(hypotheses.distinct_from(guess.hypothesis)[:1]))
-    return replace(decision, chosen=guess.hypothesis) if decision.verdict == "failed" and guess.is_trusted else decision
+    pair, answers = hypotheses.pair, hypotheses.answers(chosen)
+    chances = probabilities(np.append(hypotheses.log_odds(answers), [logit for _, logit in rivals]))
+    variants = _variants(pair, answers)
+    competitors = [each for each in answers if each not in variants and hypotheses.competes(each, chosen)]
+    symmetric = [row for row, other in enumerate(answers) if other is chosen or other.is_symmetric_to(chosen)]
+    # Between the poses of a symmetry, the verifier's preference is noise.
+    is_tied = len(symmetric) > 1 and not chosen.shares_points
+    confidence = float(
+        chances[symmetric].mean() if is_tied else min(chances[list(map(answers.index, variants))].sum(), 1)
+    )
+    if not is_guess and (reason := _failure(hypotheses, chosen, chances.sum())):
+        return Decision(chosen, "failed", confidence, reason)
 
-
-def misfit_reason(hypotheses: HypothesisSet, hypothesis: Hypothesis) -> str:
-    """Why a hypothesis does not fit, however the others do; empty if it fits."""
-    if hypothesis.shares_points:
-        return ""
-    if not max(hypothesis.fit.overlaps):
-        return "the clouds do not touch"
-    if (conflict := hypothesis.fit.conflict_ratio) > SETTINGS.max_conflict:
-        return f"the surfaces do not fit: where they meet, {conflict:.0%} of the points lie off the other cloud"
-    if hypotheses.score(hypothesis) < SETTINGS.min_score and not _fits_well(hypothesis):
-        return "the clouds share too little distinctive surface"
-    return ""
-
-
-def most_likely_first(pair: Pair, decision: Decision) -> Decision:
-    """Among tied poses choose the one of highest likelihood, where the clouds are two samples of one whole shape."""
-    chosen = decision.chosen
-    tied = [chosen, *decision.alternatives]
-    candidates = [hypothesis for hypothesis in tied if hypothesis.overlaps_fully][: SETTINGS.likelihood_hypotheses]
-    if len(candidates) < 2 or not chosen.overlaps_fully or chosen.shares_points or variances_agree(pair):
-        return decision
-    likeliest = max(candidates, key=lambda hypothesis: log_likelihood(pair, hypothesis.pose))
-    return replace(decision, chosen=likeliest, alternatives=tuple(each for each in tied if each is not likeliest))
-
-
-def with_size_hint(decision: Decision, source: PreparedCloud, target: PreparedCloud) -> Decision:
-    """Add to a failure's reason that the clouds differ in size, if they do."""
-    if decision.verdict != "failed":
-        return decision
-    return replace(decision, reason=decision.reason + size_hint(source, target))
+    free = free_directions(pair, chosen) if competitors or not chosen.shares_points else ()
+    apart = one_of_each_family(pair, chosen, competitors) if free else competitors
+    likely = chances[len(answers) :] >= SETTINGS.alternative_odds * chances[0]
+    others = [pair.to_input(each.pose) for each in apart] + [
+        pose for (pose, _), keep in zip(rivals, likely, strict=True) if keep
+    ]
+    if free:
+        reason = f"the overlap leaves the pose free to {' and to '.join(sorted({each.kind for each in free}))}"
+        confidence = confidence if chosen.shares_points else min(confidence, 1 / (1 + len(free)))
+    elif confidence >= SETTINGS.sure_confidence and len(symmetric) == 1:
+        return Decision(chosen, "sure", confidence)
+    elif others:
+        count = "another pose fits" if len(others) == 1 else f"{len(others)} other poses fit"
+        reason = f"{count} about as well: the overlap is symmetric or repeats, or is too small to decide"
+    else:
+        others = [pair.to_input(each.pose) for each in answers[1:2]]
+        fits = "the clouds fit about where they started" if is_guess else "this pose fits best"
+        reason = f"{fits}, but on too little evidence to be sure"
+    return Decision(chosen, "ambiguous", confidence, reason, tuple(others[: SETTINGS.max_alternatives]), free)
 
 
 def make_result(
@@ -85,51 +94,44 @@ def make_result(
     max_distance = pair.spacing * pair.unit
     distances = target.tree.query(apply_pose(pose, source.subsample), distance_upper_bound=max_distance)[0]
     near = distances[np.isfinite(distances)]
-    residual = float(np.sqrt(np.square(near).mean())) if near.size else 0.0
-    alternatives = tuple(pair.to_input(alternative.pose) for alternative in decision.alternatives)
-    return Registration(pose, decision.verdict, near.size / distances.size, residual, alternatives, decision.reason)
+    return Registration(
+        pose,
+        decision.verdict,
+        overlap=near.size / distances.size,
+        residual=float(np.sqrt(np.square(near).mean())) if near.size else 0.0,
+        alternatives=decision.alternatives,
+        reason=decision.reason,
+        confidence=decision.confidence,
+        free_directions=decision.free_directions,
+    )
 
 
-def _rejection_reason(hypotheses: HypothesisSet, candidate: Hypothesis, distance: float) -> str:
-    """Why a pose at `distance` from the candidate has failed; empty if it has not."""
-    if reason := misfit_reason(hypotheses, candidate):
-        return reason
-    if distance > SETTINGS.max_optimum_distance:
-        return "a pose nearby fits clearly better; refining may reach it"
+def _variants(pair: Pair, answers: list[Hypothesis]) -> list[Hypothesis]:
+    """The first answer, and those that differ from it only by a slight rotation about a small overlap."""
+    poses, axes = np.array([each.pose for each in answers]), overlap_axes(pair, answers[0].pose)
+    on_overlap = PoseMetric(axes).distances(poses, poses[0]) * np.sqrt(axes.variances.sum())
+    is_variant = (on_overlap <= SETTINGS.same_pose) & (pair.metric.distances(poses, poses[0]) <= SETTINGS.variant_pose)
+    return [answers[row] for row in np.flatnonzero(is_variant)]
+
+
+def _likeliest(hypotheses: HypothesisSet) -> Hypothesis:
+    """The best hypothesis; or, where the clouds are two samples of one symmetric shape, the one of most likelihood."""
     best = hypotheses.best()
-    if not hypotheses.are_same(best, candidate) and not hypotheses.competes(candidate, best):
+    if best.shares_points or not best.overlaps_fully or variances_agree(hypotheses.pair):
+        return best
+    return max((each for each in hypotheses.answers() if each.is_symmetric_to(best)), key=lambda each: each.likelihood)
+
+
+def _failure(hypotheses: HypothesisSet, chosen: Hypothesis, chance_of_any: float) -> str:
+    """Why a hypothesis has failed; empty if it has not."""
+    best = hypotheses.best()
+    if not chosen.overlaps.max() and not chosen.shares_points:
+        return "the clouds do not touch"
+    if chance_of_any < SETTINGS.failed_confidence:
+        if chosen.conflict_ratio > SETTINGS.max_guess_conflict:
+            share = f"{chosen.conflict_ratio:.0%}"
+            return f"the surfaces do not fit: where they meet, {share} of the points lie off the other cloud"
+        return "no pose fits better than unrelated clouds often do; the clouds may not overlap"
+    if not hypotheses.are_same(best, chosen) and not hypotheses.competes(chosen, best):
         return "a quite different pose fits clearly better; method auto looks for it"
     return ""
-
-
-def _weigh_lead(hypotheses: HypothesisSet, chosen: Hypothesis) -> Decision:
-    """The verdict on a hypothesis that fits, from its lead over the others."""
-    if competitors := hypotheses.competitors(chosen):
-        if not (chosen.shares_points or _fits_well(chosen)):
-            return Decision(chosen, "failed", "no pose stands out, and none fits well; the clouds may not overlap")
-        return _ambiguous_among(chosen, competitors)
-    score, others = hypotheses.score(chosen), hypotheses.distinct_from(chosen)
-    runner_up = max(map(hypotheses.score, others), default=0) / score if score > 0 else np.inf
-    stands_out = score >= SETTINGS.sure_score or runner_up <= SETTINGS.sure_runner_up
-    if chosen.shares_points or not others or (stands_out and max(chosen.fit.overlaps) >= SETTINGS.sure_overlap):
-        return Decision(chosen, "sure")
-    if runner_up <= SETTINGS.ambiguous_runner_up:
-        return Decision(chosen, "ambiguous", "this pose fits best, but on too little overlap to be sure", (others[0],))
-    reason = "the best pose has little overlap and hardly stands out; the clouds may not overlap"
-    return Decision(chosen, "failed", reason)
-
-
-def _ambiguous_among(chosen: Hypothesis, competitors: list[Hypothesis]) -> Decision:
-    listed = tuple(competitors[: SETTINGS.max_alternatives])
-    count = "another pose fits" if len(listed) == 1 else f"{len(listed)} other poses fit"
-    return Decision(chosen, "ambiguous", f"{count} about as well: the overlap is symmetric, or free to slide", listed)
-
-
-def _fits_well(hypothesis: Hypothesis) -> bool:
-    moving, fixed = hypothesis.fit.overlaps
-    return any(
-        hypothesis.fit.conflict_ratio <= good.max_conflict
-        and moving >= good.min_moving_overlap
-        and fixed >= good.min_fixed_overlap
-        for good in SETTINGS.good_fits
-    )

@@ -22,9 +22,10 @@ class Correspondences(NamedTuple):
     Attributes:
         rows: The nearest point's row, or -1 where none is in the grid's range; the other fields are zero there.
         residuals: The point-to-plane distance along the two points' mean normal. As in symmetric ICP, it is zero for
-            two points on one circular arc, so curvature does not count as misfit.
+            two points on one circular arc, so curvature does not count as misfit. It is positive behind the
+            other surface, which is the side that its normal points away from.
         tangential: The distance at right angles to that normal.
-        cosines: The absolute cosine between the two normals.
+        cosines: The cosine between the two normals.
     """
 
     rows: NDArray[np.int32]
@@ -98,7 +99,7 @@ def _empty_matches(count: int) -> _Matches:
 
 
 # Fast math could let a NaN through the bounds check.
-@jit(error_model="numpy", fastmath=False)
+@jit(error_model="numpy", fastmath=False, nogil=True)
 def _find_nearest(surface: Surface, queries: Points, exact: bool, rows: np.ndarray) -> None:
     """Fill `rows` with the point nearest to each query's cell, or -1 beyond the grid's range.
 
@@ -123,22 +124,22 @@ def _find_nearest(surface: Surface, queries: Points, exact: bool, rows: np.ndarr
         rows[query] = best
 
 
-@jit(error_model="numpy", fastmath=True)
+@jit(error_model="numpy", fastmath=True, nogil=True)
 def _row(vectors: np.ndarray, row: int) -> _Vector:
     return vectors[row, 0], vectors[row, 1], vectors[row, 2]
 
 
-@jit(error_model="numpy", fastmath=True)
+@jit(error_model="numpy", fastmath=True, nogil=True)
 def _dot(first: _Vector, second: _Vector) -> float:
     return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]
 
 
-@jit(error_model="numpy", fastmath=True)
+@jit(error_model="numpy", fastmath=True, nogil=True)
 def _rotated(pose: np.ndarray, vector: _Vector) -> _Vector:
     return _dot(_row(pose, 0), vector), _dot(_row(pose, 1), vector), _dot(_row(pose, 2), vector)
 
 
-@jit(error_model="numpy", fastmath=True)
+@jit(error_model="numpy", fastmath=True, nogil=True)
 def _match(moving: Surface, fixed: Surface, pose: Pose, exact: bool, rows: np.ndarray, matches: _Matches) -> None:
     """Fill `rows` and `matches` for the first points of `moving` under one pose. A row of -1 marks no match."""
     points, offsets, normals, cosines = matches
@@ -157,7 +158,7 @@ def _match(moving: Surface, fixed: Surface, pose: Pose, exact: bool, rows: np.nd
             continue
         own, other = _rotated(pose, _row(moving_normals, sample)), _row(fixed_normals, row)
         cosine = _dot(own, other)
-        cosines[sample] = abs(cosine)
+        cosines[sample] = cosine
         # The unit vector halfway between the two normals, once their signs agree.
         scale = 1 / np.sqrt(2 + 2 * abs(cosine))
         for axis in range(3):
@@ -165,14 +166,14 @@ def _match(moving: Surface, fixed: Surface, pose: Pose, exact: bool, rows: np.nd
             offsets[sample, axis] = fixed_points[row, axis] - points[sample, axis]
 
 
-@jit(error_model="numpy", fastmath=True)
+@jit(error_model="numpy", fastmath=True, nogil=True)
 def _split(offset: _Vector, normal: _Vector) -> tuple[float, float]:
     """An offset's signed length along the normal, and its squared length at right angles to it."""
     residual = _dot(offset, normal)
     return residual, max(_dot(offset, offset) - residual * residual, 0.0)
 
 
-@jit(error_model="numpy", fastmath=True)
+@jit(error_model="numpy", fastmath=True, nogil=True)
 def _fill_correspondences(
     moving: Surface, fixed: Surface, poses: Poses, exact: bool, matches: _Matches, found: Correspondences
 ) -> None:
@@ -183,12 +184,12 @@ def _fill_correspondences(
         for sample in range(rows.shape[1]):
             if rows[index, sample] >= 0:
                 residual, squared_tangential = _split(_row(offsets, sample), _row(normals, sample))
-                residuals[index, sample] = abs(residual)
+                residuals[index, sample] = residual
                 tangential[index, sample] = np.sqrt(squared_tangential)
                 cosines[index, sample] = match_cosines[sample]
 
 
-@jit(error_model="numpy", fastmath=True)
+@jit(error_model="numpy", fastmath=True, nogil=True)
 def _fill_systems(
     moving: Surface,
     fixed: Surface,
@@ -217,7 +218,7 @@ def _fill_systems(
         _fill_system(points, offsets, normals, weights, point_to_point_weight, systems[index])
 
 
-@jit(error_model="numpy", fastmath=True)
+@jit(error_model="numpy", fastmath=True, nogil=True)
 def _fill_system(
     points: Points, offsets: Points, normals: Points, weights: np.ndarray, point_to_point_weight: float, system: Systems
 ) -> None:

@@ -38,7 +38,7 @@ def voxel_downsample_to(points: Points, count: int, min_voxel_size: float) -> tu
     return centroids, voxel_size
 
 
-@jit(error_model="numpy")
+@jit(error_model="numpy", nogil=True)
 def _sum_by_voxel(points: Points, inverse_size: float, table: np.ndarray, keys: np.ndarray, sums: np.ndarray) -> int:
     """Add each point, and a count of 1, to its voxel's row of `sums`. `table` is an open-addressed hash table."""
     count, last_slot = 0, len(table) - 1

@@ -29,7 +29,7 @@ def outward_normals(tree: KDTree, neighbours: int) -> Points:
     return np.where(points_inwards[:, None], -normals, normals)
 
 
-@jit(error_model="numpy")
+@jit(error_model="numpy", nogil=True)
 def _fit_planes(points: Points, neighbourhoods: np.ndarray, normals: Points, roughness: np.ndarray) -> None:
     """The smallest eigenpair of each neighbourhood's scatter, in closed form: a batched `eigh` is ten times slower."""
     count = neighbourhoods.shape[1]

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.spatial.transform import RigidTransform
 
 from alignlab.core.jit import jit
-from alignlab.core.poses import Pose, Poses
+from alignlab.core.poses import Points, Pose, Poses
 from alignlab.solvers.registration.geometry.axes import Axes
 
 _CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).transpose(0, 2, 1).reshape(3, 9)
@@ -31,6 +31,12 @@ def adjoints(poses: Poses) -> NDArray[np.float64]:
     return matrices
 
 
+def motion_metric(points: Points) -> NDArray[np.float64]:
+    """The matrix M (6, 6) for which a small twist x moves the points by a mean square of x' M x."""
+    centre, scatter = cross_matrices(points.mean(axis=0))[0], points.T @ points / len(points)
+    return np.block([[np.trace(scatter) * np.eye(3) - scatter, centre], [centre.T, np.eye(3)]])
+
+
 class PoseMetric:
     """The distance between two poses: the RMS displacement of a cloud's points, in RMS radii of that cloud."""
 
@@ -50,7 +56,7 @@ class PoseMetric:
         return np.flatnonzero(is_chosen).tolist()
 
 
-@jit
+@jit(nogil=True)
 def _choose_distinct(vectors: NDArray[np.float64], min_distance: float, is_chosen: NDArray[np.bool]) -> None:
     for row in range(len(vectors)):
         is_chosen[row] = True

@@ -44,6 +44,15 @@ class Surface(NamedTuple):
     corner: NDArray[np.float64]
     cell_size: float
 
+    def scaled(self, factor: float) -> "Surface":
+        lengths = ("points", "roughness", "spacings", "spacing", "corner", "cell_size")
+        return self._replace(**{name: factor * getattr(self, name) for name in lengths})
+
+    def sample(self, rows: NDArray[np.intp]) -> "Surface":
+        """Some of the points, to be matched to another surface. Nothing can be matched to them."""
+        fields = ("points", "normals", "roughness", "spacings")
+        return self._replace(**{name: getattr(self, name)[rows] for name in fields})
+
 
 def make_surface(points: Points, rng: np.random.Generator, *, neighbour_count: int, isolation_limit: float) -> Surface:
     """Build the surface of distinct points, 65,536 at most.
@@ -82,7 +91,7 @@ def _grid(points: Points, cell_size: float) -> tuple[NDArray[np.int32], NDArray[
     return cells, corner, cell_size
 
 
-@jit(error_model="numpy", fastmath=True)
+@jit(error_model="numpy", fastmath=True, nogil=True)
 def _fill_cells(points: Points, cells: np.ndarray, along_z: np.ndarray) -> None:
     """Write each point, given in grid coordinates, into the cells in its range that hold no nearer one."""
     for row in range(len(points)):
@@ -99,7 +108,7 @@ def _fill_cells(points: Points, cells: np.ndarray, along_z: np.ndarray) -> None:
                         line[k] = min(line[k], along_xy + along_z[k])
 
 
-@jit
+@jit(nogil=True)
 def _unpack_rows(cells: np.ndarray) -> None:
     for cell in range(len(cells)):
         cells[cell] = -1 if cells[cell] == _OUT_OF_RANGE else cells[cell] & (2**_ROW_BITS - 1)

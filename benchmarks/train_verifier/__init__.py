@@ -1,0 +1,1 @@
+"""Rebuilds the verifier of `auto`: run `python -m benchmarks.train_verifier`."""

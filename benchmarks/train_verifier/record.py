@@ -1,0 +1,77 @@
+"""Runs the search on a training pair, and keeps what the verifier was asked."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alignlab.core.poses import Poses
+from alignlab.solvers.registration.auto.evidence import measure
+from alignlab.solvers.registration.auto.hypotheses import HypothesisSet
+from alignlab.solvers.registration.auto.preprocess import Pair
+from alignlab.solvers.registration.auto.search import search_poses
+from alignlab.solvers.registration.auto.settings import SETTINGS, IcpSchedule
+from alignlab.solvers.registration.auto.verifier import screening_features
+from benchmarks.train_verifier.pairs import Example
+
+# Of each screened list, this many of the best poses are kept, and this many of the rest.
+_SCREENED_BEST, _SCREENED_OTHERS = 25, 20
+
+
+class Choice(NamedTuple):
+    """Poses to choose among.
+
+    Attributes:
+        stage: `screen`; `early` or `final`, for the hypotheses after a pass or after the last; or `completed`, for
+            those of a search that missed the true pose, with that pose added.
+    """
+
+    stage: str
+    features: NDArray[np.float32]
+    right: NDArray[np.bool]
+    fold: int
+
+
+def record(example: Example) -> list[Choice]:
+    hypotheses = _RecordingSet(example)
+    truth = None if example.truth is None else hypotheses.pair.to_working(example.truth)[None]
+    if truth is not None and example.is_symmetric:
+        hypotheses.optimise_and_add(truth)
+    search_poses(hypotheses)
+    hypotheses.keep("final")
+    if truth is not None and not hypotheses.choices[-1].right.any():
+        (added,) = hypotheses.add(truth, SETTINGS.fine_icp)
+        if added.overlaps.max() > SETTINGS.min_guess_overlap:
+            hypotheses.keep("completed")
+    return hypotheses.choices
+
+
+class _RecordingSet(HypothesisSet):
+    def __init__(self, example: Example) -> None:
+        super().__init__(Pair(example.source, example.target))
+        self.example = example
+        self.choices: list[Choice] = []
+
+    def screen(self, poses: Poses, samples: int, icp: IcpSchedule | None = None) -> Poses:
+        poses = super().screen(poses, samples, icp)
+        if icp and self.example.truth is not None and len(poses) > _SCREENED_BEST + _SCREENED_OTHERS:
+            near = self.pair.metric.distances(poses, self.pair.to_working(self.example.truth)) < 2 * SETTINGS.same_pose
+            others = poses[~near]
+            spread = np.linspace(min(_SCREENED_BEST, len(others)), len(others), _SCREENED_OTHERS, endpoint=False)
+            if near.any() and len(others) > _SCREENED_BEST:
+                kept = np.concatenate([poses[near][:3], others[:_SCREENED_BEST], others[spread.astype(int)]])
+                features = screening_features(self.pair, measure(self.pair, kept, samples, exact=False)[0])
+                right = np.arange(len(kept)) < min(near.sum(), 3)
+                self.choices.append(Choice("screen", features.astype(np.float32), right, self.example.fold))
+        return poses
+
+    def confidence(self) -> float:
+        if (confidence := super().confidence()) < SETTINGS.stop_confidence:
+            self.keep("early")
+        return confidence
+
+    def keep(self, stage: str) -> None:
+        answers = self.answers()
+        right = np.array([self.example.is_right(self.pair.to_input(each.pose)) for each in answers])
+        features = np.array([each.features for each in answers], dtype=np.float32)
+        self.choices.append(Choice(stage, features, right, self.example.fold))

@@ -1,0 +1,188 @@
+"""The evidence for and against a pose, from sample points of each cloud matched to the other.
+
+A point is an *inlier* if it lies on the other surface, and a *conflict* if it projects onto that surface but lies off
+it. Beyond the other cloud's boundary it is neither, so a small overlap is not penalised, unless it lies in space that
+the other scanner saw to be free. All memberships are soft weights.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alignlab.core.jit import jit
+from alignlab.core.poses import Points, Poses, invert_pose
+from alignlab.solvers.registration.auto.preprocess import Pair
+from alignlab.solvers.registration.auto.settings import SETTINGS
+from alignlab.solvers.registration.auto.working_cloud import WorkingCloud
+from alignlab.solvers.registration.geometry.correspondences import Correspondences, find_correspondences
+
+
+class Term(IntEnum):
+    """Each is a mean over one cloud's sample points."""
+
+    OVERLAP = 0  # near the other surface
+    INLIER = 1
+    ALIGNED = 2  # an inlier whose normal is parallel to its match's
+    DISTINCTIVE = 3  # the same, weighted by distinctiveness
+    PRECISE = 4  # the same, with half the tolerance of distance and of angle
+    INTERIOR = 5  # aligned, and on neither cloud's boundary
+    OPPOSED = 6  # aligned, but seen from the other side
+    SHARED_RELIEF = 7  # an inlier, weighted by the roughness that both surfaces have there
+    UNSHARED_RELIEF = 8  # the same, by the roughness that only one has
+    IN_FRONT = 9  # a conflict on the scanner's side of the other surface
+    BEHIND = 10  # a conflict that the other surface hides
+    INTERIOR_CONFLICT = 11  # a conflict on neither cloud's boundary
+    FREE = 12  # in the other's free space; these four follow the flags of `FreeSpace`
+    DEEP_IN_FREE = 13
+    REVERSE_FREE = 14
+    DEEP_IN_REVERSE_FREE = 15
+    LIKELIHOOD = 16  # the log density under flat Gaussians on the other's points, over that of an outlier
+
+
+_TERMS = len(Term)
+# The flat Gaussians of the likelihood, in spacings. A point on the surface has a density of about 30.
+_NORMAL_DEVIATION, _TANGENTIAL_DEVIATION, _OUTLIER_DENSITY = 0.15, 1.5, 0.1
+
+
+def measure(pair: Pair, poses: Poses, samples: int, *, exact: bool) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The terms of the moving and of the fixed cloud, shape (poses, 2, terms), and the poses' information matrices.
+
+    Those have shape (poses, 6, 6), for twists of the moving cloud in its own frame. They pair each cloud's normal with
+    the other's, so that noise in the normals, which is independent, does not pass for a constraint.
+
+    Args:
+        exact: Whether to find true nearest neighbours. Otherwise the likelihood and the matrices are left at zero.
+    """
+    terms, information = np.zeros((2, len(poses), _TERMS)), np.zeros((2, len(poses), 6, 6))
+    tolerances = (SETTINGS.min_tolerance * pair.spacing, SETTINGS.plane_extent, SETTINGS.free_margin * pair.spacing)
+    for side, motions in enumerate((np.ascontiguousarray(poses), invert_pose(poses))):
+        own, other = pair.clouds[side], pair.clouds[1 - side]
+        found = find_correspondences(own.surface, other.surface, motions, samples=samples, exact=exact)
+        _sum_terms(own, other, motions, found, tolerances, pair.spacing, exact, terms[side], information[side])
+    return terms.swapaxes(0, 1), (information[0] + information[0].mT) / 2
+
+
+def area_ratio(pair: Pair) -> float:
+    """The fixed cloud's area over the moving cloud's."""
+    moving, fixed = (len(surface.points) * surface.spacing**2 for surface in (pair.moving, pair.fixed))
+    return fixed / moving
+
+
+def as_areas(pair: Pair, terms: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The two clouds' terms averaged, as fractions of the moving cloud's area, shape (poses, terms)."""
+    return (terms[:, 0] + terms[:, 1] * area_ratio(pair)) / 2
+
+
+def conflict_ratios(areas: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Among the points that project onto the other surface, the fraction that lie off it; 1 if there are none."""
+    conflicts = areas[:, Term.IN_FRONT] + areas[:, Term.BEHIND] + 1e-9
+    return conflicts / (conflicts + areas[:, Term.INLIER])
+
+
+@jit(error_model="numpy", fastmath=True, nogil=True)
+def _sum_terms(
+    own: WorkingCloud,
+    other: WorkingCloud,
+    poses: Poses,
+    found: Correspondences,
+    tolerances: tuple[float, float, float],
+    spacing: float,
+    exact: bool,
+    terms: np.ndarray,
+    information: np.ndarray,
+) -> None:
+    min_tolerance, plane_extent, free_margin = tolerances
+    points, normals, roughness = own.surface.points, own.surface.normals, own.surface.roughness
+    other_points, other_normals, neighbours = other.surface.points, other.surface.normals, other.surface.neighbours
+    other_roughness, other_spacings, other_interior = other.surface.roughness, other.surface.spacings, other.interior
+    distinctiveness, own_interior = own.distinctiveness, own.interior
+    free, corner, cell_size = other.free_space
+    rows, residuals, tangential, cosines = found
+    are_scans, samples = own.is_scan and other.is_scan, rows.shape[1]
+    jacobians = np.empty((2, 6))
+    for index in range(len(poses)):
+        pose, sums = poses[index], terms[index]
+        for sample in range(samples):
+            px, py, pz = points[sample, 0], points[sample, 1], points[sample, 2]
+            x = pose[0, 0] * px + pose[0, 1] * py + pose[0, 2] * pz + pose[0, 3]
+            y = pose[1, 0] * px + pose[1, 1] * py + pose[1, 2] * pz + pose[1, 3]
+            z = pose[2, 0] * px + pose[2, 1] * py + pose[2, 2] * pz + pose[2, 3]
+            row, residual, cosine = rows[index, sample], residuals[index, sample], cosines[index, sample]
+            if row < 0 or abs(residual) > free_margin:
+                i, j, k = (x - corner[0]) / cell_size, (y - corner[1]) / cell_size, (z - corner[2]) / cell_size
+                if 0 <= i < free.shape[0] and 0 <= j < free.shape[1] and 0 <= k < free.shape[2]:
+                    for flag in range(4):
+                        sums[Term.FREE.value + flag] += free[int(i), int(j), int(k), flag]
+            if row < 0:
+                continue
+            # A point projects onto the other surface if it is within the extent of its match's tangent plane.
+            extent = (tangential[index, sample] / (plane_extent * other_spacings[row])) ** 4
+            if extent > 5:
+                continue
+            projects = _decay(extent)
+            # Noise has long tails, so conflicts use a Gaussian of twice the deviation. Inliers use its fourth power,
+            # which is the Gaussian of the deviation itself.
+            variance = (roughness[sample] ** 2 + other_roughness[row] ** 2) / 2 + min_tolerance**2
+            near = _decay(residual * residual / (8 * variance))
+            inlier, conflict = projects * near**4, projects * (1 - near)
+            aligned, interior = inlier * cosine * cosine, own_interior[sample] * other_interior[row]
+            sums[Term.OVERLAP.value] += projects * near > 0.5
+            sums[Term.INLIER.value] += inlier
+            sums[Term.ALIGNED.value] += aligned
+            sums[Term.DISTINCTIVE.value] += aligned * distinctiveness[sample]
+            sums[Term.PRECISE.value] += projects * near**16 * cosine**8 * distinctiveness[sample]
+            sums[Term.INTERIOR.value] += aligned * interior
+            sums[Term.OPPOSED.value] += aligned * (are_scans and cosine < 0)
+            sums[Term.SHARED_RELIEF.value] += inlier * min(roughness[sample], other_roughness[row]) / spacing
+            sums[Term.UNSHARED_RELIEF.value] += inlier * abs(roughness[sample] - other_roughness[row]) / spacing
+            sums[Term.BEHIND.value if other.is_scan and residual > 0 else Term.IN_FRONT.value] += conflict
+            sums[Term.INTERIOR_CONFLICT.value] += conflict * interior
+            if exact and inlier > 1e-3:
+                density = _density(other_points, other_normals, other_roughness, neighbours, row, (x, y, z), spacing)
+                sums[Term.LIKELIHOOD.value] += np.log1p(density)
+                for axis in range(3):
+                    jacobians[0, 3 + axis] = normals[sample, axis]
+                    jacobians[1, 3 + axis] = (
+                        pose[0, axis] * other_normals[row, 0]
+                        + pose[1, axis] * other_normals[row, 1]
+                        + pose[2, axis] * other_normals[row, 2]
+                    )
+                for side in range(2):
+                    nx, ny, nz = jacobians[side, 3], jacobians[side, 4], jacobians[side, 5]
+                    jacobians[side, 0], jacobians[side, 1] = py * nz - pz * ny, pz * nx - px * nz
+                    jacobians[side, 2] = px * ny - py * nx
+                weight = inlier * cosine / samples
+                for first in range(6):
+                    for second in range(6):
+                        information[index, first, second] += weight * jacobians[0, first] * jacobians[1, second]
+        for term in range(len(sums)):
+            sums[term] /= samples
+
+
+@jit(error_model="numpy", fastmath=True, inline="always")
+def _density(
+    points: Points,
+    normals: Points,
+    roughness: np.ndarray,
+    neighbours: np.ndarray,
+    nearest: int,
+    query: tuple[float, float, float],
+    spacing: float,
+) -> float:
+    """Under flat Gaussians on a point's neighbours, in units of the density of outliers."""
+    density = 0.0
+    for column in range(neighbours.shape[1]):
+        row = neighbours[nearest, column]
+        dx, dy, dz = points[row, 0] - query[0], points[row, 1] - query[1], points[row, 2] - query[2]
+        across = (dx * normals[row, 0] + dy * normals[row, 1] + dz * normals[row, 2]) ** 2
+        variance = roughness[row] ** 2 / 2 + (_NORMAL_DEVIATION * spacing) ** 2
+        along = (dx * dx + dy * dy + dz * dz - across) / (_TANGENTIAL_DEVIATION * spacing) ** 2
+        density += _decay((across / variance + along) / 2) * spacing / np.sqrt(variance)
+    return density / _OUTLIER_DENSITY
+
+
+@jit(error_model="numpy", fastmath=True)
+def _decay(value: float) -> float:
+    """Within 0.02 of exp(-value), and several times as fast."""
+    return max(1 - value / 16, 0.0) ** 16
