@@ -2,13 +2,12 @@
 
 import logging
 from dataclasses import dataclass, field, replace
-from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from alignlab.api.clouds import CloudLike, FilePath, MatrixLike, checked_matrix, mesh_of, opened
+from alignlab.api.clouds import CloudLike, FilePath, MatrixLike, checked_matrix, mesh_of, name_of, opened
 from alignlab.api.models import load_solver
 from alignlab.core.checks import positive, whole
 from alignlab.core.errors import InputError
@@ -76,7 +75,7 @@ class RegistrationJob:
         self._finds_scale = isinstance(scale, str) and scale == "auto"
         self.scale = None if scale is None or self._finds_scale else positive("the scale", scale)
         self._guess = None if init is None else checked_matrix(init, "init")
-        self._guess_name = _name_of(init, "init")
+        self._guess_name = name_of(init, "init")
         self._solver = load_solver(method, "registration")
 
     def prepare(self, given: CloudLike, name: str, encoding: str | None = None) -> SampledCloud:
@@ -84,7 +83,7 @@ class RegistrationJob:
         with opened(given, name, encoding) as cloud:
             points = cloud.surface_points(MESH_SAMPLES, self.seed)
             mesh = mesh_of(cloud)
-        points = checked_cloud(points, _name_of(given, name))
+        points = checked_cloud(points, name_of(given, name))
         return SampledCloud(points, crs=cloud.crs, scanner_poses=cloud.scanner_poses, mesh=mesh)
 
     def prepare_for_many(self, cloud: SampledCloud) -> ReusedCloud:
@@ -127,7 +126,9 @@ class RegistrationJob:
         transform = unit.to_files(result.transform)
         return replace(result, transform=transform, alternatives=alternatives, free_directions=free, scale=scale)
 
-    def _with_found_scale(self, source: Cloud, target: Cloud, unit: CommonUnit) -> tuple[CommonUnit, Pose | None]:
+    def _with_found_scale(
+        self, source: SampledCloud, target: SampledCloud, unit: CommonUnit
+    ) -> tuple[CommonUnit, Pose | None]:
         """The units in which the clouds fit best, and the first guess rescaled to them about the source's centre."""
         from alignlab.solvers.registration import AutoRegistrar
 
@@ -137,10 +138,15 @@ class RegistrationJob:
             )
             for cloud, factors, role in ((source, unit.source, "source"), (target, unit.target, "target"))
         ]
-        if self._guess is None:
-            return CommonUnit(AutoRegistrar().estimate_scale(*clouds) * unit.source, unit.target), None
-        guessed = float(np.cbrt(np.linalg.det(unit.from_files(self._guess))))
+        guessed = 1.0 if self._guess is None else float(np.cbrt(np.linalg.det(unit.from_files(self._guess))))
         factor = AutoRegistrar().estimate_scale(*clouds, first=guessed)
+        if source.mesh or target.mesh:
+            from alignlab.solvers.registration.mesh import scale_on_mesh
+
+            meshes = _scaled_mesh(source.mesh, factor * unit.source), _scaled_mesh(target.mesh, unit.target)
+            factor *= scale_on_mesh((factor * clouds[0].raw, clouds[1].raw), meshes, self.seed)
+        if self._guess is None:
+            return CommonUnit(factor * unit.source, unit.target), None
         change, centre = factor / guessed, np.median(source.points, axis=0)
         return CommonUnit(factor * unit.source, unit.target), self._guess @ make_pose(
             change * np.eye(3), (1 - change) * centre
@@ -173,10 +179,6 @@ def _in_file_units(direction: FreeDirection, unit: CommonUnit) -> FreeDirection:
     return FreeDirection(
         direction.kind, tuple((axis / np.linalg.norm(axis)).tolist()), tuple((direction.point / unit.target).tolist())
     )
-
-
-def _name_of(given: object, otherwise: str) -> str:
-    return str(given) if isinstance(given, str | PathLike) else otherwise
 
 
 def _scaled(points: Points, factors: NDArray[np.float64], role: str) -> Points:

@@ -65,6 +65,15 @@ def test_a_scan_of_the_wrong_size_is_not_sure(case):
     assert "scaled by 0.97" in result.reason
 
 
+@pytest.mark.slow
+def test_an_unknown_scale_is_fitted_on_the_triangles():
+    rng = np.random.default_rng([2, 5])
+    mesh = parts.block(rng)
+    result = alignlab.register(1.03 * parts.scan(mesh, rng, rays=120), mesh_cloud(*mesh), scale="auto")
+    assert result.scale == pytest.approx(1 / 1.03, rel=1e-4)
+    assert result.residual == pytest.approx(parts.NOISE, rel=0.1)
+
+
 def corner_of_a_box(half_sides, count=1500):
     """The box, and a scan of its three faces that meet at one corner."""
     rng, box = np.random.default_rng(0), trimesh.creation.box(2 * np.array(half_sides))
