@@ -70,6 +70,10 @@ class _LocalPlanes:
         self._points = _scattered(cloud, SETTINGS.test_surface_points)
         self._tree = KDTree(self._points, leafsize=64, balanced_tree=False, compact_nodes=False)
 
+    @property
+    def coarse(self) -> "_LocalPlanes":
+        return self
+
     def project(self, points: Points) -> Projection:
         rows = self._tree.query(points, SETTINGS.neighbours)[1]
         normals, _ = fit_planes(self._points, rows)
