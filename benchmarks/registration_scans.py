@@ -35,8 +35,8 @@ from benchmarks.train_verifier.pairs import ICL_CHECK_FRAMES, NCLT_TRAINING_SWEE
 
 BENCHMARKS = ("3DMatch", "3DLoMatch")
 TUNING_PAIRS = 12
-PEER_PAIRS = 40
-SPEED_PAIRS = 30
+PEER_PAIRS = 25
+SPEED_PAIRS = 20
 UNRELATED_PAIRS = 500
 SMALL_CLOUD_TRIALS = 6
 GRIDS = {RANSAC: [(0.04, 1), (0.06, 1), (0.08, 1)], KISS: [(0.03,), (0.04,), (0.06,)]}
@@ -113,7 +113,7 @@ def tune(settings: Settings) -> Iterator[Row]:
 
 def tuned_peers(settings: Settings, names: list[str]) -> dict[str, Method]:
     best = read_rows(BENCHMARK.stored("tune"), dtype=str).groupby("Peer")["Setting"].first()
-    return {name: peer(name, map(float, best[name].split(" x "))) for name in installed(settings, names)}
+    return {name: peer(name, [float(n) for n in best[name].split(" x ")]) for name in installed(settings, names)}
 
 
 def peers(settings: Settings) -> Iterator[Row]:

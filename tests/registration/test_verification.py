@@ -1,9 +1,12 @@
 """Visibility, confidence, free directions, scale, and small clouds in large ones."""
 
+import json
+
 import numpy as np
 import pytest
 
 import alignlab
+from alignlab.cli import main
 from alignlab.core.poses import apply_pose, invert_pose, mean_displacement
 from alignlab.solvers.registration import AutoRegistrar, refine_and_verify
 from alignlab.solvers.registration.auto.evidence import Term, measure
@@ -32,11 +35,12 @@ def test_normals_face_the_scanner_in_any_frame_and_unit(shapes, unit):
     assert (np.vecdot(working.surface.normals, scanner - working.surface.points) > 0).mean() > 0.95
 
 
-def test_a_model_with_hidden_parts_is_no_scan(shapes):
+@pytest.mark.parametrize("stated", [None, np.array([0.0, 0, 9])])
+def test_a_model_with_hidden_parts_is_no_scan(shapes, stated):
     parts = [
         0.5 * shapes.rock(2_000, variety) + place for variety, place in enumerate(np.vstack([np.eye(3), -np.eye(3)]))
     ]
-    cloud = registrar.prepare(np.vstack(parts))
+    cloud = registrar.prepare(np.vstack(parts), viewpoint=stated)
     assert not cloud.working(cloud.voxel).is_scan
 
 
@@ -135,3 +139,13 @@ def test_neither_threads_nor_preparing_change_the_result(shapes, monkeypatch):
         results.append(registrar.register(prepare(source), prepare(target), seed=5))
     assert np.array_equal(results[0].transform, results[1].transform)
     assert results[0].confidence == results[1].confidence
+
+
+def test_the_command_finds_the_scale_and_prints_the_confidence(shapes, tmp_path, capsys):
+    files = [str(tmp_path / name) for name in ("a.npy", "b.npy")]
+    np.save(files[0], 7 * shapes.displaced(shapes.rock(1_500))[0])
+    np.save(files[1], shapes.rock(1_500))
+    assert main(["register", *files, "--scale", "auto", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["scale"] == pytest.approx(1 / 7, rel=0.005)
+    assert 0.9 < result["confidence"] <= 1

@@ -133,9 +133,8 @@ class HypothesisSet:
 
     def answers(self, chosen: Hypothesis | None = None) -> list[Hypothesis]:
         """One hypothesis for each different answer: the chosen one, if any, and then the others, best first."""
-        ranked = [chosen] * bool(chosen) + [
-            self.members[row] for row in np.argsort(-self.log_odds(self.members), stable=True)
-        ]
+        ranked = [self.members[row] for row in np.argsort(-self.log_odds(self.members), stable=True)]
+        ranked = [chosen, *ranked] if chosen else ranked
         indices = self.pair.metric.distinct(np.array([each.pose for each in ranked]), SETTINGS.same_pose)
         return [ranked[index] for index in indices]
 

@@ -22,6 +22,8 @@ _SHELLS = ((0.5, 8), (1.3, 16), (2.4, 30))
 _STEP_SIZES = (0.3, 0.2, 0.15, 0.1)
 _PLACES_PER_STEP = 7
 _RAYS = 200
+# A stated viewpoint that sees less than this is not believed: merged clouds often keep that of their first scan.
+_MIN_STATED_VISIBLE = 0.55
 # Seen from far behind, a room looks like a solid block, and about as plausible. So each radius of distance costs this.
 _DISTANCE_PENALTY = 0.02
 
@@ -64,8 +66,8 @@ def find_view(surface: Surface, rng: np.random.Generator, viewpoint: Points | No
 
     The surface should be centred, with a radius of about 1.
     """
-    if viewpoint is not None:
-        return View(viewpoint, viewpoint, float(_sightings(surface, viewpoint[None])[0].mean()), 1.0)
+    if viewpoint is not None and (seen := float(_sightings(surface, viewpoint[None])[0].mean())) >= _MIN_STATED_VISIBLE:
+        return View(viewpoint, viewpoint, seen, 1.0)
     places = np.vstack([np.zeros(3), *(radius * _spread_directions(count) for radius, count in _SHELLS)])
     visible, cosines = _sightings(surface, places)
 
