@@ -60,7 +60,7 @@ class Study:
         return self.run("modelnet_clean", f"model={model}", "model.schedule=plateau", quick=quick)
 
     def small_angles(self, model: str) -> Run:
-        return self._baseline(model, "modelnet_unseen", "data.pairs.max_angle=45", epochs=1)
+        return self._baseline(model, "modelnet_noisy", "data.pairs.max_angle=45", epochs=1)
 
     def trained(self, model: str, seed: int = 0) -> Run:
         """The network, trained at any rotation on the first 20 classes."""
