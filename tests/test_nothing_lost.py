@@ -132,7 +132,7 @@ def test_sigterm_between_two_writes_leaves_neither(monkeypatch):
         assert signal.getsignal(signal.SIGTERM) != signal.SIG_DFL
         signal.raise_signal(signal.SIGTERM)
 
-    monkeypatch.setattr("alignlab.reports.clustering.contact_sheet", terminate)
+    monkeypatch.setattr("alignlab.reports.cluster_page.cluster_page", terminate)
     before = signal.signal(signal.SIGTERM, signal.SIG_DFL)
     with pytest.raises(SystemExit, match="143"):
         main(["cluster", "x.csv", "-k", "2", "-o", "out/labels.csv"])

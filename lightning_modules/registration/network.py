@@ -23,13 +23,13 @@ class RegistrationModule(LearnedModule):
     def as_solver(self) -> NetworkEstimator:
         return NetworkEstimator(self.network)
 
-    def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
+    def training_step(self, batch: Any, batch_idx: int = 0) -> Tensor:
         # A user's own loader gives float64 if it is made from NumPy's arrays.
         source = batch.get("source") if isinstance(batch, dict) else None
-        if not self.trainer.training or not isinstance(source, Tensor) or source.dtype != torch.float64:
-            return batch
-        dtype = getattr(self.network, "input_dtype", self.dtype)
-        return {key: value.to(dtype) if key in ("source", "target", "pose") else value for key, value in batch.items()}
+        if isinstance(source, Tensor) and source.dtype == torch.float64:
+            dtype = getattr(self.network, "input_dtype", self.dtype)
+            batch = batch | {key: batch[key].to(dtype) for key in ("source", "target", "pose") if key in batch}
+        return super().training_step(batch, batch_idx)
 
     def validation_errors(self, problems: list[dict[str, Any]]) -> list[float]:
         return [
