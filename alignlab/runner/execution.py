@@ -47,6 +47,8 @@ def _hydra_config(job: Job, folder: RunFolder) -> DictConfig:
     hydra.job.name, hydra.overrides.task = "alignlab", job.overrides
     hydra.runtime.choices = job.config["names"]
     hydra.runtime.cwd, hydra.runtime.output_dir = str(Path.cwd()), str(folder.path)
+    # Lightning reads this when it starts further processes.
+    hydra.run.dir = str(folder.path)
     return OmegaConf.create({"hydra": hydra})
 
 

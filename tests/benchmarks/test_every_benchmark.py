@@ -84,7 +84,11 @@ def test_a_smoke_run_makes_every_table_and_writes_nothing(module, tmp_path, monk
         if isinstance(table, Chart):
             assert re.fullmatch(rf"{table.image} was drawn from [1-9]\d* rows\s*", made[table.name])
         else:
-            assert_is_a_table_of_figures(made[table.name])
+            # A result may be shown as several tables.
+            parts = re.findall(r"(?:^\|.*\n?)+", made[table.name], re.MULTILINE)
+            assert parts
+            for part in parts:
+                assert_is_a_table_of_figures(part)
     assert modified_times() == before
     assert not list(tmp_path.iterdir())
     if not made:

@@ -167,7 +167,8 @@ def test_the_experiment_scores_by_scene(data_dir):
 
 @pytest.mark.slow
 def test_rows_do_not_depend_on_the_number_of_processes(data_dir):
-    problems = dataset(data_dir).fixed_content()[1]
+    problems = list(dataset(data_dir).test_dataloader().dataset)
+    assert len(problems) > 1
     one, two = (pd.DataFrame(RegistrationScoring(processes=n).score_batch(AutoRegistrar(), problems)) for n in (1, 2))
     assert one.drop(columns="milliseconds").equals(two.drop(columns="milliseconds"))
 
