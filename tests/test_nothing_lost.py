@@ -128,7 +128,7 @@ def test_standard_output_that_takes_nothing(closed):
 
 
 def test_sigterm_between_two_writes_leaves_neither(monkeypatch):
-    def terminate(*arguments):
+    def terminate(*arguments, **options):
         assert signal.getsignal(signal.SIGTERM) != signal.SIG_DFL
         signal.raise_signal(signal.SIGTERM)
 
