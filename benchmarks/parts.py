@@ -121,6 +121,15 @@ def scan(mesh: Mesh, rng: Generator, rays: int = 240, noise: float = NOISE) -> P
     return points + rng.normal(0, noise, points.shape)
 
 
+def bench_under(mesh: Mesh, rng: Generator, count: int = 25_000) -> Points:
+    """A scanned bench that the part stands on, twice as wide as the part is long, with a boulder beside the part."""
+    low, high = mesh.vertices.min(axis=0), mesh.vertices.max(axis=0)
+    places = (low + high)[:2] / 2 + rng.uniform(-LENGTH, LENGTH, (count, 2))
+    places = places[((places < low[:2]) | (places > high[:2])).any(axis=1)]
+    heights = 40 * np.exp(-np.square(places - high[:2] - 50).sum(axis=1) / 20**2)
+    return np.column_stack([places, low[2] + heights]) + rng.normal(0, NOISE, (len(places), 3))
+
+
 def random_pose(rng: Generator) -> Pose:
     return make_pose(Rotation.random(rng=rng).as_matrix(), rng.uniform(-LENGTH, LENGTH, 3))
 

@@ -204,8 +204,8 @@ def scale(settings: Settings) -> Iterator[Row]:
 
 def small_clouds(settings: Settings) -> Iterator[Row]:
     makers: dict[str, Callable[[np.random.Generator], tuple[Points, Points]]] = {
-        "A bunny scan, with another scan of it put into a Kinect frame": _bunny_in_frame,
-        "An NCLT sweep cut to 15 m, in the map of the other sweeps": _sweep_in_map,
+        "A bunny scan, with another scan of it put into a Kinect frame": bunny_in_frame,
+        "An NCLT sweep cut to 15 m, in the map of the other sweeps": sweep_in_map,
         "The same, with three mirrored and stretched copies of the map as further districts": _sweep_in_city,
     }
     for name, make in makers.items():
@@ -220,7 +220,7 @@ def small_clouds(settings: Settings) -> Iterator[Row]:
         yield tally(f"{name}, {min(ratios):.0f} to {max(ratios):.0f} times its radius", outcomes)
 
 
-def _bunny_in_frame(rng: np.random.Generator) -> tuple[Points, Points]:
+def bunny_in_frame(rng: np.random.Generator) -> tuple[Points, Points]:
     """The scan in the frame is thinned to a Kinect's density and noise, and stands just before a random surface."""
     data = _scans()
     bunnies = [pair for pair in data.pairs if "bunny" in str(pair.source) and pair.columns["overlap"] > 0.6]
@@ -234,7 +234,7 @@ def _bunny_in_frame(rng: np.random.Generator) -> tuple[Points, Points]:
     return apply_pose(place @ pair.pose, data.scan(pair.source)), np.vstack([frame, seen])
 
 
-def _sweep_in_map(rng: np.random.Generator) -> tuple[Points, Points]:
+def sweep_in_map(rng: np.random.Generator) -> tuple[Points, Points]:
     sweeps = _sweeps()
     row = rng.integers(NCLT_TRAINING_SWEEPS, len(sweeps))
     points, pose = sweeps[row]
@@ -244,7 +244,7 @@ def _sweep_in_map(rng: np.random.Generator) -> tuple[Points, Points]:
 
 def _sweep_in_city(rng: np.random.Generator) -> tuple[Points, Points]:
     """The four districts stand at the corners of a square, which makes the map at least 39 times the sweep's radius."""
-    sweep, district = _sweep_in_map(rng)
+    sweep, district = sweep_in_map(rng)
     centre, side = district.mean(axis=0), CITY_RADII * np.sqrt(2) * rms_radius(sweep)
     stretches, corners = [(-1.2, 1, 1), (1, -0.85, 1), (-0.9, 1.15, 1)], [(1, 0, 0), (0, 1, 0), (1, 1, 0)]
     others = (district - centre) * np.array(stretches)[:, None] + centre + side * np.array(corners)[:, None]
