@@ -14,8 +14,8 @@ from alignlab.api.clouds import mesh_of
 from alignlab.core.poses import Points, Pose, apply_pose, invert_pose
 from alignlab.io.clouds import read_cloud
 from alignlab.io.clouds.objects import mesh_cloud
+from alignlab.solvers.registration.geometry.gauss_newton import onto_planes
 from alignlab.solvers.registration.geometry.mesh import Mesh, MeshSurface
-from alignlab.solvers.registration.geometry.point_to_plane import fit_to_planes
 from benchmarks import parts
 from benchmarks.experiments import data_folder
 from benchmarks.harness import Benchmark, Row, Settings, Table, markdown_table, timed
@@ -47,8 +47,8 @@ def symmetry_near(mesh: Mesh, motion: Pose) -> Pose | None:
     surface, samples = MeshSurface(mesh), mesh_cloud(*mesh).surface_points(20_000)
     for _ in range(4):
         moved = apply_pose(motion, samples[:2000])
-        heights, normals, _ = surface.project(moved)
-        motion = fit_to_planes(moved, moved - heights[:, None] * normals, normals, surface.size / 4) @ motion
+        residuals, normals, _ = surface.project(moved)
+        motion = onto_planes(moved, moved - residuals[:, None] * normals, normals, surface.size / 4) @ motion
     checked = np.vstack([samples, mesh.vertices[np.unique(surface.triangles)]])
     return motion if surface.closest(apply_pose(motion, checked))[0].max() < 0.005 else None
 

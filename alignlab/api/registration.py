@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
@@ -12,15 +13,18 @@ from alignlab.api.models import load_solver
 from alignlab.core.checks import positive, whole
 from alignlab.core.errors import InputError
 from alignlab.core.poses import Points, Pose, apply_pose, make_pose, nearest_rotation
-from alignlab.core.registration import FreeDirection, Registrar, Registration
+from alignlab.core.registration import FreeDirection, PoseEstimator, Registrar, Registration
 from alignlab.io.clouds import Cloud
 from alignlab.io.clouds.rotations import LARGEST_DISTORTION
 from alignlab.io.clouds.units import CommonUnit
+from alignlab.solvers.registration.auto import AutoRegistrar
+from alignlab.solvers.registration.auto.scan import Scan
 from alignlab.solvers.registration.geometry.checks import checked_cloud
 from alignlab.solvers.registration.geometry.mesh import Mesh
 
 MESH_SAMPLES = 100_000
 
+Method = FilePath | Registrar | PoseEstimator
 Scale = float | Literal["auto"] | None
 
 logger = logging.getLogger(__name__)
@@ -29,7 +33,7 @@ logger = logging.getLogger(__name__)
 def register(
     source: CloudLike,
     target: CloudLike,
-    method: FilePath = "auto",
+    method: Method = "auto",
     refine: bool = True,
     init: MatrixLike | None = None,
     seed: int = 0,
@@ -41,7 +45,7 @@ def register(
         source, target: Files; arrays or tensors of shape (n, 3 or more) or (h, w, 3 or more); data frames with columns
             x, y and z; or objects of Open3D or trimesh. Rows that are not finite and no-returns at (0, 0, 0) are
             ignored; a mesh is a surface.
-        method: A model's name, or a checkpoint.
+        method: A model's name, a checkpoint, or a solver such as `AutoRegistrar(settings=...)`.
         refine: Whether to finish with fine registration.
         init: A first guess at `transform`, shape (4, 4), or a file that holds one.
         seed: Fixes every random choice.
@@ -64,19 +68,20 @@ class SampledCloud(Cloud):
 class ReusedCloud(SampledCloud):
     """Keeps what the solver has made of the cloud, by the factors that took it to a pair's common unit."""
 
-    prepared: dict[tuple[float, ...], Any] = field(default_factory=dict)
+    prepared: dict[tuple[float, ...], Scan] = field(default_factory=dict)
 
 
 class RegistrationJob:
     """The steps of `register`, apart, for a caller that also needs the clouds. Settings are checked first."""
 
-    def __init__(self, method: FilePath, refine: bool, init: MatrixLike | None, seed: int, scale: Scale) -> None:
+    def __init__(self, method: Method, refine: bool, init: MatrixLike | None, seed: int, scale: Scale) -> None:
         self.refine, self.seed = refine, whole("the seed", seed, least=0, most=2**63 - 1)
         self._finds_scale = isinstance(scale, str) and scale == "auto"
         self.scale = None if scale is None or self._finds_scale else positive("the scale", scale)
         self._guess = None if init is None else checked_matrix(init, "init")
         self._guess_name = name_of(init, "init")
-        self._solver = load_solver(method, "registration")
+        self._solver: Any = load_solver(method, "registration") if isinstance(method, str | PathLike) else method
+        self._auto = self._solver if isinstance(self._solver, AutoRegistrar) else AutoRegistrar()
 
     def prepare(self, given: CloudLike, name: str, encoding: str | None = None) -> SampledCloud:
         """The points to register, without their fields. `name` stands for anything but a file in messages."""
@@ -114,20 +119,12 @@ class RegistrationJob:
         )
         guess = None if guess is None else made_rigid(in_one_unit(guess, unit, self._guess_name), moving)
 
-        def as_clouds() -> Registration:
-            if not isinstance(self._solver, Registrar):
-                return self._estimate(moving, fixed, guess)
-            clouds = self._for_solver(source, moving, unit.source), self._for_solver(target, fixed, unit.target)
-            return self._solver.register(*clouds, refine=self.refine, init=guess, seed=self.seed)
-
-        if self.refine:
-            from alignlab.solvers.registration.mesh import register_as_surfaces
-
-            meshes = _scaled_mesh(source.mesh, unit.source), _scaled_mesh(target.mesh, unit.target)
-            search = isinstance(self._solver, Registrar)
-            result = register_as_surfaces((moving, fixed), meshes, as_clouds, init=guess, search=search, seed=self.seed)
+        clouds = self._for_solver(source, moving, unit.source), self._for_solver(target, fixed, unit.target)
+        if isinstance(self._solver, Registrar):
+            result = self._solver.register(*clouds, refine=self.refine, init=guess, seed=self.seed)
         else:
-            result = as_clouds()
+            pose = self._estimate(moving, fixed, guess)
+            result = self._auto.refine_and_verify(*clouds, pose, refine=self.refine, seed=self.seed)
         alternatives = tuple(map(unit.to_files, result.alternatives))
         scale = float(unit.source[0])
         free = tuple(_in_file_units(direction, unit) for direction in result.free_directions)
@@ -138,21 +135,12 @@ class RegistrationJob:
         self, source: SampledCloud, target: SampledCloud, unit: CommonUnit
     ) -> tuple[CommonUnit, Pose | None]:
         """The units in which the clouds fit best, and the first guess rescaled to them about the source's centre."""
-        from alignlab.solvers.registration import AutoRegistrar
-
-        clouds = [
-            AutoRegistrar.prepare(
-                scaled_points(cloud.points, factors, role), viewpoint=scaled_viewpoint(cloud, factors), seed=self.seed
-            )
+        clouds = (
+            self._scan(cloud, scaled_points(cloud.points, factors, role), factors)
             for cloud, factors, role in ((source, unit.source, "source"), (target, unit.target, "target"))
-        ]
+        )
         guessed = 1.0 if self._guess is None else float(np.cbrt(np.linalg.det(unit.from_files(self._guess))))
-        factor = AutoRegistrar().estimate_scale(*clouds, first=guessed)
-        if source.mesh or target.mesh:
-            from alignlab.solvers.registration.mesh import scale_on_mesh
-
-            meshes = _scaled_mesh(source.mesh, factor * unit.source), _scaled_mesh(target.mesh, unit.target)
-            factor *= scale_on_mesh((factor * clouds[0].raw, clouds[1].raw), meshes, self.seed)
+        factor = self._auto.estimate_scale(*clouds, first=guessed)
         if self._guess is None:
             return CommonUnit(factor * unit.source, unit.target), None
         change, centre = factor / guessed, np.median(source.points, axis=0)
@@ -160,22 +148,25 @@ class RegistrationJob:
             change * np.eye(3), (1 - change) * centre
         )
 
-    def _for_solver(self, cloud: Cloud, scaled: Points, factors: NDArray[np.float64]) -> Any:
-        if not hasattr(self._solver, "prepare"):
+    def _for_solver(self, cloud: SampledCloud, scaled: Points, factors: NDArray[np.float64]) -> Any:
+        """A `Scan` for `auto`, which also verifies the poses of estimators. A user's own registrar gets the points."""
+        if isinstance(self._solver, Registrar) and self._solver is not self._auto:
             return scaled
+        return self._scan(cloud, scaled, factors)
+
+    def _scan(self, cloud: SampledCloud, scaled: Points, factors: NDArray[np.float64]) -> Scan:
         kept = cloud.prepared if isinstance(cloud, ReusedCloud) else {}
         if (key := tuple(factors)) not in kept:
-            kept[key] = self._solver.prepare(scaled, viewpoint=scaled_viewpoint(cloud, factors), seed=self.seed)
+            mesh = cloud.mesh and cloud.mesh._replace(vertices=cloud.mesh.vertices * factors)
+            kept[key] = self._auto.prepare(
+                scaled, viewpoint=scaled_viewpoint(cloud, factors), mesh=mesh, seed=self.seed
+            )
         return kept[key]
 
-    def _estimate(self, source: Points, target: Points, guess: Pose | None) -> Registration:
-        from alignlab.solvers.registration import refine_and_verify
-
+    def _estimate(self, source: Points, target: Points, guess: Pose | None) -> Pose:
         if guess is None:
-            pose = self._solver.estimate(source, target, seed=self.seed)
-        else:
-            pose = self._solver.estimate(apply_pose(guess, source), target, seed=self.seed) @ guess
-        return refine_and_verify(source, target, pose, refine=self.refine, seed=self.seed)
+            return self._solver.estimate(source, target, seed=self.seed)
+        return self._solver.estimate(apply_pose(guess, source), target, seed=self.seed) @ guess
 
 
 def scaled_viewpoint(cloud: Cloud, factors: NDArray[np.float64]) -> Points | None:
@@ -192,10 +183,6 @@ def _in_file_units(direction: FreeDirection, unit: CommonUnit) -> FreeDirection:
 def scaled_points(points: Points, factors: NDArray[np.float64], role: str) -> Points:
     with np.errstate(over="ignore"):
         return points if (factors == 1).all() else checked_cloud(points * factors, f"the scaled {role}")
-
-
-def _scaled_mesh(mesh: Mesh | None, factors: NDArray[np.float64]) -> Mesh | None:
-    return mesh and mesh._replace(vertices=mesh.vertices * factors)
 
 
 def in_one_unit(guess: Pose, unit: CommonUnit, name: str) -> Pose:

@@ -21,6 +21,11 @@ def flags(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(dict(zip(COUNTS, columns, strict=True)))
 
 
+def changes(new: pd.DataFrame, old: pd.DataFrame) -> np.ndarray:
+    """For each pair and each of `COUNTS`: 1 if only the new run counts it, and -1 if only the old one does."""
+    return flags(new).to_numpy(int) - flags(old).to_numpy(int)
+
+
 def error_ratio(new: pd.DataFrame, old: pd.DataFrame) -> float:
     """The geometric mean of the new error over the old, on the pairs that both got right. Rows are in one order."""
     errors = np.array([rows["error"].where(rows["right"].astype(bool)) for rows in (new, old)], dtype=float)
@@ -30,8 +35,8 @@ def error_ratio(new: pd.DataFrame, old: pd.DataFrame) -> float:
 
 def losses(new: pd.DataFrame, old: pd.DataFrame) -> list[str]:
     """The figures of one set that fell: counts by McNemar's test, and the error if it grew by a quarter."""
-    changes = (flags(new).to_numpy(int) - flags(old).to_numpy(int)) * list(COUNTS.values())
-    has_fallen = -changes.sum(axis=0) > _SIGNIFICANT_Z * np.sqrt(np.abs(changes).sum(axis=0))
+    gains = changes(new, old) * list(COUNTS.values())
+    has_fallen = -gains.sum(axis=0) > _SIGNIFICANT_Z * np.sqrt(np.abs(gains).sum(axis=0))
     fallen = [name for name, fell in zip(COUNTS, has_fallen, strict=True) if fell]
     return fallen + ["Error"] * (error_ratio(new, old) > _MAX_ERROR_RATIO)
 

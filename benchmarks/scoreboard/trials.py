@@ -5,13 +5,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 import alignlab
 from alignlab.core.multiway import Merge
 from alignlab.core.poses import Points, Pose, apply_pose, invert_pose, mean_displacement, rms_radius
 from alignlab.core.registration import Registration
 from alignlab.datamodules.base import Problem
-from alignlab.solvers.registration import MultiwayRegistrar, refine_and_verify
+from alignlab.solvers.registration import AutoRegistrar, MultiwayRegistrar
+from benchmarks.harness import timed
 from benchmarks.registration_scans import is_right
 
 
@@ -31,9 +33,20 @@ Judgement = tuple[bool, float]
 Judge = Callable[[Registration], Judgement]
 
 
+def scored(trial: Trial, settings: Any) -> pd.DataFrame:
+    """A row for each of its pairs, which share its CPU time."""
+    cost = timed(trial, settings)
+    rows = [
+        (int(right), verdict, round(chance, 3), float(f"{error:.3g}")) for right, verdict, chance, error in cost.value
+    ]
+    return pd.DataFrame(rows, columns=Outcome._fields).assign(seconds=round(cost.cpu_seconds / len(rows), 3))
+
+
 def registration(source: Any, target: Any, judge: Judge, **options: Any) -> Trial:
     """Through `alignlab.register`, as users run it."""
-    return lambda settings: [_outcome(alignlab.register(source, target, **options), judge)]
+    return lambda settings: [
+        _outcome(alignlab.register(source, target, AutoRegistrar(settings=settings), **options), judge)
+    ]
 
 
 def known_pair(problem: Problem, **options: Any) -> Trial:
@@ -42,7 +55,9 @@ def known_pair(problem: Problem, **options: Any) -> Trial:
 
 def given_pose(problem: Problem, pose: Pose) -> Trial:
     def run(settings: Any) -> list[Outcome]:
-        result = refine_and_verify(problem["source"], problem["target"], pose, refine=True)
+        result = AutoRegistrar(settings=settings).refine_and_verify(
+            problem["source"], problem["target"], pose, refine=True
+        )
         return [_outcome(result, partial(by_rule, problem))]
 
     return run
@@ -58,7 +73,7 @@ def merge(scans: list[Points], pairs: list[tuple[int, int]], judge: Callable[[in
         return Outcome(bool(right), "sure", 1.0, error)
 
     def run(settings: Any) -> list[Outcome]:
-        found = MultiwayRegistrar().merge(scans, processes=1)
+        found = MultiwayRegistrar(settings).merge(scans, processes=1)
         return [outcome(found, *pair) for pair in pairs]
 
     return run

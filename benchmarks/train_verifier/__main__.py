@@ -17,13 +17,13 @@ import numpy as np
 from joblib import Memory
 
 from alignlab.core.files import write_text
-from alignlab.solvers.registration.auto import verifier
-from alignlab.solvers.registration.auto.settings import SETTINGS
+from alignlab.solvers.registration.auto.hypotheses import probabilities
+from alignlab.solvers.registration.auto.learned import network as verifier
 from benchmarks.harness import Benchmark, Row, Settings, Table
 from benchmarks.train_verifier.confidence import Outcome, fit_confidence, outcome
 from benchmarks.train_verifier.fit import fit
 from benchmarks.train_verifier.pairs import GROUPS, examples
-from benchmarks.train_verifier.record import Choice, record
+from benchmarks.train_verifier.record import SETTINGS, Choice, record
 
 HIDDEN = {"screen": (16,), "verify": (16,)}
 STEPS = 1_200
@@ -59,7 +59,7 @@ def save(settings: Settings, name: str, weights: Mapping[str, Any]) -> None:
 
 def held_out_row(group: str, choices: Sequence[Choice], networks: Sequence[verifier.Layers]) -> Row:
     finals = [each for each in choices if each.stage == "final"]
-    chances = [verifier.probabilities(verifier.forward(networks[each.fold], each.features)) for each in finals]
+    chances = [probabilities(verifier.forward(networks[each.fold], each.features)) for each in finals]
     right = np.array([each.right[p.argmax()] for each, p in zip(finals, chances, strict=True)])
     sure = np.array([p.max() >= CONFIDENT for p in chances])
     return {

@@ -7,14 +7,22 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from alignlab.solvers.registration.auto.confidence import SAMPLINGS, CloseLook, Regression, Regressions
 from alignlab.solvers.registration.auto.hypotheses import HypothesisSet
-from alignlab.solvers.registration.auto.preprocess import Pair
+from alignlab.solvers.registration.auto.learned.assess import choose, free_steps, needs_close_look
+from alignlab.solvers.registration.auto.learned.confidence import (
+    SAMPLINGS,
+    CloseLook,
+    Regression,
+    Regressions,
+    look_closely,
+)
+from alignlab.solvers.registration.auto.learned.verifier import LearnedVerifier
+from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.auto.refine import refine_pose
-from alignlab.solvers.registration.auto.settings import SETTINGS
-from alignlab.solvers.registration.auto.verdict import choose
+from alignlab.solvers.registration.auto.scale import fit_scale
+from alignlab.solvers.registration.auto.start import Found, Origin
 from benchmarks.train_verifier.pairs import Example
-from benchmarks.train_verifier.record import search
+from benchmarks.train_verifier.record import SETTINGS, search
 
 # Of about a hundred candidates, these did best on held-out rooms. Detail finer than the working points added nothing.
 FEATURES = {
@@ -41,17 +49,19 @@ class Outcome(NamedTuple):
 
 def outcome(example: Example) -> Outcome | None:
     """None where shared points or a symmetry settle the confidence."""
-    hypotheses = HypothesisSet(Pair(example.source, example.target))
+    hypotheses = HypothesisSet(LearnedVerifier(problem := Problem(example.source, example.target, SETTINGS)))
     search(example, hypotheses)
-    decision, pair = choose(hypotheses), hypotheses.pair
-    if decision.look is None:
+    chosen, failure, _ = choose(Found(hypotheses), Origin.AS_STORED)
+    if not needs_close_look(hypotheses, chosen):
         return None
+    look = look_closely(hypotheses, chosen, fit_scale(problem, chosen.pose).factor)
     is_placed = is_right = False
     if example.truth is not None:
-        pose = refine_pose(pair, decision.chosen)
+        pose = refine_pose(problem, chosen)
         is_right = example.is_right(pose)
-        is_placed = is_right or pair.distance(*map(pair.to_working, (pose, example.truth))) < SETTINGS.same_place
-    return Outcome(decision.look, is_placed, is_right, example.overlaps, bool(decision.free_directions), example.fold)
+        is_placed = is_right or problem.distance(*map(problem.to_working, (pose, example.truth))) < SETTINGS.same_place
+    is_free = not failure and len(free_steps(hypotheses, chosen)) > 0
+    return Outcome(look, is_placed, is_right, example.overlaps, is_free, example.fold)
 
 
 def fit_confidence(outcomes: Sequence[Outcome]) -> dict[str, Regressions]:

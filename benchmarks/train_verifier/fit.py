@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import torch
 
-from alignlab.solvers.registration.auto.verifier import Layers
+from alignlab.solvers.registration.auto.learned.network import Layers
 from benchmarks.train_verifier.record import Choice
 
 # A list that ends a search counts most. Only there, and after a pass, may the answer be that no pose is right.

@@ -20,7 +20,8 @@ from alignlab.datamodules.icl_nuim import CAMERA
 from alignlab.io.clouds import read_points
 from alignlab.io.depth import read_depth
 from alignlab.io.scans.poses import read_poses
-from alignlab.solvers.registration.auto.preprocess import PreparedCloud
+from alignlab.solvers.registration.auto.scan import Scan
+from alignlab.solvers.registration.auto.settings import Settings
 from benchmarks.experiments import build_data, data_folder
 from benchmarks.train_verifier import shapes
 
@@ -37,8 +38,8 @@ class Example(NamedTuple):
         overlaps: Whether the clouds are known to overlap.
     """
 
-    source: PreparedCloud
-    target: PreparedCloud
+    source: Scan
+    target: Scan
     truth: Pose | None
     is_right: PoseRule
     fold: int
@@ -46,16 +47,18 @@ class Example(NamedTuple):
     overlaps: bool = False
 
 
-def example(
-    source: PreparedCloud, target: PreparedCloud, truth: Pose | None, fold: int, radii: float = 0.15
-) -> Example:
+def _prepared(points: Points, seed: int, viewpoint: Points | None = None) -> Scan:
+    return Scan(points, Settings(), seed, viewpoint)
+
+
+def example(source: Scan, target: Scan, truth: Pose | None, fold: int, radii: float = 0.15) -> Example:
     small = min(source, target, key=lambda cloud: cloud.radius)
 
     def is_right(pose: Pose) -> bool:
         if truth is None:
             return False
         poses = (pose, truth) if small is source else (invert_pose(pose), invert_pose(truth))
-        return mean_displacement(*poses, small.subsample[::10]) < radii * small.radius
+        return mean_displacement(*poses, small.to_input(small.subsample[::10])) < radii * small.radius
 
     return Example(source, target, truth, is_right, fold)
 
@@ -102,7 +105,7 @@ def depth_frames(count: int, rng: np.random.Generator) -> Iterator[Example]:
     trajectory = read_poses(folder / "livingRoom2.gt.freiburg")
     poses = dict(zip(trajectory.labels[0].astype(int).tolist(), trajectory.matrices, strict=True))
     frames = [n for n in range(1, len(poses), 18) if min(abs(n - kept) for kept in ICL_CHECK_FRAMES) > 30]
-    frame = cache(lambda n: PreparedCloud(read_depth(folder / f"depth/{n}.png", CAMERA)[::7], n))
+    frame = cache(lambda n: _prepared(read_depth(folder / f"depth/{n}.png", CAMERA)[::7], n))
     for number in range(count):
         first = rng.integers(len(frames) - 1)
         second = rng.integers(first + 1, len(frames) if number % 2 else min(first + 7, len(frames)))
@@ -201,10 +204,10 @@ def _room_number(file: Path) -> int:
 
 
 @cache
-def _scan(file: Path) -> PreparedCloud:
+def _scan(file: Path) -> Scan:
     """These scans have their scanner at the origin. A fifth are told so, as a file with a viewpoint would."""
     points = read_points(file)
-    return PreparedCloud(points, len(points), None if len(points) % 5 else np.zeros(3))
+    return _prepared(points, len(points), None if len(points) % 5 else np.zeros(3))
 
 
 def _surveyed(source: Path, target: Path, fold: int, radii: float = 0.15) -> Example:
@@ -214,13 +217,13 @@ def _surveyed(source: Path, target: Path, fold: int, radii: float = 0.15) -> Exa
     return example(_scan(source), _scan(target), np.linalg.solve(target_pose, source_pose), fold, radii)
 
 
-def _noisy(points: Points, noise: float, rng: np.random.Generator, viewpoint: Points | None = None) -> PreparedCloud:
-    return PreparedCloud(points + rng.normal(0, noise, points.shape), int(rng.integers(2**31)), viewpoint)
+def _noisy(points: Points, noise: float, rng: np.random.Generator, viewpoint: Points | None = None) -> Scan:
+    return _prepared(points + rng.normal(0, noise, points.shape), int(rng.integers(2**31)), viewpoint)
 
 
 def _object_scan(
     shape: shapes.Sampler, viewpoint: Points, noise: float, rng: np.random.Generator, pixels: int = 60
-) -> PreparedCloud:
+) -> Scan:
     return _noisy(
         shapes.scanned(shape(30_000), viewpoint, pixels), noise, rng, viewpoint if rng.random() < 0.2 else None
     )

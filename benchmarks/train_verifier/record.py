@@ -6,14 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alignlab.core.poses import Poses
-from alignlab.solvers.registration.auto.evidence import measure
 from alignlab.solvers.registration.auto.hypotheses import HypothesisSet
-from alignlab.solvers.registration.auto.preprocess import Pair
+from alignlab.solvers.registration.auto.learned.evidence import measure
+from alignlab.solvers.registration.auto.learned.network import screening_features
+from alignlab.solvers.registration.auto.learned.verifier import LearnedVerifier
+from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.auto.search import search_poses
-from alignlab.solvers.registration.auto.settings import SETTINGS, IcpSchedule
-from alignlab.solvers.registration.auto.verifier import screening_features
+from alignlab.solvers.registration.auto.settings import Settings
 from benchmarks.train_verifier.pairs import Example
 
+SETTINGS = Settings()
 # Of each screened list, this many of the best poses are kept, and this many of the rest.
 _SCREENED_BEST, _SCREENED_OTHERS = 25, 20
 
@@ -34,7 +36,7 @@ class Choice(NamedTuple):
 
 def search(example: Example, hypotheses: HypothesisSet) -> None:
     if example.truth is not None and example.is_symmetric:
-        hypotheses.optimise_and_add(hypotheses.pair.to_working(example.truth)[None])
+        hypotheses.add(hypotheses.problem.to_working(example.truth)[None], SETTINGS.fine_icp)
     search_poses(hypotheses)
 
 
@@ -43,30 +45,39 @@ def record(example: Example) -> list[Choice]:
     search(example, hypotheses)
     hypotheses.keep("final")
     if example.truth is not None and not hypotheses.choices[-1].right.any():
-        (added,) = hypotheses.add(hypotheses.pair.to_working(example.truth)[None], SETTINGS.fine_icp)
-        if added.overlaps.max() > SETTINGS.min_guess_overlap:
+        (added,) = hypotheses.add(hypotheses.problem.to_working(example.truth)[None], SETTINGS.fine_icp)
+        if max(added.overlaps) > SETTINGS.min_overlap:
             hypotheses.keep("completed")
     return hypotheses.choices
 
 
-class _RecordingSet(HypothesisSet):
+class _RecordingVerifier(LearnedVerifier):
     def __init__(self, example: Example) -> None:
-        super().__init__(Pair(example.source, example.target))
+        super().__init__(Problem(example.source, example.target, SETTINGS))
         self.example = example
         self.choices: list[Choice] = []
 
-    def screen(self, poses: Poses, samples: int, icp: IcpSchedule | None = None) -> Poses:
-        poses = super().screen(poses, samples, icp)
-        if icp and self.example.truth is not None and len(poses) > _SCREENED_BEST + _SCREENED_OTHERS:
-            near = self.pair.metric.distances(poses, self.pair.to_working(self.example.truth)) < 2 * SETTINGS.same_pose
+    def screen(self, poses: Poses, count: int) -> Poses:
+        poses, samples = super().screen(poses, count), SETTINGS.screening_samples
+        if self.example.truth is not None and len(poses) > _SCREENED_BEST + _SCREENED_OTHERS:
+            near = (
+                self.problem.metric.distances(poses, self.problem.to_working(self.example.truth))
+                < 2 * SETTINGS.same_pose
+            )
             others = poses[~near]
             spread = np.linspace(min(_SCREENED_BEST, len(others)), len(others), _SCREENED_OTHERS, endpoint=False)
             if near.any() and len(others) > _SCREENED_BEST:
                 kept = np.concatenate([poses[near][:3], others[:_SCREENED_BEST], others[spread.astype(int)]])
-                features = screening_features(self.pair, measure(self.pair, kept, samples, exact=False)[0])
+                features = screening_features(self.problem, measure(self.problem, kept, samples, exact=False)[0])
                 right = np.arange(len(kept)) < min(near.sum(), 3)
                 self.choices.append(Choice("screen", features.astype(np.float32), right, self.example.fold))
         return poses
+
+
+class _RecordingSet(HypothesisSet):
+    def __init__(self, example: Example) -> None:
+        super().__init__(verifier := _RecordingVerifier(example))
+        self.example, self.choices = example, verifier.choices
 
     def confidence(self) -> float:
         if (confidence := super().confidence()) < SETTINGS.stop_confidence:
@@ -75,6 +86,6 @@ class _RecordingSet(HypothesisSet):
 
     def keep(self, stage: str) -> None:
         answers = self.answers()
-        right = np.array([self.example.is_right(self.pair.to_input(each.pose)) for each in answers])
+        right = np.array([self.example.is_right(self.problem.to_input(each.pose)) for each in answers])
         features = np.array([each.features for each in answers], dtype=np.float32)
         self.choices.append(Choice(stage, features, right, self.example.fold))

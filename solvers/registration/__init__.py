@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 from alignlab.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from alignlab.solvers.registration.auto import AutoRegistrar
-    from alignlab.solvers.registration.auto.given_pose import refine_and_verify
+    from alignlab.solvers.registration.auto import AutoRegistrar, refine_and_verify
     from alignlab.solvers.registration.fgr import Fgr
     from alignlab.solvers.registration.icp import Icp
     from alignlab.solvers.registration.multiway import MultiwayRegistrar
@@ -27,6 +26,6 @@ __getattr__, __dir__ = lazy_exports(
         "Icp": ".icp",
         "MultiwayRegistrar": ".multiway",
         "PrincipalAxes": ".principal_axes",
-        "refine_and_verify": ".auto.given_pose",
+        "refine_and_verify": ".auto",
     },
 )

@@ -9,8 +9,8 @@ from alignlab.core.checks import whole
 from alignlab.core.errors import InputError, unknown_name
 from alignlab.core.poses import Points, Pose, apply_pose, procrustes, rms_radius
 from alignlab.solvers.registration.geometry.downsample import subsample
+from alignlab.solvers.registration.geometry.gauss_newton import onto_planes
 from alignlab.solvers.registration.geometry.normals import outward_normals
-from alignlab.solvers.registration.geometry.point_to_plane import fit_to_planes
 
 _METRICS = ("point", "plane")
 _MAX_SOURCE_POINTS = 5_000
@@ -65,7 +65,7 @@ class Icp:
             if normals is None:
                 step = procrustes(moved, target[rows])
             else:
-                step = fit_to_planes(moved, target[rows], normals[rows], radius)
+                step = onto_planes(moved, target[rows], normals[rows], radius)
             pose = step @ pose
             if np.abs(apply_pose(step, moved) - moved).max() < _CONVERGENCE_IN_RADII * radius:
                 break

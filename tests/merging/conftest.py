@@ -58,7 +58,7 @@ class MarkedScans:
 def marked(monkeypatch):
     scans = MarkedScans()
     monkeypatch.setattr("alignlab.api.merging.process_count", lambda: 1)
-    monkeypatch.setattr(MultiwayRegistrar, "prepare", lambda points, name, **_: checked_cloud(points, name))
+    monkeypatch.setattr(MultiwayRegistrar, "prepare", lambda self, points, name, **_: checked_cloud(points, name))
     monkeypatch.setattr(MultiwayRegistrar, "merge", staticmethod(scans.solve))
     return scans
 

@@ -13,22 +13,27 @@ from alignlab.core.errors import InputError
 from alignlab.core.poses import apply_pose, invert_pose, make_pose, mean_displacement
 from alignlab.solvers.registration import MultiwayRegistrar
 from alignlab.solvers.registration.geometry.se3 import from_twists
+from alignlab.solvers.registration.multiway.components import Component
 from alignlab.solvers.registration.multiway.descriptor import similarities
-from alignlab.solvers.registration.multiway.groups import Group
+from alignlab.solvers.registration.multiway.edges import Edge, EdgeFitter
 from alignlab.solvers.registration.multiway.hints import StartingPoses
-from alignlab.solvers.registration.multiway.links import Link, LinkFitter
-from alignlab.solvers.registration.multiway.loops import bent_to
-from alignlab.solvers.registration.multiway.pose_graph import optimise_links
+from alignlab.solvers.registration.multiway.loops import close_loop
+from alignlab.solvers.registration.multiway.pose_graph import optimise_edges
 from alignlab.solvers.registration.multiway.proposals import Proposal
-from alignlab.solvers.registration.multiway.refine import refine_group
+from alignlab.solvers.registration.multiway.refine import fine_surfels, refine_component
 from alignlab.solvers.registration.multiway.selection import PairSelector
 from tests.rooms import Room, Scattered, furniture
 
 NOISE = 0.003
+registrar = MultiwayRegistrar()
 
 
 def merge(scans, **settings):
     return MultiwayRegistrar().merge(scans, processes=1, **settings)
+
+
+def fitter_of(scans):
+    return EdgeFitter([scan.transformed(invert_pose(scan.frame)) for scan in scans], registrar.settings)
 
 
 def furnished(rng):
@@ -39,7 +44,7 @@ def furnished(rng):
 def ring():
     rng = np.random.default_rng(0)
     views = Scattered(furnished(rng).ring(10, rng), rng)
-    views.prepared, views.finished, views.shown = list(map(MultiwayRegistrar.prepare, views.scans)), {}, []
+    views.prepared, views.finished, views.shown = list(map(registrar.prepare, views.scans)), {}, []
     views.result = merge(views.prepared, finished=views.finished, progress=lambda *step: views.shown.append(step))
     return views
 
@@ -123,7 +128,7 @@ def test_one_scan_stays_a_copy_joins_it_and_none_is_refused(ring):
 def test_views_that_can_slide_are_joined_only_from_starting_poses():
     rng = np.random.default_rng(0)
     views = Scattered([Room(40, 3).scan([x, 0], 0, rng, max_range=6) for x in (0, 2, 4)], rng)
-    scans = list(map(MultiwayRegistrar.prepare, views.scans))
+    scans = list(map(registrar.prepare, views.scans))
     assert sorted(merge(scans).groups) == [0, 1, 2]
     result = merge(scans, init=list(views.truth))
     assert not result.groups.any()
@@ -170,11 +175,14 @@ def test_two_rooms_are_not_joined_by_their_bare_corners(seed, headings):
 def test_weak_poses_do_not_move_tiles_that_start_side_by_side(ring):
     whole = apply_pose(ring.truth[0], ring.scans[0])
     offsets = (whole - whole.mean(axis=0)) @ np.linalg.svd(whole - whole.mean(axis=0), full_matrices=False)[2][0]
-    scans = [MultiwayRegistrar.prepare(part) for part in (whole[offsets < 0], whole[offsets >= 0], whole)]
-    starts = StartingPoses(scans, [np.eye(4)] * 3)
+    scans = [registrar.prepare(part) for part in (whole[offsets < 0], whole[offsets >= 0], whole)]
+    starts = StartingPoses(fitter_of(scans), {number: scan.frame for number, scan in enumerate(scans)})
     abutting, overlapping = (Proposal(0, target, np.eye(4), logit=5) for target in (1, 2))
     assert starts.sifted([abutting, overlapping]) == [overlapping]
-    assert {(each.source, each.target) for each in starts.proposals(PairSelector(np.eye(3)))} == {(0, 2), (1, 2)}
+    assert {(each.source, each.target) for each in starts.proposals(PairSelector(np.eye(3), registrar.settings))} == {
+        (0, 2),
+        (1, 2),
+    }
     # A strong pose far from the starts shows that those are wrong.
     proposals = [abutting, Proposal(1, 2, make_pose(np.eye(3), np.full(3, 9.0)), logit=12)]
     assert starts.sifted(proposals) == proposals
@@ -182,23 +190,21 @@ def test_weak_poses_do_not_move_tiles_that_start_side_by_side(ring):
 
 
 def test_free_space_shows_that_all_views_are_reversed(ring):
-    scans = []
-    for row in np.argsort(ring.order)[:4]:
-        scan = ring.prepared[row]
+    rows = np.argsort(ring.order)[:4]
+    fitter = fitter_of([ring.prepared[row] for row in rows])
+    for scan in fitter.scans:
         free = scan.coarse.free_space
-        scans.append(
-            replace(scan, coarse=scan.coarse._replace(free_space=free._replace(cells=np.roll(free.cells, 2, -1))))
-        )
-    poses = dict(enumerate(ring.truth[row] @ ring.prepared[row].frame for row in np.argsort(ring.order)[:4]))
-    links = Group(LinkFitter(scans), poses).new_links(pairwise(range(4)))
-    assert min(min(link.sides) for link in links) < 0
-    assert Group(LinkFitter(scans), poses, tuple(replace(link, sides=(-2, -2)) for link in links)).reversed_scans == {
+        scan.coarse = scan.coarse._replace(free_space=free._replace(cells=np.roll(free.cells, 2, -1)))
+    poses = dict(enumerate(ring.truth[row] @ ring.prepared[row].frame for row in rows))
+    edges = Component(fitter, poses).new_edges(pairwise(range(4)))
+    assert min(min(edge.sides) for edge in edges) < 0
+    assert Component(fitter, poses, tuple(replace(edge, sides=(-2, -2)) for edge in edges)).reversed_scans == {
         0,
         1,
         2,
         3,
     }
-    assert not Group(LinkFitter(scans), poses, tuple(replace(link, sides=(0, 0)) for link in links)).reversed_scans
+    assert not Component(fitter, poses, tuple(replace(edge, sides=(0, 0)) for edge in edges)).reversed_scans
 
 
 @pytest.mark.slow
@@ -207,18 +213,18 @@ def test_processes_do_not_change_the_result(ring):
 
 
 def test_a_drifted_loop_is_bent_shut_but_not_to_a_far_pose(ring):
-    order, fitter = np.argsort(ring.order).tolist(), LinkFitter(ring.prepared)
-    truth = Group(fitter, {scan: ring.truth[scan] @ ring.prepared[scan].frame for scan in order})
+    order, fitter = np.argsort(ring.order).tolist(), fitter_of(ring.prepared)
+    truth = Component(fitter, {scan: ring.truth[scan] @ ring.prepared[scan].frame for scan in order})
     drift = from_twists(np.array([[0, 0, 0.035, 0, 0, 0]]))[0]
-    drifted = Group(
+    drifted = Component(
         fitter, {scan: np.linalg.matrix_power(drift, n) @ truth.poses[scan] for n, scan in enumerate(order)}
     )
-    links = [fitter.fit(Proposal(*pair, truth.relative_pose(*pair))) for pair in pairwise(order)]
-    chain = drifted.with_links([replace(link, pose=drifted.relative_pose(link.source, link.target)) for link in links])
+    edges = [fitter.fit(Proposal(*pair, truth.relative_pose(*pair))) for pair in pairwise(order)]
+    chain = drifted.with_edges([replace(edge, pose=drifted.relative_pose(edge.source, edge.target)) for edge in edges])
     closure = Proposal(order[0], order[-1], truth.relative_pose(order[0], order[-1]))
     assert not chain.agrees_with(closure)
-    assert bent_to(chain, closure).misfit(closure) < 0.1
-    assert bent_to(chain, replace(closure, pose=make_pose(np.eye(3), [9, 0, 0]) @ closure.pose)) is None
+    assert close_loop(chain, closure).misfit(closure) < 0.1
+    assert close_loop(chain, replace(closure, pose=make_pose(np.eye(3), [9, 0, 0]) @ closure.pose)) is None
 
 
 def test_refinement_keeps_the_two_faces_of_a_thin_wall_apart():
@@ -227,21 +233,21 @@ def test_refinement_keeps_the_two_faces_of_a_thin_wall_apart():
     room = Room(6, 5, [*furniture(rng, 12, 6, 5), [1.2, 0, 1.6, thickness, 1.2, 0]])
     places = [[-0.6, -1.3], [-0.6, 1.3]]
     points = [room.scan(place, -25 * np.sign(place[1]), rng, pixels=110) for place in places]
-    scans = [MultiwayRegistrar.prepare(own, viewpoint=np.r_[at, 1.4]) for own, at in zip(points, places, strict=True)]
-    group = Group(LinkFitter(scans), {number: scan.frame for number, scan in enumerate(scans)})
-    refined = refine_group(group.with_links(group.new_links([(0, 1)])))
+    scans = [registrar.prepare(own, viewpoint=np.r_[at, 1.4]) for own, at in zip(points, places, strict=True)]
+    group = Component(fitter_of(scans), {number: scan.frame for number, scan in enumerate(scans)})
+    refined = refine_component(group.with_edges(group.new_edges([(0, 1)])), list(map(fine_surfels, scans)))
     moved = scans[1].frame @ refined.relative_pose(0, 1) @ invert_pose(scans[0].frame)
     assert mean_displacement(moved, np.eye(4), points[0]) < thickness / 8
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_pose_graph_agrees_with_a_general_solver_and_ignores_a_wrong_link(seed):
+def test_the_pose_graph_agrees_with_a_general_solver_and_ignores_a_wrong_edge(seed):
     rng = np.random.default_rng(seed)
     truth = from_twists(rng.normal(size=(5, 6)))
     pairs = [(0, 1), (1, 2), (2, 3), (3, 4), (4, 0), (1, 3), (0, 2), (2, 4)]
     roots, noise = rng.normal(size=(8, 6, 6)) + 5 * np.eye(6), from_twists(rng.normal(0, 0.002, (8, 6)))
-    links = [
-        Link(s, t, error @ invert_pose(truth[t]) @ truth[s], information=root.T @ root, overlap=1, facing=1)
+    edges = [
+        Edge(s, t, error @ invert_pose(truth[t]) @ truth[s], information=root.T @ root, overlap=1, facing=1)
         for (s, t), root, error in zip(pairs, roots, noise, strict=True)
     ]
 
@@ -250,25 +256,25 @@ def test_the_pose_graph_agrees_with_a_general_solver_and_ignores_a_wrong_link(se
 
     def residuals(twists):
         poses = placed(twists)
-        gaps = np.array([link.pose @ invert_pose(poses[link.source]) @ poses[link.target] for link in links])
+        gaps = np.array([invert_pose(poses[edge.source]) @ poses[edge.target] @ edge.pose for edge in edges])
         return (roots @ RigidTransform.from_matrix(gaps).as_exp_coords()[..., None]).ravel()
 
     scans, start = [SimpleNamespace(radius=1.0)] * 5, dict(enumerate(placed(rng.normal(0, 0.02, 24))))
     expected = least_squares(residuals, np.zeros(24))
-    poses, cost = optimise_links(scans, start, links, np.inf)
+    poses, cost = optimise_edges(scans, start, edges, [np.inf] * 3)
     assert np.allclose(list(poses.values()), placed(expected.x), atol=1e-4)
     assert cost == pytest.approx(2 * expected.cost, rel=1e-2)
 
-    wrong = replace(links[0], source=4, target=1)
-    poses, _ = optimise_links(scans, start, [*links, wrong], 0.2)
+    wrong = replace(edges[0], source=4, target=1)
+    poses, _ = optimise_edges(scans, start, [*edges, wrong], [0.2] * 3)
     assert np.allclose(list(poses.values()), truth, atol=0.03)
 
 
 @pytest.mark.parametrize("count", [30, 120])
 def test_searches_grow_only_as_the_scans_do_even_if_nothing_connects(count):
     scores = np.random.default_rng(0).random((count, count))
-    selector, searches = PairSelector(scores + scores.T), []
-    while more := selector.between_groups(np.arange(count) % 7):
+    selector, searches = PairSelector(scores + scores.T, registrar.settings), []
+    while more := selector.between_components(np.arange(count) % 7):
         searches += more
     assert len(set(searches)) == len(searches) == 14 * count
     assert all(search.source % 7 != search.target % 7 for search in searches)

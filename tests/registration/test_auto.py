@@ -192,15 +192,15 @@ def test_a_small_scan_stays_in_its_place_in_a_large_map(shapes, small_is_source)
         assert_sure_and_right(large, moved, invert_pose(pose), 0.005, measured_on=small)
 
 
-def test_extra_proposers_are_verified_and_the_best_wins(shapes, monkeypatch):
-    # Without the built-in search, which would find the pose by itself.
-    monkeypatch.setattr("alignlab.solvers.registration.auto.search_poses", lambda hypotheses: None)
+def test_extra_proposers_are_verified_and_the_best_wins(shapes):
     target = shapes.rock(1_000)
     source, pose = shapes.displaced(target, degrees=120)
 
     def register_with(*poses):
         proposers = [SimpleNamespace(estimate=lambda source, target, seed, pose=pose: pose) for pose in poses]
-        return AutoRegistrar(proposers).register(source, target)
+        return AutoRegistrar(proposers, settings={"without": ["axes", "axis_swaps", "voting", "later_passes", "flips"]}).register(
+            source, target
+        )
 
     wrong, nearly_right = shapes.pose(180, 0) @ pose, shapes.pose(5, 0.02) @ pose
     result = register_with(wrong, np.full((4, 4), np.nan), nearly_right)

@@ -6,17 +6,20 @@ import pytest
 from alignlab.core.poses import apply_pose, invert_pose, mean_displacement
 from alignlab.solvers.registration import AutoRegistrar
 from alignlab.solvers.registration.auto import refine
-from alignlab.solvers.registration.auto.confidence import SAMPLINGS, CloseLook, look_closely
 from alignlab.solvers.registration.auto.hypotheses import HypothesisSet
-from alignlab.solvers.registration.auto.preprocess import Pair
+from alignlab.solvers.registration.auto.learned.confidence import SAMPLINGS, CloseLook, look_closely
+from alignlab.solvers.registration.auto.learned.verifier import LearnedVerifier
+from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.geometry.se3 import from_twists
 
 registrar = AutoRegistrar()
 
 
 def in_place(source, target):
-    hypotheses = HypothesisSet(Pair(registrar.prepare(source), registrar.prepare(target)))
-    (chosen,) = hypotheses.add(hypotheses.pair.to_working(np.eye(4))[None])
+    hypotheses = HypothesisSet(
+        LearnedVerifier(Problem(registrar.prepare(source), registrar.prepare(target), registrar.settings))
+    )
+    (chosen,) = hypotheses.add(hypotheses.problem.to_working(np.eye(4))[None])
     return hypotheses, chosen
 
 
@@ -71,7 +74,7 @@ def test_a_pose_that_a_bent_overlap_tilts_is_not_sure(shapes, bend, is_right):
 def test_refinement_of_a_small_overlap_keeps_the_pose_that_the_verifier_prefers(shapes, monkeypatch, start, end):
     source, target = strips(shapes, 0.4)
     hypotheses, _ = in_place(source, target)
-    pair = hypotheses.pair
+    pair = hypotheses.problem
     before, after = map(pair.to_working, from_twists(np.outer([start, end], [0, 1, 0, 0, 0, 0]) * 2))
     monkeypatch.setattr(refine, "_refine_on_fine_voxels", lambda pair, pose: after)
     assert mean_displacement(refine.refine_pose(pair, *hypotheses.add(before[None])), np.eye(4), source) < 1e-3

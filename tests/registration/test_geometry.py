@@ -7,19 +7,24 @@ import pytest
 from scipy.linalg import expm
 from scipy.spatial import KDTree
 
-from alignlab.core.poses import apply_pose, invert_pose, make_pose, mean_displacement, rms_radius
-from alignlab.solvers.registration.auto.ppf import ppf_poses
-from alignlab.solvers.registration.auto.shared_points import SharedPointTest
+from alignlab.core.poses import apply_pose, invert_pose, make_pose, mean_displacement, procrustes, rms_radius
+from alignlab.solvers.registration.auto.learned.shared_points import SharedPointTest
+from alignlab.solvers.registration.auto.ppf import OrientedPoints, PairTable
 from alignlab.solvers.registration.geometry.axes import fit_axes
-from alignlab.solvers.registration.geometry.correspondences import find_correspondences, nearest_rows, normal_equations
+from alignlab.solvers.registration.geometry.correspondences import find_correspondences, nearest_rows, point_to_plane
 from alignlab.solvers.registration.geometry.downsample import voxel_downsample, voxel_downsample_to
+from alignlab.solvers.registration.geometry.gauss_newton import Motions, gauss_newton, normal_equations, onto_planes
 from alignlab.solvers.registration.geometry.normals import fit_planes
-from alignlab.solvers.registration.geometry.point_to_plane import fit_to_planes, robust_icp
 from alignlab.solvers.registration.geometry.se3 import PoseMetric, adjoints, from_twists
-from alignlab.solvers.registration.geometry.surface import make_surface
+from alignlab.solvers.registration.geometry.surfels import make_surfels
 
 MIRROR = np.diag([-1.0, 1, 1, 1])
-surface_of = partial(make_surface, neighbour_count=12, isolation_limit=5)
+surface_of = partial(make_surfels, neighbour_count=12, isolation_limit=5)
+
+
+def robust_icp(moving, fixed, poses, kernel_scales, samples, min_information=0.0):
+    residual = partial(point_to_plane, moving, fixed, samples=samples, two_way=True)
+    return gauss_newton([residual], poses, kernel_scales, Motions.rigid(moving.points), min_information)
 
 
 def test_voxel_downsampling(shapes):
@@ -96,34 +101,55 @@ def test_correspondences_and_normal_equations_follow_their_definitions(shapes, p
     misfits = (residuals / scale) ** 2 + tangential**2 / (scale**2 + 2 * fixed.spacings[rows] ** 2)
     metrics = normals[:, :, None] * normals[:, None] + point_to_point_weight * np.eye(3)
     metrics *= ((cosines / (1 + misfits)) ** 2)[:, None, None]
-    jacobians = np.array([np.hstack([np.cross(np.eye(3), point).T, np.eye(3)]) for point in points])
+    jacobians = pose[:3, :3] @ [np.hstack([np.cross(np.eye(3), point).T, np.eye(3)]) for point in moving.points]
     expected = (jacobians.mT @ metrics @ np.dstack([jacobians, offsets])).sum(axis=0)
-    (system,) = normal_equations(
-        moving, fixed, pose[None], samples=300, kernel_scale=scale, point_to_point_weight=point_to_point_weight
+    (system,) = point_to_plane(
+        moving, fixed, pose[None], scale, samples=300, point_to_point_weight=point_to_point_weight
     )
-    assert np.allclose(system, expected)
+    assert np.allclose(np.delete(system[:6], 6, axis=1), expected)
 
 
 @pytest.mark.parametrize(("unit", "place"), [(1, 0), (1e-30, 0), (10, 5e6)])
-def test_fitting_to_planes_ignores_sliding_and_with_a_kernel_outliers(shapes, unit, place):
+def test_fitting_to_planes_ignores_sliding(shapes, unit, place):
     points, normals = unit * shapes.rock(200) + place, shapes.sphere(200)
     offset = make_pose(np.eye(3), np.full(3, place))
     pose = offset @ shapes.pose(3, 0.05 * unit) @ invert_pose(offset)
-    matches = apply_pose(pose, points) + unit * np.cross(normals, shapes.sphere(200))
+    matches, found = apply_pose(pose, points) + unit * np.cross(normals, shapes.sphere(200)), np.eye(4)
+    for _ in range(8):
+        found = onto_planes(apply_pose(found, points), matches, normals, unit) @ found
+    assert mean_displacement(found, pose, points) < 1e-8 * unit
 
-    def error(**options):
-        return mean_displacement(fit_to_planes(points, matches, normals, unit, iterations=8, **options), pose, points)
 
-    assert error() < 1e-8 * unit
-    matches[:20] += unit * normals[:20]
-    assert error(kernel_scale=4) < 1e-8 * unit < 0.01 * unit < error()
+@pytest.mark.parametrize("factor", [None, 1.2])
+def test_gauss_newton_finds_the_closed_form_optimum_within_its_motions(shapes, factor):
+    points = shapes.rock(100) + 0.5
+    matches = shapes.noisy(apply_pose(shapes.pose(20, 0.2), (factor or 1.1) * points), 0.05)
+
+    def along(axis, poses, _):
+        values = points @ poses[0, axis, :3] + poses[0, axis, 3] - matches[:, axis]
+        return normal_equations(points, poses[0, axis, :3], values, 1)[None]
+
+    motions = Motions.rigid(points).with_scale() if factor else Motions.rigid(points)
+    (found,) = gauss_newton([partial(along, axis) for axis in range(3)], np.eye(4)[None], [1] * 30, motions)
+    # Umeyama's solution: the rotation is that of Procrustes, whatever the scale.
+    rotation, centred = procrustes(points, matches)[:3, :3], points - points.mean(axis=0)
+    scale = np.vdot(centred @ rotation.T, matches) / np.vdot(centred, centred) if factor else 1
+    assert np.allclose(apply_pose(found, points), scale * centred @ rotation.T + matches.mean(axis=0), atol=1e-7)
+
+
+def test_a_step_is_as_long_as_the_rms_displacement_that_it_makes(shapes):
+    points, steps = shapes.rock(300) + 2, 1e-5 * shapes.rng.normal(size=(4, 6))
+    motions = Motions.rigid(points, min_width=0)
+    shifts = [np.sqrt(np.square(apply_pose(pose, points) - points).sum(axis=1).mean()) for pose in motions.poses(steps)]
+    assert shifts == pytest.approx(np.linalg.norm(steps, axis=1), rel=1e-4)
+    assert np.allclose(motions.steps(motions.poses(steps)), steps, atol=1e-12)
 
 
 def test_icp_leaves_degenerate_directions_alone_when_told_to(shapes):
     moving, fixed = (surface_of(shapes.noisy(shapes.plane(1_000)), shapes.rng) for _ in range(2))
     start = make_pose(np.eye(3), np.array([0.05, 0, 0.03]))
     free, frozen = (
-        robust_icp(moving, fixed, start[None], kernel_scales=[0.05] * 5, samples=500, degeneracy_threshold=threshold)[0]
+        robust_icp(moving, fixed, start[None], kernel_scales=[0.05] * 5, samples=500, min_information=threshold)[0]
         for threshold in (0, 0.01)
     )
     assert frozen[:3, 3] == pytest.approx([0.05, 0, 0], abs=5e-4)
@@ -135,7 +161,9 @@ def test_voting_comes_close_and_icp_converges(shapes, mirrored):
     pose = shapes.pose() @ (MIRROR if mirrored else np.eye(4))
     moving, fixed = (surface_of(p, shapes.rng) for p in (shapes.rock(2_000), apply_pose(pose, shapes.rock(2_000))))
     metric = PoseMetric(fit_axes(moving.points))
-    best = ppf_poses(moving, fixed, 400, 30, mirrored=mirrored)[:1]
+    table = PairTable(OrientedPoints(*fixed[:2]), 800, 800, step=0.15)
+    poses, votes = table.vote(OrientedPoints(*moving[:2]), slice(30), 400, peaks=1, mirrored=mirrored)
+    best = poses[[votes.argmax()]]
     assert metric.distances(best, pose)[0] < 0.3
     refined = robust_icp(moving, fixed, best, kernel_scales=[0.2, 0.1, 0.05, 0.03], samples=2_000)
     assert metric.distances(refined, pose)[0] < 0.005

@@ -5,10 +5,9 @@ import pytest
 import trimesh
 
 import alignlab
-from alignlab.core.poses import apply_pose, invert_pose, make_pose
-from alignlab.core.registration import Registration
+from alignlab.core.poses import apply_pose, invert_pose
 from alignlab.io.clouds.objects import mesh_cloud
-from alignlab.solvers.registration.mesh.clouds import refine_as_surfaces
+from alignlab.solvers.registration import AutoRegistrar
 from benchmarks import parts
 from benchmarks.inspection import pose_error
 
@@ -78,7 +77,7 @@ def test_a_moved_part_makes_no_wrong_pose_sure(make, seed):
 def test_a_scan_of_the_wrong_size_is_not_sure(case):
     result = alignlab.register(1.03 * case.scan, case.part)
     assert result.verdict == "failed"
-    assert "scaled by 0.97" in result.reason
+    assert "--scale 0.97" in result.reason
 
 
 @pytest.mark.slow
@@ -147,12 +146,13 @@ def test_a_dense_cloud_of_a_thin_wall_is_met_on_the_right_face(case):
 
 def test_the_stable_part_of_two_clouds_is_fitted_and_an_unchanged_pair_is_left_alone(shapes):
     source, target = (shapes.noisy(60 * shapes.rock(count), 0.05) for count in (6000, 20_000))
-    dragged = Registration(make_pose(np.eye(3), np.array([-0.4, -0.3, -0.3])), "sure", 1.0, 0.6)
     is_moved = source[:, 0] > np.quantile(source[:, 0], 0.65)
-    result = refine_as_surfaces(source + np.outer(is_moved, [1.2, 1.1, 1.16]), target, dragged)
+    changed, plain = source + np.outer(is_moved, [1.2, 1.1, 1.16]), AutoRegistrar(settings={"without": "stable_part"})
+    result, dragged = (each.register(changed, target) for each in (AutoRegistrar(), plain))
     assert np.abs(apply_pose(result.transform, source) - source).max() < 0.05
+    assert np.abs(apply_pose(dragged.transform, source) - source).max() > 0.1
     assert result.changed == pytest.approx(0.35, abs=0.06)
 
-    result = refine_as_surfaces(source, target, Registration(np.eye(4), "sure", 1.0, 0.6))
-    assert np.array_equal(result.transform, np.eye(4))
+    result = AutoRegistrar().register(source, target)
+    assert np.array_equal(result.transform, plain.register(source, target).transform)
     assert result.changed < 0.03

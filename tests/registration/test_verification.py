@@ -9,12 +9,15 @@ import alignlab
 from alignlab.cli import main
 from alignlab.core.poses import apply_pose, invert_pose, mean_displacement
 from alignlab.solvers.registration import AutoRegistrar, refine_and_verify
-from alignlab.solvers.registration.auto.evidence import Term, measure
-from alignlab.solvers.registration.auto.locate import cropped_pair
-from alignlab.solvers.registration.auto.preprocess import Pair
-from alignlab.solvers.registration.auto.verifier import probabilities
+from alignlab.solvers.registration.auto.hypotheses import probabilities
+from alignlab.solvers.registration.auto.learned.evidence import Term, measure
+from alignlab.solvers.registration.auto.problem import Problem
 
 registrar = AutoRegistrar()
+
+
+def problem_of(source, scan):
+    return Problem(registrar.prepare(source), registrar.prepare(scan, viewpoint=np.zeros(3)), registrar.settings)
 
 
 def room_scan(side=90):
@@ -30,10 +33,10 @@ def room_scan(side=90):
 def test_normals_face_the_scanner_in_any_frame_and_unit(shapes, unit):
     moved, pose = shapes.displaced(room_scan())
     cloud = registrar.prepare(unit * moved)
-    working = cloud.working(cloud.voxel)
+    level = cloud.level()
     scanner = apply_pose(invert_pose(cloud.frame), unit * invert_pose(pose)[:3, 3]) / cloud.radius
-    assert working.is_scan
-    assert (np.vecdot(working.surface.normals, scanner - working.surface.points) > 0).mean() > 0.95
+    assert level.is_single_view
+    assert (np.vecdot(level.surfels.normals, scanner - level.surfels.points) > 0).mean() > 0.95
 
 
 @pytest.mark.parametrize("stated", [None, np.array([0.0, 0, 9])])
@@ -42,12 +45,12 @@ def test_a_model_with_hidden_parts_is_no_scan(shapes, stated):
         0.5 * shapes.rock(2_000, variety) + place for variety, place in enumerate(np.vstack([np.eye(3), -np.eye(3)]))
     ]
     cloud = registrar.prepare(np.vstack(parts), viewpoint=stated)
-    assert not cloud.working(cloud.voxel).is_scan
+    assert not cloud.level().is_single_view
 
 
 def test_a_stated_viewpoint_is_used_only_where_it_fits_the_points():
     points, unaided = room_scan(), registrar.prepare(room_scan()).view
-    assert registrar.prepare(points, viewpoint=np.zeros(3)).view.lead == 1
+    assert registrar.prepare(points, viewpoint=np.zeros(3)).view.is_known
     # The origin of a map, a global shift straight behind the scene, and a place from which one wall hides another.
     for place in ([-386_000, -5_819_000, -30], [0, 0, 500], points.mean(axis=0) + np.array([-6, -6, 3])):
         np.testing.assert_equal(tuple(registrar.prepare(points, viewpoint=np.array(place, float)).view), tuple(unaided))
@@ -56,14 +59,14 @@ def test_a_stated_viewpoint_is_used_only_where_it_fits_the_points():
 def test_a_crop_keeps_its_scans_viewpoint_however_narrow_it_is():
     scan = room_scan(600)
     part = scan[np.abs(scan[:, :2] / scan[:, 2:] - 0.2).max(axis=1) < 0.012]
-    pair = cropped_pair(registrar.prepare(part), registrar.prepare(scan, viewpoint=np.zeros(3)), np.eye(4))
-    assert pair.target.view.lead == 1
+    pair = problem_of(part, scan).cropped(np.eye(4))
+    assert pair.target.view.is_known
 
 
 @pytest.mark.parametrize(("depth", "is_free"), [(1.3, 1), (2.6, 0)])
 def test_only_what_the_scanner_looked_through_is_free(shapes, depth, is_free):
     ball = 0.1 * shapes.sphere(500) + depth * np.array([-0.2, -0.2, 1])
-    pair = Pair(registrar.prepare(ball), registrar.prepare(room_scan(), viewpoint=np.zeros(3)))
+    pair = problem_of(ball, room_scan())
     terms, _ = measure(pair, pair.to_working(np.eye(4))[None], 500, exact=True)
     assert terms[0, 0, Term.FREE] == pytest.approx(is_free, abs=0.05)
 

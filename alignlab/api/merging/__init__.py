@@ -29,7 +29,7 @@ from alignlab.io.scans.sources import list_sources, with_cameras
 from alignlab.io.text import naming
 from alignlab.io.wording import counted, some
 from alignlab.solvers.registration.multiway import MultiwayRegistrar
-from alignlab.solvers.registration.multiway.settings import SETTINGS
+from alignlab.solvers.registration.multiway.settings import MAX_SCANS
 
 # With fewer, starting workers takes longer than they save, and one process uses all cores by its threads.
 _MIN_SCANS_FOR_WORKERS = 8
@@ -81,7 +81,7 @@ def merge(
     init_path = _path(init) if isinstance(init, str | PathLike) else None
     find_poses = None if init is None else pose_finder(init)
     side_files = list(filter(None, (init_path, intrinsics_path(intrinsics))))
-    sources = with_cameras(list_sources(scans, side_files, SETTINGS.max_scans), intrinsics, depth_scale)
+    sources = with_cameras(list_sources(scans, side_files, MAX_SCANS), intrinsics, depth_scale)
     inputs = [*side_files, *(file for source in sources for file in source.files)]
     outputs.check(inputs)
 

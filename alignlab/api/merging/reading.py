@@ -23,8 +23,9 @@ from alignlab.io.scans.folders import GENERAL_SUFFIXES, name_pattern, rows_of_nu
 from alignlab.io.scans.sources import ScanSource
 from alignlab.io.text import naming
 from alignlab.io.wording import some
+from alignlab.solvers.registration.auto.scan import Scan
 from alignlab.solvers.registration.geometry.downsample import subsample
-from alignlab.solvers.registration.multiway import MultiwayRegistrar, Scan
+from alignlab.solvers.registration.multiway import MultiwayRegistrar
 
 _SAMPLE_POINTS = 10_000
 # A table beside the scans, such as of control points, has fewer rows than this, and under a tenth of theirs.
@@ -139,7 +140,7 @@ def _thinned(cloud: Cloud, name: str, source: int, part: int, factors: NDArray[n
         name,
         source,
         part,
-        MultiwayRegistrar.prepare(scaled, viewpoint=scaled_viewpoint(cloud, factors), seed=seed, name=name),
+        MultiwayRegistrar().prepare(scaled, viewpoint=scaled_viewpoint(cloud, factors), seed=seed, name=name),
         factors,
         subsample(points, _SAMPLE_POINTS, np.random.default_rng(0)),
         len(points),

@@ -1,33 +1,33 @@
-"""Method `auto`: global registration without parameters, by hypothesise and verify.
+"""Method `auto`: global registration without parameters, by hypothesise and verify. pipeline.py runs the stages.
 
-    preprocess   preprocess.py and working_cloud.py
-    propose      initial_guess.py, then search.py, which draws on propose.py and ppf.py; locate.py for a small cloud
-    verify       hypotheses.py, which scores each pose by evidence.py, verifier.py and shared_points.py
-    verdict      verdict.py, by confidence.py and free_directions.py; diagnose.py and scale.py explain a poor fit
-    refine       refine.py, then refine_raw.py
+    preprocess   scan.py and level.py; problem.py pairs two scans
+    propose      start.py, then search.py, which draws on propose.py and ppf.py; locate.py for a small cloud
+    verify       hypotheses.py, by the verifier in learned/; diagnose.py and scale.py explain a poor fit
+    refine       refine.py and stable_part.py, by surface_fit.py; or exact/, against a mesh or thin walls
+    verdict      verdict.py
 
-given_pose.py takes another method's pose through the last three stages. The constants are in settings.py.
+settings.py names the stages that can be left out, and holds the constants.
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from alignlab.core.poses import Points, Pose
 from alignlab.core.registration import PoseEstimator, Registration
+from alignlab.core.settings import with_overrides
 from alignlab.core.threads import threaded_map
-from alignlab.solvers.registration.auto.diagnose import check_mirror, check_scale, units_reason
-from alignlab.solvers.registration.auto.given_pose import verify_in_place
-from alignlab.solvers.registration.auto.hypotheses import HypothesisSet
-from alignlab.solvers.registration.auto.initial_guess import Guess, add_guess
-from alignlab.solvers.registration.auto.locate import best_place, search_places
-from alignlab.solvers.registration.auto.preprocess import Pair, PreparedCloud, sizes_differ_widely
-from alignlab.solvers.registration.auto.refine import refine_on_working_points, refine_pose
+from alignlab.solvers.registration.auto import pipeline
+from alignlab.solvers.registration.auto.exact import scale_on_surface, with_exact_surface
+from alignlab.solvers.registration.auto.problem import Problem, ProblemResidual
 from alignlab.solvers.registration.auto.scale import estimate_scale
-from alignlab.solvers.registration.auto.search import search_poses
-from alignlab.solvers.registration.auto.verdict import Decision, choose, make_result
+from alignlab.solvers.registration.auto.scan import Scan
+from alignlab.solvers.registration.auto.settings import Settings
+from alignlab.solvers.registration.auto.start import Origin, Start
 from alignlab.solvers.registration.geometry.checks import checked_cloud
+from alignlab.solvers.registration.geometry.mesh import Mesh
 from alignlab.solvers.registration.geometry.visibility import fits_viewpoint
 
 log = logging.getLogger(__name__)
@@ -38,43 +38,52 @@ class AutoRegistrar:
 
     Poses are proposed from principal axes and by point-pair-feature voting (Drost et al. 2010), and optimised by
     robust point-to-plane ICP. A small learned model gives each the chance that it is right, from where the
-    surfaces agree and conflict, what each scanner saw to be empty, and how firmly the overlap fixes the pose.
+    surfaces agree and conflict, what each scanner saw to be empty, and how firmly the overlap fixes the pose. Against a
+    mesh or thin walls, exact distances decide instead.
 
     Args:
-        proposers: Further methods, such as a network, whose poses are verified with the rest.
+        proposers: Further methods, such as a network, whose poses are verified with the rest. Each may give several.
+        residuals: Further terms for the fits of the pose.
+        settings: By name, those that differ from `Settings`.
     """
 
-    def __init__(self, proposers: Sequence[PoseEstimator] = ()) -> None:
-        self.proposers = tuple(proposers)
+    def __init__(
+        self,
+        proposers: Sequence[PoseEstimator] = (),
+        residuals: Sequence[ProblemResidual] = (),
+        settings: Settings | Mapping[str, Any] | None = None,
+    ) -> None:
+        self.proposers, self.residuals = tuple(proposers), tuple(residuals)
+        self.settings = with_overrides(Settings(), settings)
 
-    @staticmethod
     def prepare(
-        cloud: Points | PreparedCloud, *, viewpoint: Points | None = None, seed: int = 0, name: str = "the cloud"
-    ) -> PreparedCloud:
+        self,
+        cloud: Points | Scan,
+        *,
+        viewpoint: Points | None = None,
+        mesh: Mesh | None = None,
+        seed: int = 0,
+        name: str = "the cloud",
+    ) -> Scan:
         """The work that depends on one cloud alone, for a cloud that takes part in many pairs.
 
         With the same seed, `register` gives the same result for the prepared cloud as for its points.
 
         Args:
             viewpoint: Where the scanner stood, shape (3,). If it is not given or does not fit, it is estimated.
+            mesh: The mesh that the points were sampled from, evenly by area.
             name: What to call the cloud if it is refused.
         """
-        if isinstance(cloud, PreparedCloud):
+        if isinstance(cloud, Scan):
             return cloud
         points = checked_cloud(cloud, name)
         is_known = viewpoint is not None and fits_viewpoint(points, viewpoint)
-        return PreparedCloud(points, seed, viewpoint if is_known else None)
-
-    def estimate_scale(
-        self, source: Points | PreparedCloud, target: Points | PreparedCloud, *, first: float = 1.0, seed: int = 0
-    ) -> float:
-        """The factor for the source under which the clouds fit best. `first` is tried before the rest."""
-        return estimate_scale(*self._prepared(source, target, seed), first)
+        return Scan(points, self.settings, seed, viewpoint if is_known else None, mesh)
 
     def register(
         self,
-        source: Points | PreparedCloud,
-        target: Points | PreparedCloud,
+        source: Points | Scan,
+        target: Points | Scan,
         *,
         refine: bool = True,
         init: Pose | None = None,
@@ -87,51 +96,40 @@ class AutoRegistrar:
             init: An initial guess, the identity by default. If it fits, it is kept unless another pose is better.
             seed: Fixes every random choice.
         """
-        # Preprocess
-        source, target = self._prepared(source, target, seed)
-        start = np.eye(4) if init is None else np.array(init, dtype=np.float64)
-        estimates = [proposer.estimate(source.raw, target.raw, seed=seed) for proposer in self.proposers]
-        estimates = [pose for pose in estimates if np.isfinite(pose).all()]
+        problem = self._problem(source, target, seed)
+        start = Start(np.eye(4), Origin.AS_STORED) if init is None else Start(np.array(init, float), Origin.GUESS)
+        proposed = [each.estimate(problem.source.points, problem.target.points, seed=seed) for each in self.proposers]
+        estimates = [pose for poses in proposed for pose in np.reshape(poses, (-1, 4, 4)) if np.isfinite(pose).all()]
+        return pipeline.register(problem, start, estimates, refine=refine)
 
-        # Propose and verify
-        if sizes_differ_widely(source, target):
-            if result := verify_in_place(source, target, start, refine):
-                return result
-            if not (places := search_places(source, target, estimates)):
-                reason = units_reason(source, target) or "the larger cloud is too sparse to hold the smaller"
-                return Registration(start, "failed", 0.0, 0.0, reason=reason, confidence=0.0)
-            guess, (hypotheses, rivals) = None, best_place(places)
-        else:
-            pair = Pair(source, target)
-            hypotheses, rivals = HypothesisSet(pair), []
-            guess = add_guess(hypotheses, pair.to_working(start), from_user=init is not None)
-            if poses := [pair.to_working(pose) for pose in estimates]:
-                hypotheses.add_coarse(np.array(poses), screened=len(poses), verified=len(poses))
-            search_poses(hypotheses)
+    def refine_and_verify(
+        self, source: Points | Scan, target: Points | Scan, pose: Pose, *, refine: bool, seed: int = 0
+    ) -> Registration:
+        """Give another method's pose (4, 4) the verdict that `register` would.
 
-        # Verdict
-        decision = check_scale(hypotheses, choose(hypotheses, guess, rivals), source, target)
-        decision = check_mirror(hypotheses, decision)
+        Other poses are searched for, but only as competitors: if one fits clearly better, the verdict is `failed`.
 
-        # Refine
-        pair = hypotheses.pair
-        is_refined = refine and decision.verdict != "failed"
-        pose = _refined_pose(pair, decision, guess) if is_refined else pair.to_input(decision.chosen.pose)
-        return make_result(source, target, pair, pose, decision)
+        Args:
+            refine: Whether to move the pose to the nearest optimum first. Otherwise it is returned as it is.
+        """
+        return pipeline.register(self._problem(source, target, seed), Start(pose, Origin.ESTIMATE), refine=refine)
 
-    def _prepared(
-        self, source: Points | PreparedCloud, target: Points | PreparedCloud, seed: int
-    ) -> tuple[PreparedCloud, PreparedCloud]:
+    def estimate_scale(
+        self, source: Points | Scan, target: Points | Scan, *, first: float = 1.0, seed: int = 0
+    ) -> float:
+        """The factor for the source under which the clouds fit best. `first` is tried before the rest."""
+        problem = self._problem(source, target, seed)
+        factor = estimate_scale(problem, first)
+        problem = Problem(problem.source.scaled(factor), problem.target, self.settings)
+        if exact := with_exact_surface(problem):
+            return factor * scale_on_surface(exact, pipeline.search(problem, Start(np.eye(4), Origin.AS_STORED)))
+        return factor
+
+    def _problem(self, source: Points | Scan, target: Points | Scan, seed: int) -> Problem:
         log.info("downsampling the clouds")
         clouds = {"the source": source, "the target": target}
         first, second = threaded_map(lambda name: self.prepare(clouds[name], seed=seed, name=name), clouds)
-        return first, second
+        return Problem(first, second, self.settings, self.residuals)
 
 
-def _refined_pose(pair: Pair, decision: Decision, guess: Guess | None) -> Pose:
-    log.info("refining the pose")
-    chosen = decision.chosen
-    if guess and chosen is guess.hypothesis and decision.verdict == "ambiguous" and not chosen.shares_points:
-        # Along the directions that the surfaces leave free, the guess is the only information.
-        return pair.to_input(refine_on_working_points(pair, chosen.pose, freeze_degenerate=True))
-    return refine_pose(pair, chosen)
+refine_and_verify = AutoRegistrar().refine_and_verify

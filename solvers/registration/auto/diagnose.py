@@ -1,80 +1,84 @@
 """Causes of a poor fit that the user can put right: a mirror image, other units, and a small error of scale."""
 
+import itertools
 import logging
 from dataclasses import replace
 
-from alignlab.solvers.registration.auto import propose
-from alignlab.solvers.registration.auto.hypotheses import HypothesisSet
-from alignlab.solvers.registration.auto.preprocess import PreparedCloud, size_ratio
-from alignlab.solvers.registration.auto.scale import ScaledSearch, fitting_factor, polished
+import numpy as np
+
+from alignlab.solvers.registration.auto.hypotheses import Hypothesis, HypothesisSet
+from alignlab.solvers.registration.auto.learned.assess import failure, free_steps
+from alignlab.solvers.registration.auto.problem import Problem
+from alignlab.solvers.registration.auto.propose import axis_poses, variance_gap
+from alignlab.solvers.registration.auto.scale import ScaledSearch, ScaleFit, quotient, search_scales
 from alignlab.solvers.registration.auto.search import search_poses
-from alignlab.solvers.registration.auto.settings import SETTINGS
-from alignlab.solvers.registration.auto.verdict import Decision, decide
+from alignlab.solvers.registration.auto.start import Found
+from alignlab.solvers.registration.auto.verdict import Assessment, Doubt, Failure
+from alignlab.solvers.registration.geometry.axes import AXIS_FLIPS
 
 log = logging.getLogger(__name__)
 
-
-def check_mirror(hypotheses: HypothesisSet, decision: Decision) -> Decision:
-    if not _is_mirrored(hypotheses, decision):
-        return decision
-    return decision.failed(
-        "the source is a mirror image of the target, and no rotation undoes that; is one axis flipped?"
-    )
+# Millimetres, centimetres, inches, feet and metres; kilometres are only ever mixed up with the metric ones.
+_UNITS = (0.001, 0.01, 0.0254, 0.3048, 1.0)
+_UNIT_FACTORS = sorted({*(first / second for first, second in itertools.permutations(_UNITS, 2)), 1e6, 1e3, 1e-3, 1e-6})
+# A fitted factor this close to a change of units is taken for it.
+_UNIT_TOLERANCE = 0.005
 
 
-def check_scale(
-    hypotheses: HypothesisSet, decision: Decision, source: PreparedCloud, target: PreparedCloud
-) -> Decision:
-    """Lower the verdict, and give the factor, if the clouds fit better at another scale.
-
-    Args:
-        source, target: The whole clouds, of which the hypotheses' pair may hold a crop.
-    """
-    if decision.chosen.shares_points and decision.chosen.overlaps_fully and propose.variances_agree(hypotheses.pair):
-        return decision
+def check_units(problem: Problem, assessment: Assessment, logit_to_beat: float = 0.0) -> Assessment:
+    """It fails if the clouds fit beyond doubt after a change of units, or at their ratio of sizes."""
+    settings, ratio = problem.settings, problem.target.radius / problem.source.radius
     # A cloud that is too small fits many flat places of the other, which looks like ambiguity.
-    is_suspect = decision.verdict == "ambiguous" and size_ratio(source, target) > SETTINGS.scan_size_ratio
-    if (decision.verdict == "failed" or is_suspect) and (reason := units_reason(source, target, decision.chosen.logit)):
-        return decision.failed(reason)
-    fit = decision.scale
-    if abs(fit.factor - 1) < SETTINGS.min_scale_error:
-        return decision
-    rescaled = ScaledSearch.at(hypotheses.pair.source, hypotheses.pair.target, fit.factor, fit.pose)
+    is_suspect = assessment.has_failed or (assessment.cause and problem.size_ratio > settings.scan_size_ratio)
+    if not is_suspect or not settings.runs("units_check"):
+        return assessment
+    near = [factor for factor in _UNIT_FACTORS if quotient(factor, ratio) < settings.scan_size_ratio]
+    factors = sorted(near, key=lambda factor: quotient(factor, ratio))[: settings.unit_factors_tried]
+    if all(quotient(factor, ratio) > np.sqrt(settings.scale_step) for factor in (1, *factors)):
+        factors.append(ratio)
+    for best in search_scales(problem, factors)[:1]:
+        # A plane or a pipe that is free to slide says nothing of the units.
+        is_free = len(free_steps(best.hypotheses, best.hypotheses.best())) > 0
+        if best.log_odds > max(settings.stop_scale_logit, logit_to_beat) and not is_free:
+            factor = best.polished()
+            factor = next((unit for unit in near if quotient(unit, factor) < 1 + _UNIT_TOLERANCE), factor)
+            if abs(factor - 1) >= settings.min_scale_error:
+                return assessment.failed(Failure.SCALE, factor)
+    return assessment
+
+
+def check_scale(hypotheses: HypothesisSet, chosen: Hypothesis, fit: ScaleFit, assessment: Assessment) -> Assessment:
+    """It is not `sure` if the chosen pose fits clearly better at the scale of `fit`."""
+    settings = hypotheses.settings
+    is_copy = chosen.shares_points and variance_gap(hypotheses.problem) <= settings.same_variance
+    if is_copy or abs(fit.factor - 1) < settings.min_scale_error or not settings.runs("scale_check"):
+        return assessment
+    rescaled = ScaledSearch(1.0, hypotheses).rescaled(fit)
     # The verifier hardly tells a good fit from a better one, and the residuals say little where the fit is poor.
-    lead = rescaled.log_odds - hypotheses.log_odds([decision.chosen])[0] + SETTINGS.scale_gain_weight * fit.gain
-    if lead < SETTINGS.min_scale_lead or rescaled.hypotheses.confidence() < SETTINGS.sure_confidence:
-        return decision
-    reason = _scale_reason(polished(hypotheses.pair.source, rescaled))
-    return replace(decision, verdict="failed" if decision.verdict == "failed" else "ambiguous", reason=reason)
+    margin = rescaled.log_odds - hypotheses.log_odds([chosen])[0] + settings.scale_gain_weight * fit.gain
+    if margin < settings.min_scale_margin or rescaled.hypotheses.confidence() < settings.sure_confidence:
+        return assessment
+    cause = Failure.SCALE if assessment.has_failed else Doubt.SCALE
+    return replace(assessment, cause=cause, figure=rescaled.polished())
 
 
-def units_reason(source: PreparedCloud, target: PreparedCloud, logit_to_beat: float = 0.0) -> str:
-    """The reason to fail, if some factor for the source gives a fit beyond doubt; else empty."""
-    factor = fitting_factor(source, target, logit_to_beat)
-    return "" if factor is None or abs(factor - 1) < SETTINGS.min_scale_error else _scale_reason(factor)
-
-
-def _scale_reason(factor: float) -> str:
-    cause = "differ in scale" if 0.5 < factor < 2 else "seem to be in different units"
-    return f"the clouds {cause}: they fit with --scale {factor:.6g}"
-
-
-def _is_mirrored(hypotheses: HypothesisSet, decision: Decision) -> bool:
-    """Whether a reflection fits clearly better than the best rotation."""
-    pair, best = hypotheses.pair, hypotheses.best()
-    if best.shares_points or (best.overlaps_fully and best.conflict_ratio <= SETTINGS.mirror_free_conflict):
-        return False
-    reflections = HypothesisSet(pair)
-    if propose.variances_agree(pair, SETTINGS.similar_variance):
-        reflections.optimise_and_add(propose.axis_poses(pair, mirrored=True))
+def check_mirror(hypotheses: HypothesisSet, assessment: Assessment) -> Assessment:
+    """It fails if a reflection fits clearly better than the best rotation."""
+    problem, settings, best = hypotheses.problem, hypotheses.settings, hypotheses.best()
+    is_clean = best.shares_points or (best.overlaps_fully and best.conflict_ratio <= 2 * settings.mirror_margin)
+    is_whole = variance_gap(problem) <= settings.similar_variance
+    if is_clean or not (is_whole or assessment.has_failed) or not settings.runs("mirror_check"):
+        return assessment
+    reflections, mirrored = HypothesisSet(hypotheses.verifier), assessment.failed(Failure.MIRROR)
+    if is_whole:
+        reflections.add(axis_poses(problem, AXIS_FLIPS, mirrored=True), settings.fine_icp)
         reflection = reflections.best()
         # Opposite sides of a symmetric object are mirror images too, so a good rotation yields only to less conflict.
-        is_doubtful = decision.verdict != "sure" and not best.overlaps_fully
-        conflicts_less = reflection.conflict_ratio <= best.conflict_ratio - SETTINGS.mirror_conflict_lead
-        if reflection.overlaps_fully and (is_doubtful or conflicts_less):
-            return decide(reflections, reflection).verdict != "failed"
-    if decision.verdict != "failed":
-        return False
+        conflicts_less = reflection.conflict_ratio <= best.conflict_ratio - settings.mirror_margin
+        if reflection.overlaps_fully and (conflicts_less or (assessment.cause and not best.overlaps_fully)):
+            return assessment if failure(Found(reflections), reflection) else mirrored
+    if not assessment.has_failed:
+        return assessment
     log.info("checking for a mirror image")
     search_poses(reflections, quick=True, mirrored=True)
-    return reflections.confidence() >= SETTINGS.stop_confidence
+    return mirrored if reflections.confidence() >= settings.stop_confidence else assessment

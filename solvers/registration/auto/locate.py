@@ -10,16 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from alignlab.core.errors import InputError
 from alignlab.core.poses import Points, Pose, Poses, apply_pose, invert_pose
 from alignlab.core.threads import threaded_map
 from alignlab.solvers.registration.auto.hypotheses import HypothesisSet
+from alignlab.solvers.registration.auto.learned.verifier import LearnedVerifier
 from alignlab.solvers.registration.auto.ppf import DISTANCE_BINS, OrientedPoints, PairTable
-from alignlab.solvers.registration.auto.preprocess import Pair, PreparedCloud, sizes_differ_widely
+from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.auto.search import search_poses
-from alignlab.solvers.registration.auto.settings import SETTINGS
-from alignlab.solvers.registration.auto.verdict import Rival
-from alignlab.solvers.registration.geometry.checks import checked_cloud
+from alignlab.solvers.registration.auto.settings import Settings
+from alignlab.solvers.registration.auto.start import Found
 from alignlab.solvers.registration.geometry.downsample import voxel_downsample_to
 from alignlab.solvers.registration.geometry.normals import fit_planes
 
@@ -32,76 +31,57 @@ _MAX_SPARSENESS = 3.0
 _POSES_PER_PLACE = 40
 
 
-def cropped_pair(source: PreparedCloud, target: PreparedCloud, pose: Pose) -> Pair | None:
-    """The pair, with a far larger cloud cropped to where an input pose puts the smaller; None if nothing is there."""
-    if not sizes_differ_widely(source, target):
-        return Pair(source, target)
-    small, large, motion = (
-        (source, target, pose) if source.radius < target.radius else (target, source, invert_pose(pose))
-    )
-    rows = large.tree.query_ball_point(apply_pose(motion, small.frame[:3, 3]), SETTINGS.crop_radius * small.radius)
-    try:
-        crop = PreparedCloud(checked_cloud(large.raw[rows], "the crop"), large.seed, large.viewpoint)
-    except InputError:
-        return None
-    return Pair(source, crop) if large is target else Pair(crop, target)
-
-
-def search_places(source: PreparedCloud, target: PreparedCloud, estimates: list[Pose]) -> list[HypothesisSet]:
-    """The hypotheses at each of the places where the smaller cloud most likely lies in the larger.
+def locate(problem: Problem, estimates: list[Pose]) -> Found | None:
+    """The hypotheses at the likeliest place, and the best pose at each other place; None if there is no place.
 
     Args:
         estimates: Input poses, whose places are searched first.
     """
     log.info("looking for the small cloud in the large one")
-    small, large = sorted((source, target), key=lambda cloud: cloud.radius)
-    given = np.reshape(estimates, (-1, 4, 4))
-    poses = np.concatenate([given if small is source else invert_pose(given), _located_poses(small, large)])
-    centres = poses[:, :3, :3] @ small.frame[:3, 3] + poses[:, :3, 3]
-    poses = poses if small is source else invert_pose(poses)
+    settings, small = problem.settings, problem.scans[0]
+    poses = np.concatenate([problem.oriented(np.reshape(estimates, (-1, 4, 4))), _located_poses(problem)])
+    centres, poses = poses[:, :3, :3] @ small.frame[:3, 3] + poses[:, :3, 3], problem.oriented(poses)
     places, is_open = [], np.ones(len(poses), dtype=bool)
-    for _ in range(SETTINGS.locate_places):
+    for _ in range(settings.locate_places):
         if not is_open.any():
             break
         is_near = is_open & (np.linalg.norm(centres - centres[is_open.argmax()], axis=1) < small.radius)
         is_open &= ~is_near
-        if pair := cropped_pair(source, target, poses[is_near.argmax()]):
-            places.append(hypotheses := HypothesisSet(pair))
-            nearby = np.array([pair.to_working(pose) for pose in poses[is_near][:_POSES_PER_PLACE]])
-            hypotheses.add_coarse(nearby, screened=_POSES_PER_PLACE, verified=SETTINGS.ppf_levels[0].verified)
-            search_poses(hypotheses, quick=True)
-    return places
-
-
-def best_place(places: list[HypothesisSet]) -> tuple[HypothesisSet, list[Rival]]:
-    """The place with the best pose, and the different answers that the other places offer."""
+        if crop := problem.cropped(poses[is_near.argmax()]):
+            places.append(place := HypothesisSet(LearnedVerifier(crop)))
+            nearby = np.array([crop.to_working(pose) for pose in poses[is_near][:_POSES_PER_PLACE]])
+            place.add(place.shortlist(nearby, len(nearby), settings.voting_passes[0].verified), settings.fine_icp)
+            search_poses(place, quick=True)
+    if not places:
+        return None
     best, *others = sorted(places, key=lambda place: -place.log_odds(place.members).max())
-    rivals = [(place.pair.to_input(place.best().pose), place.log_odds(place.members).max()) for place in others]
+    elsewhere = [(place.problem.to_input(place.best().pose), place.log_odds(place.members).max()) for place in others]
     # Crops overlap, so one pose may be found in several.
-    poses = [each.pose for each in best.answers()] + [best.pair.to_working(pose) for pose, _ in rivals]
-    known = len(poses) - len(rivals)
-    return best, [
-        rivals[row - known] for row in best.pair.metric.distinct(np.array(poses), SETTINGS.same_pose) if row >= known
-    ]
+    known = [each.pose for each in best.answers()]
+    merged = np.array(known + [best.problem.to_working(pose) for pose, _ in elsewhere])
+    rows = best.problem.metric.distinct(merged, settings.same_pose)
+    return Found(best, elsewhere=tuple(elsewhere[row - len(known)] for row in rows if row >= len(known)))
 
 
-def _located_poses(small: PreparedCloud, large: PreparedCloud) -> Poses:
+def _located_poses(problem: Problem) -> Poses:
     """Rough poses of the small cloud onto the large one, between their input coordinates, best first."""
+    settings, (small, large) = problem.settings, problem.scans
     rng = np.random.default_rng(small.seed)
-    _, voxel = voxel_downsample_to(small.fine, SETTINGS.locate_points, small.voxel * small.radius)
-    spacing = np.median(large.tree.query(large.subsample[:_SCREENING_SAMPLES], 2)[0][:, 1])
+    voxel = small.radius * voxel_downsample_to(small.fine, settings.locate_points, small.voxel)[1]
+    spacing = np.median(large.tree.query(large.to_input(large.subsample[:_SCREENING_SAMPLES]), 2)[0][:, 1])
     if spacing > _MAX_SPARSENESS * voxel:
         return np.empty((0, 4, 4))
-    local = apply_pose(invert_pose(large.frame), large.raw)
-    local = local[np.abs(local).max(axis=1) <= np.abs(large.fine).max() + large.radius]
-    points, voxel = voxel_downsample_to(local, SETTINGS.locate_max_points, voxel)
+    local = apply_pose(invert_pose(large.frame), large.points)
+    local = local[np.abs(local).max(axis=1) <= (np.abs(large.fine).max() + 1) * large.radius]
+    points, voxel = voxel_downsample_to(local, settings.max_raw_points, voxel)
     scene, tree = _with_normals(rng.permutation(points) / voxel)
-    model, _ = _with_normals(rng.permutation(voxel_downsample_to(small.fine, SETTINGS.locate_points, voxel)[0]) / voxel)
-    if len(model.points) < _NORMAL_NEIGHBOURS:
+    points, _ = voxel_downsample_to(small.radius * small.fine, settings.locate_points, voxel)
+    if len(points) < _NORMAL_NEIGHBOURS:
         return np.empty((0, 4, 4))
+    model, _ = _with_normals(rng.permutation(points) / voxel)
 
-    poses, votes = _vote_by_tiles(model, scene, tree)
-    poses = invert_pose(poses[np.argsort(-votes, kind="stable")[: SETTINGS.locate_screened]])
+    poses, votes = _vote_by_tiles(model, scene, tree, settings)
+    poses = invert_pose(poses[np.argsort(-votes, kind="stable")[: settings.locate_screened]])
     poses = poses[np.argsort(-_agreement(model, scene, tree, poses), kind="stable")]
     poses[:, :3, 3] *= voxel
     return large.frame @ poses @ invert_pose(small.frame)
@@ -114,11 +94,13 @@ def _with_normals(points: Points) -> tuple[OrientedPoints, KDTree]:
     return OrientedPoints(points, fit_planes(points, np.concatenate(list(parts)))[0]), tree
 
 
-def _vote_by_tiles(model: OrientedPoints, scene: OrientedPoints, tree: KDTree) -> tuple[Poses, NDArray[np.float64]]:
+def _vote_by_tiles(
+    model: OrientedPoints, scene: OrientedPoints, tree: KDTree, settings: Settings
+) -> tuple[Poses, NDArray[np.float64]]:
     """Poses of the scene onto the model, and their votes. Lengths are in voxels."""
-    step = SETTINGS.ppf_distance_step
+    step = settings.voting_step
     table, reach = PairTable(model, len(model.points), len(model.points), step), DISTANCE_BINS * step
-    references = scene.points[: max(tree.n // SETTINGS.locate_reference_stride, SETTINGS.locate_min_references)]
+    references = scene.points[: max(tree.n // settings.locate_reference_stride, settings.locate_min_references)]
     tiles, tile_of = np.unique(references // reach, axis=0, return_inverse=True)
 
     def vote(tile: int) -> tuple[Poses, NDArray[np.float64]]:
@@ -135,7 +117,7 @@ def _agreement(model: OrientedPoints, scene: OrientedPoints, tree: KDTree, poses
     """How much of the model each pose lays on the scene. Points with a rare normal count for more."""
     points, normals = model.points[:_SCREENING_SAMPLES], model.normals[:_SCREENING_SAMPLES]
     rarity = 1 / np.sqrt(((normals @ normals.T) ** 16).sum(axis=1))
-    turned = poses[:, :3, :3].mT
-    distances, rows = tree.query(points @ turned + poses[:, None, :3, 3], distance_upper_bound=1.5)
-    cosines = np.vecdot(normals @ turned, scene.normals[rows.clip(max=tree.n - 1)])
+    transposed = poses[:, :3, :3].mT
+    distances, rows = tree.query(points @ transposed + poses[:, None, :3, 3], distance_upper_bound=1.5)
+    cosines = np.vecdot(normals @ transposed, scene.normals[rows.clip(max=tree.n - 1)])
     return (np.exp(-np.square(distances) / 2) * cosines**4) @ rarity

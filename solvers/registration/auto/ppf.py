@@ -14,10 +14,6 @@ from numpy.typing import NDArray
 
 from alignlab.core.jit import jit
 from alignlab.core.poses import Points, Poses, make_pose
-from alignlab.solvers.registration.auto.settings import SETTINGS
-from alignlab.solvers.registration.geometry.correspondences import nearest_rows
-from alignlab.solvers.registration.geometry.downsample import voxel_downsample_to
-from alignlab.solvers.registration.geometry.surface import Surface
 
 # The layout of the hash table. Numba compiles these in, and its cache would miss a change made in another file.
 DISTANCE_BINS = 20
@@ -29,6 +25,8 @@ _CIRCLE_STEPS = 32
 _SPHERE_STEPS = 8
 # Added to the size of a bucket, so that one chance pair with a unique feature does not decide.
 _PRIOR = 4
+# Coplanar pairs fill huge buckets and say little about the pose, so only this many of a bucket get a vote.
+_MAX_VOTES = 32
 
 
 def _azimuth_table() -> NDArray[np.uint8]:
@@ -53,23 +51,6 @@ _KEYS = DISTANCE_BINS * 2 * DISTANCE_BINS * _DIRECTIONS
 class OrientedPoints(NamedTuple):
     points: Points
     normals: Points
-
-
-def ppf_poses(moving: Surface, fixed: Surface, points: int, reference_points: int, *, mirrored: bool = False) -> Poses:
-    """Voting among about that many evenly spread points. Two poses a reference point, in order of falling votes."""
-    moving_voxels, voxel = voxel_downsample_to(moving.points, points, moving.spacing / 2)
-    fixed_voxels, fixed_voxel = voxel_downsample_to(fixed.points, 2 * points, voxel)
-    step = SETTINGS.ppf_distance_step * max(fixed_voxel, moving.spacing, fixed.spacing)
-    table = PairTable(_nearest_points(fixed, fixed_voxels), len(fixed_voxels), len(fixed_voxels), step)
-    poses, votes = table.vote(
-        _nearest_points(moving, moving_voxels), slice(reference_points), points, peaks=1, mirrored=mirrored
-    )
-    return poses[np.argsort(-votes, kind="stable")]
-
-
-def _nearest_points(surface: Surface, queries: Points) -> OrientedPoints:
-    rows = np.unique(nearest_rows(surface, queries))
-    return OrientedPoints(surface.points[rows[rows >= 0]], surface.normals[rows[rows >= 0]])
 
 
 class PairTable:
@@ -102,7 +83,7 @@ class PairTable:
         # For each peak: its votes, the matched origin, and the angle in bins.
         found = np.zeros((len(origins), peaks, 3))
         accumulator = np.zeros((len(self._origins), _ANGLE_BINS), dtype=np.float32)
-        _vote(keys, azimuths, self._starts, self._pairs, SETTINGS.ppf_max_votes_per_pair, accumulator, found)
+        _vote(keys, azimuths, self._starts, self._pairs, accumulator, found)
 
         votes, matches, angles = found[..., 0], found[..., 1].astype(int), found[..., 2] * 2 * np.pi / _ANGLE_BINS
         about_normal = np.zeros((*angles.shape, 3, 3))
@@ -199,7 +180,6 @@ def _vote(
     azimuths: np.ndarray,
     starts: np.ndarray,
     pairs: np.ndarray,
-    max_votes: int,
     accumulator: np.ndarray,
     found: np.ndarray,
 ) -> None:
@@ -212,10 +192,10 @@ def _vote(
             if key == _KEYS or size == 0:
                 continue
             weight, azimuth = np.float32(1 / np.sqrt(size + _PRIOR)), np.int32(azimuths[reference, row])
-            count = min(size, max_votes)
+            count = min(size, _MAX_VOTES)
             # The points are in random order, so any stretch of a bucket is a random sample.
             if size > count:
-                start += (row + reference) * max_votes % (size - count + 1)
+                start += (row + reference) * _MAX_VOTES % (size - count + 1)
             for place in range(start, start + count):
                 packed = pairs[np.uint32(place)]
                 # The low bits become the difference of the azimuths; the high bits keep the matched point.

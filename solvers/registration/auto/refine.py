@@ -1,4 +1,4 @@
-"""Refinement of a pose that is right to within a few spacings: on the working points, fine voxels, then raw points."""
+"""Refinement of a pose that is right to within a few spacings: on the levels, on fine voxels, then on raw points."""
 
 from functools import partial
 
@@ -8,104 +8,136 @@ from numpy.typing import NDArray
 
 from alignlab.core.poses import Points, Pose, apply_pose, invert_pose
 from alignlab.core.threads import threaded_map
-from alignlab.solvers.registration.auto.hypotheses import Hypothesis, verify_closely
-from alignlab.solvers.registration.auto.preprocess import Pair
-from alignlab.solvers.registration.auto.propose import variances_agree
-from alignlab.solvers.registration.auto.refine_raw import RawRefiner
-from alignlab.solvers.registration.auto.settings import SETTINGS
+from alignlab.solvers.registration.auto.hypotheses import Hypothesis
+from alignlab.solvers.registration.auto.learned.verifier import LearnedVerifier
+from alignlab.solvers.registration.auto.problem import Problem
+from alignlab.solvers.registration.auto.propose import variance_gap
+from alignlab.solvers.registration.auto.settings import IcpSchedule
+from alignlab.solvers.registration.auto.surface_fit import SurfaceFit
 from alignlab.solvers.registration.geometry.correspondences import find_correspondences, nearest_rows
-from alignlab.solvers.registration.geometry.point_to_plane import robust_icp
-from alignlab.solvers.registration.geometry.surface import Surface
+from alignlab.solvers.registration.geometry.softassign import softassign
+from alignlab.solvers.registration.geometry.surfels import Surfels
 
 
-def refine_pose(pair: Pair, hypothesis: Hypothesis) -> Pose:
-    """The refined input pose: point to point where the clouds share points, and point to plane otherwise."""
-    raw = RawRefiner(pair)
+def refine_pose(problem: Problem, hypothesis: Hypothesis) -> Pose:
+    """The refined input pose: point to point where the clouds share points, and point to surface otherwise."""
+    settings, raw = problem.settings, onto_denser(problem)
     noise: float | None
-    if _may_share_points(pair, hypothesis):
-        pose, noise = hypothesis.pose, SETTINGS.shared_point_noise * pair.spacing * pair.unit
+    if _may_share_points(problem, hypothesis):
+        pose, noise = hypothesis.pose, settings.shared_point_noise * problem.spacing * problem.unit
     else:
-        pose = _refine_on_fine_voxels(pair, refine_on_working_points(pair, hypothesis.pose))
-        pose = hypothesis.pose if _has_drifted(pair, hypothesis, pose) else pose
-        noise = raw.shared_point_noise(pair.to_input(pose))
-    before = pair.to_input(pose)
-    after = raw.match_shared_points(before, noise) if noise else raw.fit_local_planes(before)
+        pose = _refine_on_fine_voxels(problem, refine_on_levels(problem, hypothesis.pose))
+        pose = hypothesis.pose if _has_drifted(problem, hypothesis, pose) else pose
+        noise = _shared_point_noise(raw, problem.to_input(pose))
+    before = problem.to_input(pose)
+    if noise and settings.runs("softassign"):
+        sparse, dense = raw.scans
+        after = raw.oriented(softassign(sparse.to_input(sparse.subsample), dense.tree, raw.oriented(before), noise))
+    else:
+        after = _refine_on_patches(raw, before)
     # The points of two regular grids can coincide at a slightly wrong pose, which moves the surfaces apart.
-    limit = SETTINGS.max_residual_growth * _mean_squared_residual(pair, pose)
-    return after if _mean_squared_residual(pair, pair.to_working(after)) <= limit else before
+    limit = settings.max_residual_growth * _mean_squared_residual(problem, pose)
+    return after if _mean_squared_residual(problem, problem.to_working(after)) <= limit else before
 
 
-def refine_on_working_points(pair: Pair, pose: Pose, *, freeze_degenerate: bool = False) -> Pose:
-    """Robust ICP on a working pose, with a kernel scale that adapts to the noise."""
-    scale = SETTINGS.refine_first_kernel_scale * pair.spacing
-    for _ in range(SETTINGS.refine_kernel_updates):
-        (pose,) = robust_icp(
-            pair.moving,
-            pair.fixed,
-            pose[None],
-            kernel_scales=[scale] * SETTINGS.refine_iterations,
-            samples=SETTINGS.refine_samples,
-            degeneracy_threshold=SETTINGS.degeneracy_threshold if freeze_degenerate else 0.0,
-        )
-        if (residuals := _overlap_residuals(pair, pose)).size:
-            scale = float(np.clip(SETTINGS.refine_kernel_scale * np.median(residuals), scale / 4, pair.spacing))
+def onto_denser(problem: Problem) -> Problem:
+    """Raw points are matched from the cloud that has fewer to the one that has more."""
+    return problem.onto(max(problem.target, problem.source, key=lambda scan: len(scan.points)))
+
+
+def refine_on_levels(problem: Problem, pose: Pose, *, freeze_degenerate: bool = False) -> Pose:
+    """Robust ICP on a working pose: at the search's last kernel scale, and then at one that follows the noise."""
+    settings = problem.settings
+    scale = settings.fine_icp.kernel_scales[-1]
+    for _ in range(2):
+        schedule = IcpSchedule((scale,) * settings.refine_iterations, settings.verification_samples)
+        (pose,) = problem.icp(pose[None], schedule, freeze_degenerate=freeze_degenerate)
+        if (residuals := _overlap_residuals(problem, pose)).size:
+            scale = float(np.clip(settings.kernel_medians * np.median(residuals) / problem.spacing, scale / 4, 1))
     return pose
 
 
-def _may_share_points(pair: Pair, hypothesis: Hypothesis) -> bool:
+def _may_share_points(problem: Problem, hypothesis: Hypothesis) -> bool:
+    settings = problem.settings
     # The shared-point test assumes a surface. Of clouds that fill a volume, equal variances are the only sign.
-    fills_volume = np.median(pair.moving.roughness) > SETTINGS.volume_roughness * pair.spacing
-    return pair.is_full_resolution and bool(
-        hypothesis.shared_z >= SETTINGS.refine_shared_z or (fills_volume and variances_agree(pair))
-    )
+    fills_volume = np.median(problem.moving.roughness) > settings.volume_roughness * problem.spacing
+    is_copy = fills_volume and variance_gap(problem) <= settings.same_variance
+    return problem.is_full_resolution and bool(hypothesis.shared_z >= settings.refine_shared_z or is_copy)
 
 
-def _has_drifted(pair: Pair, start: Hypothesis, pose: Pose) -> bool:
+def _shared_point_noise(problem: Problem, pose: Pose) -> float | None:
+    """The median distance between shared points, if most points in the overlap pass Lowe's ratio test; else None."""
+    settings, (sparse, dense) = problem.settings, problem.scans
+    max_distance = settings.max_match_distance * problem.spacing * problem.unit
+    samples = apply_pose(problem.oriented(pose), sparse.to_input(sparse.subsample))
+    nearest, second = dense.tree.query(samples, 2, distance_upper_bound=max_distance)[0].T
+    shared = nearest[(nearest <= settings.shared_distance_ratio * second) & np.isfinite(second)]
+    if 2 * len(shared) <= np.isfinite(second).sum():
+        return None
+    return max(float(np.median(shared)), np.finfo(float).eps * max_distance)
+
+
+def _has_drifted(problem: Problem, start: Hypothesis, pose: Pose) -> bool:
     """A slight warp of a small overlap can tilt the whole cloud. ICP follows it; the verifier sees the rest too."""
-    is_short = pair.distance(pose, start.pose) < SETTINGS.unchecked_motion * pair.spacing
-    if is_short or start.overlaps.max() > SETTINGS.small_overlap:
+    settings = problem.settings
+    is_short = problem.distance(pose, start.pose) < settings.unchecked_motion * problem.spacing
+    if is_short or max(start.overlaps) > 0.5 or not settings.runs("drift_check"):
         return False
-    before, after = verify_closely(pair, np.array([start.pose, pose]))
+    before, after = LearnedVerifier(problem, closely=True).verify(np.array([start.pose, pose]))
     return after.logit < before.logit
 
 
-def _refine_on_fine_voxels(pair: Pair, pose: Pose) -> Pose:
-    """Generalised ICP on a working pose, where both clouds have clearly more points than the search has used."""
-    small, large = pair.small.fine / pair.unit, pair.large.fine / pair.unit
-    if not SETTINGS.gicp_min_points <= len(pair.moving.points) <= len(small) / 2 <= len(large):
+def _refine_on_fine_voxels(problem: Problem, pose: Pose) -> Pose:
+    """Generalised ICP on a working pose, where both clouds have clearly more points than their levels."""
+    settings, max_distance = problem.settings, problem.settings.max_match_distance * problem.spacing
+    small, large = (scan.fine * (scan.radius / problem.unit) for scan in problem.scans)
+    # The library's cost takes no further residuals.
+    if problem.residuals or not len(problem.moving.points) <= len(small) / 2 <= len(large) or not settings.runs("gicp"):
         return pose
     # Only the overlap takes part, so the rest is left out before its covariances are estimated.
-    parts = [_near(pair.fixed, small, pose, pair.spacing), _near(pair.moving, large, invert_pose(pose), pair.spacing)]
-    if min(map(len, parts)) < SETTINGS.gicp_min_points:
+    parts = [
+        _near(problem.fixed, small, pose, max_distance),
+        _near(problem.moving, large, invert_pose(pose), max_distance),
+    ]
+    if min(map(len, parts)) < settings.min_points:
         return pose
-    preprocess = partial(small_gicp.preprocess_points, downsampling_resolution=SETTINGS.gicp_voxel * pair.spacing)
+    preprocess = partial(small_gicp.preprocess_points, downsampling_resolution=settings.gicp_voxel * problem.spacing)
     (moving, _), (fixed, tree) = threaded_map(preprocess, parts)
-    found = small_gicp.align(
-        fixed,
-        moving,
-        tree,
-        pose,
-        max_correspondence_distance=SETTINGS.gicp_max_distance * pair.spacing,
-        max_iterations=SETTINGS.gicp_iterations,
-    ).T_target_source
+    reach, iterations = settings.gicp_max_distance * problem.spacing, settings.gicp_iterations
+    found = small_gicp.align(fixed, moving, tree, pose, max_correspondence_distance=reach, max_iterations=iterations)
     # A longer motion has slid along the surface, or diverged.
-    return np.array(found) if pair.distance(found, pose) < SETTINGS.gicp_max_motion * pair.spacing else pose
+    return np.array(found.T_target_source) if problem.distance(found.T_target_source, pose) < max_distance else pose
 
 
-def _near(surface: Surface, points: Points, pose: Pose, spacing: float) -> Points:
-    """The points that the pose brings close to the surface."""
+def _refine_on_patches(problem: Problem, pose: Pose) -> Pose:
+    """An input pose fitted at full resolution, where the clouds are dense and clean enough to gain by it."""
+    settings, (sparse, dense) = problem.settings, problem.scans
+    if len(dense.points) < settings.raw_points_per_voxel * len(dense.fine) or not settings.runs("raw_fit"):
+        return pose
+    count = int(np.clip(len(sparse.points) / 100, settings.subsample_points, settings.exact_points))
+    fit = SurfaceFit.at(problem, sparse.sample(count), problem.to_working(pose))
+    is_rough = fit.deviation * problem.unit > settings.max_raw_deviation * problem.surface.resolution
+    if is_rough or fit.is_fitted.sum() < settings.min_points:
+        return pose
+    return problem.to_input(fit.refitted(settings.free_information / 2).refitted(settings.free_information / 2).pose)
+
+
+def _near(surfels: Surfels, points: Points, pose: Pose, max_distance: float) -> Points:
+    """The points that the pose brings close to the surfels."""
     moved = apply_pose(pose, points)
-    rows = nearest_rows(surface, moved)
-    offsets = surface.points[rows] - moved
-    return points[(rows >= 0) & (np.vecdot(offsets, offsets) < (SETTINGS.gicp_margin * spacing) ** 2)]
+    rows = nearest_rows(surfels, moved)
+    offsets = surfels.points[rows] - moved
+    return points[(rows >= 0) & (np.vecdot(offsets, offsets) < max_distance**2)]
 
 
-def _overlap_residuals(pair: Pair, pose: Pose) -> NDArray[np.float32]:
+def _overlap_residuals(problem: Problem, pose: Pose) -> NDArray[np.float32]:
     """The point-to-plane residuals of the sample points that are within one spacing of the other cloud."""
-    found = find_correspondences(pair.moving, pair.fixed, pose[None], samples=SETTINGS.refine_samples)
-    return np.abs(found.residuals[(found.rows >= 0) & (np.hypot(found.residuals, found.tangential) < pair.spacing)])
+    found = find_correspondences(
+        problem.moving, problem.fixed, pose[None], samples=problem.settings.verification_samples
+    )
+    return np.abs(found.residuals[found.within(problem.spacing)])
 
 
-def _mean_squared_residual(pair: Pair, pose: Pose) -> float:
-    residuals = _overlap_residuals(pair, pose)
+def _mean_squared_residual(problem: Problem, pose: Pose) -> float:
+    residuals = _overlap_residuals(problem, pose)
     return float(np.square(residuals).mean()) if residuals.size else np.inf

@@ -1,12 +1,14 @@
-"""Every constant that `auto` can be tuned by, in the order of the stages that use them."""
+"""The stages of `auto` that can be left out, and the constants that it can be tuned by."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar
+
+from alignlab.core.errors import unknown_name
 
 
 @dataclass(frozen=True)
 class IcpSchedule:
-    """The arguments of `robust_icp`, with one kernel scale for each iteration, in spacings."""
+    """One kernel scale for each iteration, and how many points take part. See `point_to_plane` for the rest."""
 
     kernel_scales: tuple[float, ...]
     samples: int
@@ -14,20 +16,22 @@ class IcpSchedule:
     two_way: bool = True
 
 
-class PpfLevel(NamedTuple):
+@dataclass(frozen=True)
+class VotingPass:
     """One pass of point-pair-feature voting. The counts of points are for a cloud of the smaller one's size.
 
     Attributes:
         origins, partners: The hash table holds the pairs between this many points and that many.
         resolution: Distances are binned at the spacing that this many points would have.
-        references: Which of the moving cloud's keypoints collect votes.
+        first_reference, last_reference: Which of the moving cloud's keypoints collect votes.
         screened, verified: How many of the poses get coarse ICP, and how many of those get fine ICP and verification.
     """
 
     origins: int
     partners: int
     resolution: int
-    references: range
+    first_reference: int
+    last_reference: int
     screened: int
     verified: int
 
@@ -36,242 +40,202 @@ class PpfLevel(NamedTuple):
 class Settings:
     """No length is absolute, so one setting serves clouds of any size and unit.
 
-    Units, given after each value that is not a count:
-        radii: RMS radii of the smaller cloud, or of the cloud in question.
-        spacings: Distances between neighbouring points after downsampling; see `Pair.spacing`.
-        conflict: The conflict ratio, from 0 to 1; see `conflict_ratios`.
-        overlap: The fraction of a cloud that lies on the other.
-        logit: The verifier's log odds.
-        z: Standard errors.
+    A value that is not a count has its unit beside it:
+        radii, spacings: The moving scan's RMS radius, and `Problem.spacing`.
+        deviations, z: Standard deviations of the stable points' residuals, and standard errors.
+        conflict, overlap: The conflict ratio of `learned.evidence`, and the fraction of a cloud that lies on the other.
+        information: An eigenvalue of `Motions.eigenmotions`.
+        logit, chance: The verifier's log odds, and a probability.
 
-    A comment that begins "Data:" gives the measurement behind a value. The rest were set by hand, on ModelNet40's
-    training and validation shapes, `scans`, ICL-NUIM and the three tuning scenes of 3DMatch. The verifier and the
-    confidence are fitted to the evidence that these settings give: after changing one, run
-    `python -m benchmarks.train_verifier`.
+    A comment that begins "Data:" gives the measurement behind a value, and each heading names the data on which the
+    others below it were set by hand. The verifier is fitted to the evidence that these settings give: after changing
+    a default, run `benchmarks.scoreboard` and `benchmarks.train_verifier`.
     """
 
-    # Preprocessing: each cloud
+    STAGES: ClassVar[dict[str, str]] = {
+        "visibility": "Free space, and the side from which a surface was seen",
+        "axes": "Proposals from the principal axes of two whole shapes",
+        "axis_swaps": "The 24 ways to put axes onto axes, for any two clouds",
+        "angle_scan": "The scan of the angle about an axis of symmetry",
+        "symmetries": "Proposals for symmetries of order 3 to 10",
+        "voting": "The first pass of voting",
+        "later_passes": "The second and third",
+        "second_icp": "Further ICP for the best poses of sparse clouds",
+        "flips": "The best pose rotated by 180 degrees",
+        "long_slides": "The best pose moved along its weakest motions",
+        "short_slides": "The same by a little, where no pose is confident",
+        "locate": "The search for a small cloud all over a large one",
+        "shared_points": "The test for clouds that hold the same points",
+        "likeliest": "The choice by likelihood between two samples of one shape",
+        "close_look": "The regressions that give the confidence",
+        "scale_check": "The check for a slight error of scale",
+        "units_check": "The search in other units, after a failure",
+        "mirror_check": "The search for a mirror image",
+        "gicp": "Generalised ICP on the fine voxels",
+        "drift_check": "Undoing a refinement that the verifier dislikes",
+        "softassign": "Matching shared points one to one",
+        "raw_fit": "The last fit of dense clouds, on their raw points",
+        "stable_part": "Refitting two clouds to what has not changed",
+        "thin_walls": "Treating a cloud of thin walls as a surface",
+        "exact": "All of registration by exact distances",
+        "other_faces": "Proposals on the other faces of thin walls",
+        "quarter_rotations": "The best pose on a surface, rotated by right angles",
+        "sweeps": "The same, swept along the motions that its faces leave open",
+        "changes": "Fitting to the unchanged side of a scan on a surface",
+        "side_refits": "Fitting the best sides again",
+        "side_search": "A new search with that side alone",
+        "centring": "Centring a pose between the stops of its outline",
+        "clutter": "Cropping a scan to what lies near the surface",
+    }
+
+    without: tuple[str, ...] = ()  # names of `STAGES`
+
+    # Preprocessing; on ModelNet40's training and validation shapes, `scans`, ICL-NUIM and the tuning scenes of 3DMatch
     max_raw_points: int = 400_000
     subsample_points: int = 3_000
-    outlier_distance: float = 5  # times the 90th percentile of the distances from the centre
+    outlier_distance: float = 5.0  # times the usual distance from the centre, or from a point's neighbours
     fine_points: int = 20_000
     min_fine_voxel: float = 0.012  # radii
-
-    # Preprocessing: the pair
-    working_points: int = 3_500
-    # The larger cloud keeps more points, so that a small one can be found in it.
-    larger_working_points: int = 14_000
-    finer_levels: int = 4  # each with twice the points of the last
-    min_working_voxel: float = 0.02  # radii
-    # Data: estimated viewpoints see over 0.7 of a room fragment.
-    min_visible: float = 0.65  # of the surface; with less, a cloud is no single scan
+    level_points: int = 3_500
+    min_level_voxel: float = 0.02  # radii
     normal_neighbours: int = 12
-    isolation_limit: float = 5  # median neighbourhood radii
-    # If downsampling leaves this much, the working points are in effect the user's own.
-    full_resolution_fraction: float = 0.8  # of the distinct points
-    # Above this, downsampling the larger cloud as a whole loses detail that the smaller has.
-    wide_size_ratio: float = 4  # larger radius over smaller
+    # Data: estimated viewpoints see over 0.7 of a room fragment, and about half of a whole model.
+    min_visible: float = 0.65  # of the surface, for a cloud to be a single view
+    # Data: of 0, 0.5 and 1, this found most poses on 3DLoMatch.
+    keypoint_exponent: float = 0.5  # of distinctiveness, for the chance that a point votes
+    keypoints: int = 400
+    full_resolution_fraction: float = 0.8  # of the distinct points, for a level to be in effect the cloud itself
+    wide_size_ratio: float = 4.0  # of the radii, above which the larger cloud is cropped
 
-    # The initial guess
-    guess_icp: IcpSchedule = IcpSchedule((3, 2, 1.5, 1, 1, 0.7, 0.5, 0.5), samples=400)
-    # Data: errors in the normals alone give eigenvalues of up to 0.01.
-    degeneracy_threshold: float = 0.01  # of the correspondences' total weight
-    # A guess was nearly right if ICP moves it less than this.
-    max_guess_motion: float = 0.3  # radii
-    # Between unrelated clouds, ICP drifts further than this.
-    trusted_guess_motion: float = 0.1  # radii
-    min_guess_overlap: float = 0.1  # overlap
-    # That the clouds fit where they started is evidence too, so the guess may trail the best pose by this much.
-    guess_prior: float = 5  # logit
-    max_guess_conflict: float = 0.25  # conflict
+    # The start; on the same
+    guess_icp: IcpSchedule = IcpSchedule((3.0, 2.0, 1.5, 1.0, 1.0, 0.7, 0.5, 0.5), 400)  # spacings
+    estimate_icp: IcpSchedule = IcpSchedule((4.0, 3.0, 2.0, 1.5, 1.0, 0.7, 0.5), 250, 0.03)  # spacings
+    # Data: errors in the normals alone give up to this.
+    degenerate_information: float = 0.01  # information, below which a guess does not move
+    max_guess_motion: float = 0.3  # radii; ICP moves a guess that was nearly right by less
+    trusted_guess_motion: float = 0.1  # radii; between unrelated clouds, ICP drifts further
+    min_overlap: float = 0.08  # overlap
+    guess_prior: float = 5.0  # logit, for fitting where the clouds started
+    max_conflict: float = 0.25  # conflict
 
-    # Proposals from principal axes
-    # The variances of two copies of one cloud agree to the first, and of two samples of one shape to the second.
-    same_variance: float = 0.03  # relative difference
-    similar_variance: float = 0.2  # relative difference
-    # Two axes whose variances are this close are not determined by the covariance.
-    equal_variance_ratio: float = 1.2  # larger variance over smaller
-    angle_scan_step: float = 0.4  # spacings, at one radius from the axis
-    angle_scan_samples: int = 128
-    # Every rotational symmetry up to order 10 includes one of these orders, or the order 2 that is always tried.
-    symmetry_orders: tuple[int, ...] = (3, 4, 5, 7)
-
-    # Proposals from point pair features
+    # Proposals; on the same
+    same_variance: float = 0.03  # relative difference of the variances of two copies of one cloud
+    similar_variance: float = 0.2  # the same, of two samples of one shape, or of two axes that cannot be told apart
+    angle_step: float = 0.4  # spacings, at one radius from the axis
     # Data: on 3DLoMatch, many small passes find more than one large one, and oriented normals gain nothing.
-    ppf_levels: tuple[PpfLevel, ...] = (
-        PpfLevel(600, 700, 700, range(70), screened=150, verified=10),
-        PpfLevel(700, 1_800, 1_200, range(70, 270), screened=400, verified=20),
-        PpfLevel(900, 900, 500, range(270, 550), screened=400, verified=20),
+    voting_passes: tuple[VotingPass, ...] = (
+        VotingPass(600, 700, 700, 0, 70, screened=150, verified=10),
+        VotingPass(700, 1_800, 1_200, 70, 270, screened=400, verified=20),
+        VotingPass(900, 900, 500, 270, 550, screened=400, verified=20),
     )
-    ppf_peaks: int = 2  # for each sign of a reference point's normal
-    ppf_distance_step: float = 0.8  # spacings of the points that vote
-    ppf_max_table_growth: float = 4  # for a fixed cloud with more points than the moving one
-    # Coplanar pairs fill huge buckets and say little about the pose, so only this many of a bucket get a vote.
-    ppf_max_votes_per_pair: int = 32
-
-    # Proposals near the best hypothesis
-    slide_directions: int = 3
-    slide_samples: int = 1_000
-    slide_kernel_scale: float = 0.5  # spacings
+    voting_peaks: int = 2  # for each sign of a reference point's normal
+    voting_step: float = 0.8  # spacings of the points that vote
     long_slide: float = 0.3  # radii
     short_slide: float = 0.12  # radii
     reoptimised_hypotheses: int = 6
-
-    # Local optimisation of proposals
-    coarse_icp: IcpSchedule = IcpSchedule((2, 1.3, 1, 0.7, 0.5), samples=160, point_to_point_weight=0.01, two_way=False)
-    fine_icp: IcpSchedule = IcpSchedule((1, 0.7, 0.5, 0.5), samples=500, point_to_point_weight=0.02)
-    # Poses closer than this are one answer.
-    same_pose: float = 0.15  # radii
-    # Poses closer than this join the same surfaces, and differ only in precision.
-    same_place: float = 0.4  # radii
-
-    # Verification
-    rough_screening_samples: int = 100
-    screening_samples: int = 200
-    verification_samples: int = 1_500
-    # The residual that even smooth surfaces are allowed.
-    min_tolerance: float = 0.25  # spacings
-    # How far a point's tangent plane extends; beyond it, the surface has ended.
-    plane_extent: float = 1.5  # local spacings
-    # Nearer than this to a surface, free space says nothing.
-    free_margin: float = 1.5  # spacings
-    full_overlap: float = 0.9  # overlap, of both clouds
-    # Data: of 400 resampled training shapes of ModelNet40, this takes the `sure` from 188 to 250, none of them wrong.
-    likelihood_weight: float = 20  # logit, for each unit of mean log-likelihood between fully overlapping poses
-
-    # Verification: distinctiveness, which compares each point with a sample of its own cloud
-    distinctiveness_samples: int = 256
-    parallel_tolerance: float = 0.08  # squared sine between normals
-    coplanar_tolerance: float = 1.5  # spacings
-    min_frequency: float = 0.04  # fraction of the sample; caps the weight of the rarest points
-    # Data: with an exponent of 1 for coplanarity, this best separated true from false poses on scans of rooms with
-    # little overlap.
-    parallel_exponent: float = 1.5
-    # Data: of 0, 0.5 and 1, this found most poses on 3DLoMatch.
-    keypoint_exponent: float = 0.5  # of distinctiveness, for the chance that a point votes
-
-    # Verification: shared points
-    shared_point_samples: int = 1_024
-    # How close two points must be to count as one, along the surface and along its normal.
-    shared_tangential_deviation: float = 0.3  # spacings
-    shared_normal_deviation: float = 0.7  # spacings
-    # Each pair of neighbours, by rank, gives one null sample. All are about one spacing away.
-    null_sample_neighbours: tuple[tuple[int, int], ...] = ((3, 2), (2, 4))
-    # A pose under which every sample point coincides this well gets at least `exact_z`, however few the points.
-    exact_coincidence: float = 0.99  # from 0 to 1
-    exact_z: float = 10  # z
-    # Data: without shared points the statistic stays within about 3.
-    shared_z: float = 5  # z
-    max_shared_conflict: float = 0.2  # conflict
-    # A pose with this fraction of the best shared-point statistic is a twentieth as likely.
-    competing_shared_fraction: float = 0.7
-
-    # The verdict
-    stop_confidence: float = 0.99
-    # Data: on held-out tuning rooms, 1.4% of the poses over 0.9 are wrong, and 0.9% of those over this.
-    sure_confidence: float = 0.95
-    # Below this chance that any of the hypotheses is right, the registration has failed.
-    failed_confidence: float = 0.6
-    # An alternative is listed if it is at least this likely, relative to the best pose.
-    alternative_odds: float = 0.05
-    # A cube has 24 poses.
-    max_alternatives: int = 23
-    # Two poses under which whole clouds cover each other are a symmetry, if their conflicts are this close.
-    conflict_margin: float = 0.02  # conflict
-    # Wider, because matching shared points avoids the conflict that comes from sampling one surface twice.
-    shared_conflict_margin: float = 0.04  # conflict
-    # A motion is free if less than this part of its mean square is across the surfaces.
-    free_stiffness: float = 0.004
-
-    # Mirror images
-    # A full overlap with so little conflict is not checked for a mirror image.
-    mirror_free_conflict: float = 0.1  # conflict
-    mirror_conflict_lead: float = 0.05  # conflict
-
-    # Scale
-    # Two scans of one thing, in one unit, differ by up to this.
-    scan_size_ratio: float = 2  # larger radius over smaller
-    unit_factors_tried: int = 3
-    # Voting tolerates about half of this step.
-    scale_step: float = 1.14  # ratio
-    scale_steps: int = 5  # each way from the ratio of the radii
-    scale_kernel_scales: tuple[float, ...] = (1.5, 1, 0.7, 0.5, 0.5, 0.5)  # spacings
-    stop_scale_logit: float = 6  # logit
-    scale_samples: int = 1_500
-    # A fitted scale is reported if it is this far from 1, and its fit leads by this much.
-    # Data: the best scale between two fused fragments of one room is over 2% off for one pair in seven. This reports
-    # a quarter of those, and most pairs that have been enlarged by 3%.
-    min_scale_error: float = 0.02
-    min_scale_lead: float = 1.5  # logit
-    scale_gain_weight: float = 10  # logit, for removing the whole residual
-
-    # A small cloud in a far larger one
     locate_points: int = 800  # on the small cloud, which sets the voxel of both
-    locate_max_points: int = 400_000  # on the large cloud
     locate_reference_stride: int = 16
     locate_min_references: int = 2_000
     locate_screened: int = 1_500
     locate_places: int = 6
-    # How much of the large cloud is kept around the small one.
-    crop_radius: float = 3  # radii
+    crop_radius: float = 3.0  # radii, of the large cloud around the small one
 
-    # Refinement on the working points
-    refine_samples: int = 1_500
-    refine_kernel_updates: int = 2
-    refine_iterations: int = 3  # for each kernel scale
-    refine_first_kernel_scale: float = 0.5  # spacings
-    refine_kernel_scale: float = 6  # median residuals
-    # The last stage is discarded if it raises the mean squared residual by more than this.
-    max_residual_growth: float = 1.1  # ratio
+    # Verification; on the same
+    coarse_icp: IcpSchedule = IcpSchedule((2.0, 1.3, 1.0, 0.7, 0.5), 160, 0.01, two_way=False)  # spacings
+    fine_icp: IcpSchedule = IcpSchedule((1.0, 0.7, 0.5, 0.5), 500, 0.02)  # spacings
+    screening_samples: int = 200
+    verification_samples: int = 1_500
+    same_pose: float = 0.15  # radii, within which poses are one answer
+    same_place: float = 0.4  # radii, within which they join the same surfaces
+    full_overlap: float = 0.9  # overlap
+    # Data: of 400 resampled training shapes of ModelNet40, this takes the `sure` from 188 to 250, none of them wrong.
+    likelihood_weight: float = 20.0  # logit, for each unit of mean log-likelihood between fully overlapping poses
+    # Data: without shared points the statistic stays within about 3.
+    shared_z: float = 5.0  # z
+    max_shared_conflict: float = 0.2  # conflict
 
-    # Refinement by generalised ICP
-    gicp_min_points: int = 100
+    # The verdict; on the same
+    stop_confidence: float = 0.99  # chance, at which the search ends
+    # Data: on held-out tuning rooms, 1.4% of the poses over 0.9 are wrong, and 0.9% of those over this.
+    sure_confidence: float = 0.95  # chance
+    failed_confidence: float = 0.6  # chance that any hypothesis is right
+    alternative_odds: float = 0.05  # of a listed alternative, against the best pose
+    conflict_margin: float = 0.02  # conflict, within which two poses of whole clouds are a symmetry
+    free_information: float = 0.004  # information
+    mirror_margin: float = 0.05  # conflict, by which a reflection must be better
+
+    # Scale; on the same
+    scan_size_ratio: float = 2.0  # of the radii of two scans of one thing, at most
+    unit_factors_tried: int = 3
+    scale_step: float = 1.14  # ratio, of which voting tolerates about half
+    scale_icp: IcpSchedule = IcpSchedule((1.5, 1.0, 0.7, 0.5, 0.5, 0.5), 1_500)  # spacings
+    stop_scale_logit: float = 6.0  # logit
+    # Data: the best scale between two fused fragments of one room is over 2% off for one pair in seven. These report
+    # a quarter of those, and most pairs that have been enlarged by 3%.
+    min_scale_error: float = 0.02  # relative
+    min_scale_margin: float = 1.5  # logit
+    scale_gain_weight: float = 10.0  # logit, for removing the whole residual
+
+    # Refinement; on the same
+    min_points: int = 100  # in an overlap or a crop, for a fit to be made
+    max_match_distance: float = 2.0  # spacings
+    refine_iterations: int = 3
+    kernel_medians: float = 6.0  # median residuals, for a kernel that follows the noise
     gicp_voxel: float = 0.3  # spacings
     gicp_max_distance: float = 0.7  # spacings
-    gicp_margin: float = 1.8  # spacings from the other cloud
     gicp_iterations: int = 5
-    gicp_max_motion: float = 2  # spacings
-
-    # On a small overlap, a longer motion is undone unless the verifier prefers its result.
-    # Data: of 1,146 pairs of the tuning scenes, that leaves 47 wrong instead of 57.
-    small_overlap: float = 0.5  # overlap
+    # Data: of 1,146 pairs of the tuning scenes, checking longer motions leaves 47 wrong instead of 57.
     unchecked_motion: float = 0.5  # spacings
-
-    # Refinement on the raw points: shared points
-    raw_max_distance: float = 2  # spacings
-    # Lower than `shared_z`, because matching points one to one does little harm where none are shared.
-    refine_shared_z: float = 3  # z
-    # Planes this rough describe no surface: the points fill a volume.
-    volume_roughness: float = 0.3  # spacings
+    refine_shared_z: float = 3.0  # z; low, since matching one to one does little harm where no points are shared
+    volume_roughness: float = 0.3  # spacings, above which the points fill a volume
     shared_point_noise: float = 0.3  # spacings; only the starting value
-    # Lowe's ratio test. On a surface sampled at random, about one point in ten passes it by chance.
+    # Data: on a surface sampled at random, about one point in ten passes this by chance.
     shared_distance_ratio: float = 0.3  # nearest distance over second nearest
-    softassign_candidates: int = 6
-    softassign_searches: int = 2
-    softassign_iterations: int = 4  # for each search
-    sinkhorn_iterations: int = 3  # for each iteration
-    softassign_outlier_distance: float = 3.5  # deviations of the noise
+    raw_points_per_voxel: int = 4  # with so many, a cloud has detail that its fine voxels have lost
+    max_raw_deviation: float = 0.45  # of the raw points' spacing; rougher clouds do not gain from that detail
+    max_residual_growth: float = 1.1  # ratio of mean squares, beyond which the last stage is discarded
 
-    # Refinement on the raw points: local planes
-    # With this many raw points to a fine voxel, a cloud has detail that the voxels have lost.
-    raw_points_per_voxel: int = 4
-    raw_min_stride: int = 100
-    raw_max_samples: int = 50_000
-    raw_normal_neighbours: int = 12
-    raw_min_correspondences: int = 100
-    # Clouds with a larger median residual are too noisy or too warped to gain from that detail.
-    raw_max_residual: float = 0.2  # neighbourhood radii
-    raw_iterations: int = 4
-    raw_kernel_scale: float = 4  # median residuals
+    # Changes between two clouds; on `scans` and the generated parts of `benchmarks/parts.py`
+    min_dense_points: int = 5_000
+    change_test_points: int = 500
+    stable_points: int = 8_000
+    stable_gain: float = 0.7  # of the deviation, which a refit must reach
+    # Data: the unchanged pairs of `scans` show up to 0.05.
+    min_changed: float = 0.08  # of the overlap, from which any gain is enough
+    min_wall_fraction: float = 0.2  # of the neighbourhoods, for a cloud to have thin walls
 
-    # Verifying another method's pose
-    given_pose_icp: IcpSchedule = IcpSchedule((4, 3, 2, 1.5, 1, 0.7, 0.5), samples=250, point_to_point_weight=0.03)
-    # The largest rotation that still counts as refinement.
-    max_local_rotation: float = 0.6  # radians
-    # With more conflict, a pose is not worth refining or comparing with others.
-    max_refined_conflict: float = 0.35  # conflict
-    # An unrefined pose gets the verdict of its local optimum if it is this close to it.
-    max_optimum_distance: float = 0.1  # radii
+    # Exact distances; on those parts, five ModelNet meshes and the bunny
+    exact_points: int = 30_000
+    feature_fraction: float = 0.06  # of the points, on the thin edges and rims that alone fix some motions
+    reach: float = 0.1  # radii, beyond which a point is not on the part at all
+    exact_coarse_icp: IcpSchedule = IcpSchedule((0.15, 0.08, 0.04, 0.02, 0.02), 120)  # radii
+    exact_fine_icp: IcpSchedule = IcpSchedule((0.02, 0.01, 0.005, 0.003, 0.003), 360)  # radii
+    exact_final_icp: IcpSchedule = IcpSchedule((0.001, 0.001, 0.001), 1_500)  # radii
+    exact_resolution: float = 0.001  # radii, within which poses are one
+    exact_ranking_points: int = 1_200
+    exact_ranking_scale: float = 0.003  # radii, since real parts differ from their models by more than the noise
+    exact_rounds: int = 4
+    exact_finalists: int = 10
+    finalist_margin: float = 0.5  # mean loss, to which a misplaced point adds about 5
+    weak_information: float = 0.02  # information, below which a motion is swept, and tried for being free
+    sweep_steps: int = 96
+    wall_probes: tuple[float, ...] = (0.005, 0.015, 0.045, 0.12)  # radii; each finds a wall up to twice as thick
+    view_directions: int = 28
+    min_misplaced: float = 0.02  # of the points, from which changes are looked for
+    side_icp: IcpSchedule = IcpSchedule((0.03, 0.01, 0.003, 0.001, 0.001), 500)  # radii
+    misplaced_weight: float = 30.0  # points on the surface, for each one off it in a side that is still clean
+    min_searched_side: float = 0.2  # of the scan, for a clean side to get a search of its own
+    sure_z: float = 3.0  # z
+    sure_ratio: float = 1.5  # of the points that favour a pose, over those that favour its competitor
+    diffuse_weight: float = 0.3  # of the z of small differences, since an edge fits the noise of points near it
+    outline_weight: float = 1.5  # of the z at an outline, which few points lie at and none crosses by chance
+    precision: float = 5.0  # deviations; the data must rule out every motion that moves a point farther
+    max_deviation: float = 0.02  # radii; up to twice this for a scan that is so noisy
 
+    def __post_init__(self) -> None:
+        if unknown := set(map(str, self.without)) - self.STAGES.keys():
+            raise unknown_name("stage", min(unknown), self.STAGES)
 
-SETTINGS = Settings()
+    def runs(self, stage: str) -> bool:
+        """Callers ask only once the stage has work to do, so an ablation can tell which pairs it bears on."""
+        return stage not in self.without

@@ -1,139 +1,148 @@
-"""The verdict: from the hypotheses' probabilities to `sure`, `ambiguous` or `failed`, with the reason."""
+"""The verdict. Stages give causes as values, and only this file words a reason or makes a result."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from enum import Enum
 
 import numpy as np
 
-from alignlab.core.poses import Pose, apply_pose
-from alignlab.core.registration import FreeDirection, Registration, Verdict
-from alignlab.solvers.registration.auto.confidence import CloseLook, look_closely
-from alignlab.solvers.registration.auto.free_directions import free_directions, one_of_each_family
-from alignlab.solvers.registration.auto.hypotheses import Hypothesis, HypothesisSet
-from alignlab.solvers.registration.auto.initial_guess import Guess, prefers_guess
-from alignlab.solvers.registration.auto.preprocess import Pair, PreparedCloud
-from alignlab.solvers.registration.auto.scale import ScaleFit, fit_scale
-from alignlab.solvers.registration.auto.settings import SETTINGS
-from alignlab.solvers.registration.auto.verifier import probabilities
-
-# A pose in another part of a large cloud, as an input pose, and its log odds.
-Rival = tuple[Pose, float]
+from alignlab.core.number_text import figure_text
+from alignlab.core.poses import Pose, apply_pose, invert_pose
+from alignlab.core.registration import FreeDirection, Registration
+from alignlab.solvers.registration.auto.problem import Problem
+from alignlab.solvers.registration.geometry.axes import CUBE_ROTATIONS
+from alignlab.solvers.registration.geometry.gauss_newton import Array, split_slides_from_spins
 
 
-@dataclass(frozen=True)
-class Decision:
-    """The hypothesis to answer with, and how far to trust it; see `Registration`.
+class Failure(Enum):
+    """Why no pose is an answer."""
 
-    Attributes:
-        scale: The scale that fits the chosen pose best.
-        look: What the confidence rests on, unless shared points or a symmetry settle it.
-    """
+    NO_POSE = "the method found no pose"
+    NO_CONTACT = "the clouds do not touch"
+    TOO_SPARSE = "the larger cloud is too sparse to hold the smaller"
+    UNRELATED = "no pose fits better than unrelated clouds often do; the clouds may not overlap"
+    CONFLICT = "the surfaces do not fit: where they meet, {figure:.0%} of the points lie off the other cloud"
+    OFF_SURFACE = "at best {figure:.0%} of the scan lies on the surface"
+    LOOSE_FIT = "the best pose leaves the scan {length} from the surface, far more than its noise"
+    BEATEN = "a quite different pose fits clearly better; method auto looks for it"
+    NOT_CONVERGED = "a pose nearby fits clearly better; refining may reach it"
+    MIRROR = "the source is a mirror image of the target, and no rotation undoes that; is one axis flipped?"
+    SCALE = "the clouds {differ}: they fit with --scale {figure:.6g}"
 
-    chosen: Hypothesis
-    verdict: Verdict
-    confidence: float
-    scale: ScaleFit
-    look: CloseLook | None
-    reason: str = ""
+
+class Doubt(Enum):
+    """Why a pose that fits is not certain."""
+
+    FREE_MOTION = "the overlap leaves the pose free to {motions}"
+    COMPETITORS = "{others} about as well: the overlap is symmetric or repeats, or is too small to decide"
+    WEAK_EVIDENCE = "this pose fits best, but on too little evidence to be sure"
+    WEAK_GUESS = "the clouds fit about where they started, but on too little evidence to be sure"
+    RUNS_ON = "only {figure:.0%} of the scan lies near the surface, and the rest runs on from it"
+    SCALE = Failure.SCALE.value
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """What is known of an input pose; see `Registration`. It is `sure` unless it has a cause, which `figure` sizes."""
+
+    pose: Pose
+    cause: Failure | Doubt | None = None
+    figure: float = np.nan
+    confidence: float = 0.0
     alternatives: tuple[Pose, ...] = ()
     free_directions: tuple[FreeDirection, ...] = ()
+    residual: float = np.nan
+    changed: float = np.nan
 
-    def failed(self, reason: str) -> "Decision":
-        return Decision(self.chosen, "failed", 0.0, self.scale, self.look, reason)
+    @property
+    def has_failed(self) -> bool:
+        return isinstance(self.cause, Failure)
 
-
-def choose(hypotheses: HypothesisSet, guess: Guess | None = None, rivals: Sequence[Rival] = ()) -> Decision:
-    """The answer of `auto`, and the verdict on it."""
-    decision = decide(hypotheses, _likeliest(hypotheses), rivals)
-    if guess is None:
-        return decision
-    if prefers_guess(hypotheses, guess, has_failed=decision.verdict == "failed"):
-        return decide(hypotheses, guess.hypothesis, rivals, is_guess=True)
-    return replace(decision, chosen=guess.hypothesis) if decision.verdict == "failed" and guess.is_trusted else decision
+    def failed(self, cause: Failure, figure: float = np.nan) -> "Assessment":
+        return replace(self, cause=cause, figure=figure, confidence=0.0, alternatives=(), free_directions=())
 
 
-def decide(
-    hypotheses: HypothesisSet, chosen: Hypothesis, rivals: Sequence[Rival] = (), *, is_guess: bool = False
-) -> Decision:
-    """The verdict on a hypothesis, for `auto` and for every other method.
+def weigh(
+    problem: Problem,
+    pose: Pose,
+    confidence: float,
+    *,
+    competitors: Sequence[Pose],
+    is_tied: bool,
+    free_steps: Array,
+    resolution: float,
+) -> Assessment:
+    """The one rule for a working pose that fits, whichever verifier measured it.
 
     Args:
-        is_guess: Whether the clouds started at this pose and fit there, which keeps it from failing.
+        competitors: The working poses that fit about as well, best first.
+        is_tied: Whether one of them cannot be told from the pose at all.
+        free_steps: The steps (k, 6) of `problem.motions` that the data do not resist.
+        resolution: The distance within which two poses are one answer.
     """
-    pair, answers = hypotheses.pair, hypotheses.answers(chosen)
-    chances = probabilities(np.append(hypotheses.log_odds(answers), [logit for _, logit in rivals]))
-    competitors = hypotheses.competitors(chosen)
-    symmetric = [row for row, other in enumerate(answers) if other is chosen or other.is_symmetric_to(chosen)]
-    scale = fit_scale(pair, chosen.pose)
-    if chosen.shares_points or len(symmetric) > 1:
-        # Between the poses of a symmetry, the verifier's preference is noise.
-        look, confidence = None, float(chances[0] if chosen.shares_points else chances[symmetric].mean())
-    else:
-        look = look_closely(hypotheses, chosen, scale.factor, [logit for _, logit in rivals])
-        confidence = look.chance_right()
-    decided = partial(Decision, chosen, confidence=confidence, scale=scale, look=look)
-    if not is_guess and (reason := _failure(hypotheses, chosen, chances.sum())):
-        return decided("failed", reason=reason)
-
-    free = free_directions(pair, chosen) if competitors or not chosen.shares_points else ()
-    apart = one_of_each_family(pair, chosen, competitors) if free else competitors
-    likely = chances[len(answers) :] >= SETTINGS.alternative_odds * chances[0]
-    others = [pair.to_input(each.pose) for each in apart] + [
-        pose for (pose, _), keep in zip(rivals, likely, strict=True) if keep
-    ]
-    if free:
-        reason = f"the overlap leaves the pose free to {' and to '.join(sorted({each.kind for each in free}))}"
-    elif confidence >= SETTINGS.sure_confidence and len(symmetric) == 1:
-        return decided("sure")
-    elif others:
-        count = "another pose fits" if len(others) == 1 else f"{len(others)} other poses fit"
-        reason = f"{count} about as well: the overlap is symmetric or repeats, or is too small to decide"
-    else:
-        others = [pair.to_input(each.pose) for each in answers[1:2]]
-        fits = "the clouds fit about where they started" if is_guess else "this pose fits best"
-        reason = f"{fits}, but on too little evidence to be sure"
-    alternatives = tuple(others[: SETTINGS.max_alternatives])
-    return decided("ambiguous", reason=reason, alternatives=alternatives, free_directions=free)
-
-
-def make_result(
-    source: PreparedCloud, target: PreparedCloud, pair: Pair, pose: Pose, decision: Decision
-) -> Registration:
-    """The user's result for an input pose. Its overlap is measured on the whole clouds, even if `pair` is a crop."""
-    max_distance = pair.spacing * pair.unit
-    distances = target.tree.query(apply_pose(pose, source.subsample), distance_upper_bound=max_distance)[0]
-    near = distances[np.isfinite(distances)]
-    return Registration(
-        pose,
-        decision.verdict,
-        overlap=near.size / distances.size,
-        residual=float(np.sqrt(np.square(near).mean())) if near.size else 0.0,
-        alternatives=decision.alternatives,
-        reason=decision.reason,
-        confidence=decision.confidence,
-        free_directions=decision.free_directions,
+    if not len(free_steps) and not is_tied and confidence >= problem.settings.sure_confidence:
+        return Assessment(problem.to_input(pose), confidence=confidence)
+    if len(free_steps):
+        competitors = _one_of_each_family(problem, competitors, free_steps, resolution)
+    return Assessment(
+        problem.to_input(pose),
+        Doubt.FREE_MOTION if len(free_steps) else Doubt.COMPETITORS if competitors else Doubt.WEAK_EVIDENCE,
+        confidence=confidence,
+        alternatives=tuple(map(problem.to_input, competitors[: len(CUBE_ROTATIONS) - 1])),
+        free_directions=_free_directions(problem, pose, free_steps),
     )
 
 
-def _likeliest(hypotheses: HypothesisSet) -> Hypothesis:
-    """The best hypothesis; or, where the clouds are two samples of one whole shape, its likeliest competitor."""
-    best = hypotheses.best()
-    if best.shared_z >= SETTINGS.refine_shared_z or not best.overlaps_fully:
-        return best
-    return max([best, *hypotheses.competitors(best)], key=lambda each: each.likelihood)
+def make_result(problem: Problem, assessment: Assessment, max_distance: float) -> Registration:
+    """The user's result. The overlap is the part of the source that lies within `max_distance` of the target."""
+    samples = apply_pose(assessment.pose, problem.source.to_input(problem.source.subsample))
+    distances = problem.target.tree.query(samples, distance_upper_bound=max_distance)[0]
+    near = distances[np.isfinite(distances)]
+    point_residual = float(np.sqrt(np.square(near).mean())) if near.size else 0.0
+    return Registration(
+        assessment.pose,
+        "failed" if assessment.has_failed else "ambiguous" if assessment.cause else "sure",
+        overlap=near.size / distances.size,
+        residual=point_residual if np.isnan(assessment.residual) else assessment.residual,
+        alternatives=assessment.alternatives,
+        reason=_reason(assessment),
+        confidence=assessment.confidence,
+        free_directions=assessment.free_directions,
+        changed=assessment.changed,
+    )
 
 
-def _failure(hypotheses: HypothesisSet, chosen: Hypothesis, chance_of_any: float) -> str:
-    """Why a hypothesis has failed; empty if it has not."""
-    best = hypotheses.best()
-    if not chosen.overlaps.max() and not chosen.shares_points:
-        return "the clouds do not touch"
-    if chance_of_any < SETTINGS.failed_confidence:
-        if chosen.conflict_ratio > SETTINGS.max_guess_conflict:
-            share = f"{chosen.conflict_ratio:.0%}"
-            return f"the surfaces do not fit: where they meet, {share} of the points lie off the other cloud"
-        return "no pose fits better than unrelated clouds often do; the clouds may not overlap"
-    if not hypotheses.are_same(best, chosen) and not hypotheses.competes(chosen, best):
-        return "a quite different pose fits clearly better; method auto looks for it"
-    return ""
+def _reason(assessment: Assessment) -> str:
+    figure, count = assessment.figure, len(assessment.alternatives)
+    return (assessment.cause.value if assessment.cause else "").format(
+        figure=figure,
+        length=figure_text(figure),
+        differ="differ in scale" if 0.5 < figure < 2 else "seem to be in different units",
+        motions=" and to ".join(sorted({direction.kind for direction in assessment.free_directions})),
+        others="another pose fits" if count == 1 else f"{count} other poses fit",
+    )
+
+
+def _one_of_each_family(problem: Problem, poses: Sequence[Pose], free_steps: Array, resolution: float) -> list[Pose]:
+    """Without the poses to which the free motions alone lead from a better one."""
+    kept = list(poses[:1])
+    for pose in poses[1:]:
+        steps = problem.motions.steps(invert_pose(np.array(kept)) @ pose)
+        rest = np.linalg.norm(steps - steps @ free_steps.T @ free_steps, axis=1)
+        # The free steps are estimates, so a long way along them also leads a little across.
+        if (rest > np.maximum(2 * resolution, 0.05 * np.linalg.norm(steps, axis=1))).all():
+            kept.append(pose)
+    return kept
+
+
+def _free_directions(problem: Problem, pose: Pose, free_steps: Array) -> tuple[FreeDirection, ...]:
+    frame = problem.target.frame if problem.swapped else problem.to_input(pose) @ problem.source.frame
+    found = []
+    for step, is_spin in zip(*split_slides_from_spins(free_steps), strict=True):
+        rotation, translation = np.split(problem.motions.basis[:6] @ step, 2)
+        axis = frame[:3, :3] @ (rotation if is_spin else translation)
+        axis *= np.sign(axis[np.abs(axis).argmax()]) / np.linalg.norm(axis)
+        point = np.cross(rotation, translation) / (rotation @ rotation) if is_spin else np.zeros(3)
+        place = apply_pose(frame, problem.unit * point)
+        found.append(FreeDirection("spin" if is_spin else "slide", tuple(axis.tolist()), tuple(place.tolist())))
+    return tuple(found)

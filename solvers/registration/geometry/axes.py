@@ -1,4 +1,4 @@
-"""Principal component analysis of a cloud."""
+"""The principal axes of a cloud, and sets of rotations and directions to try."""
 
 import itertools
 from typing import NamedTuple
@@ -40,3 +40,9 @@ def fit_axes(points: Points) -> Axes:
 def axis_alignments(source: Axes, target: Axes, rotations: NDArray[np.float64]) -> Poses:
     """The poses that put one frame onto the other, with each of `rotations` (k, 3, 3) between the two."""
     return target.frame @ make_pose(rotations, np.zeros(3)) @ invert_pose(source.frame)
+
+
+def spread_directions(count: int) -> Points:
+    """A Fibonacci lattice on the unit sphere."""
+    z, azimuths = (2 * np.arange(count) + 1) / count - 1, np.pi * (3 - np.sqrt(5)) * np.arange(count)
+    return np.column_stack([np.sqrt(1 - z**2) * np.cos(azimuths), np.sqrt(1 - z**2) * np.sin(azimuths), z])

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from alignlab.core.poses import Points
 from alignlab.solvers.registration.geometry.mesh import dots
-from alignlab.solvers.registration.geometry.patches import CloudSurface
+from alignlab.solvers.registration.geometry.patches import CloudSurface, quick_tree
 from alignlab.solvers.registration.geometry.z_order import map_in_z_order
 
 
@@ -15,11 +15,11 @@ def normal_distances(points: Points, cloud: Points, outwards: Points | None = No
     Args:
         outwards: For each point of `cloud`, a vector to the side that counts as positive. Without it there is no sign.
     """
-    surface = CloudSurface(cloud, remember=False)
+    surface = CloudSurface(quick_tree(cloud), remember=False)
 
     def distances(batch: Points) -> NDArray[np.float64]:
-        (heights, normals, is_opposite), rows = surface.project_with_rows(batch)
-        sides = 1.0 if outwards is None else heights * dots(normals, outwards[rows])
-        return np.where(is_opposite, np.copysign(heights, sides), np.nan)
+        (residuals, normals, is_opposite), rows = surface.project_with_rows(batch)
+        sides = 1.0 if outwards is None else residuals * dots(normals, outwards[rows])
+        return np.where(is_opposite, np.copysign(residuals, sides), np.nan)
 
     return map_in_z_order(distances, points)

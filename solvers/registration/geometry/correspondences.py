@@ -1,4 +1,4 @@
-"""Nearest-point correspondences between two surfaces, and their normal equations, for many poses at once.
+"""Nearest-point correspondences between two sets of surfels, and the point-to-plane residual, for many poses at once.
 
 The compiled functions are all in this file because Numba's cache does not notice a change to a callee in another.
 """
@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alignlab.core.jit import jit
-from alignlab.core.poses import Points, Pose, Poses
-from alignlab.solvers.registration.geometry.surface import Surface
+from alignlab.core.poses import Points, Pose, Poses, invert_pose
+from alignlab.solvers.registration.geometry.gauss_newton import NormalEquations
+from alignlab.solvers.registration.geometry.se3 import adjoints
+from alignlab.solvers.registration.geometry.surfels import Surfels
 
-Systems = NDArray[np.float64]
 _Vector = tuple[float, float, float]
 
 
@@ -33,6 +34,9 @@ class Correspondences(NamedTuple):
     tangential: NDArray[np.float32]
     cosines: NDArray[np.float32]
 
+    def within(self, distance: float) -> NDArray[np.bool]:
+        return (self.rows >= 0) & (np.hypot(self.residuals, self.tangential) < distance)
+
 
 class _Matches(NamedTuple):
     """Working memory for one pose: each moved sample point, the offset to its match, their mean normal and cosine."""
@@ -43,7 +47,7 @@ class _Matches(NamedTuple):
     cosines: NDArray[np.float64]
 
 
-def nearest_rows(surface: Surface, queries: Points) -> NDArray[np.int32]:
+def nearest_rows(surface: Surfels, queries: Points) -> NDArray[np.int32]:
     """The row of the point nearest to each query, or -1 beyond the grid's range."""
     rows = np.empty(len(queries), dtype=np.int32)
     _find_nearest(surface, np.ascontiguousarray(queries), True, rows)
@@ -51,7 +55,7 @@ def nearest_rows(surface: Surface, queries: Points) -> NDArray[np.int32]:
 
 
 def find_correspondences(
-    moving: Surface, fixed: Surface, poses: Poses, *, samples: int, exact: bool = True
+    moving: Surfels, fixed: Surfels, poses: Poses, *, samples: int, exact: bool = True
 ) -> Correspondences:
     """Match the first `samples` points of `moving`. Without `exact`, a match is only the nearest to a grid cell."""
     shape = len(poses), min(samples, len(moving.points))
@@ -60,38 +64,45 @@ def find_correspondences(
     return found
 
 
-def normal_equations(
-    moving: Surface,
-    fixed: Surface,
+def point_to_plane(
+    moving: Surfels,
+    fixed: Surfels,
     poses: Poses,
+    kernel_scale: float,
     *,
     samples: int,
-    kernel_scale: float,
     point_to_point_weight: float = 0.0,
+    two_way: bool = False,
     exact: bool = True,
-) -> Systems:
-    """For each pose, [H | g] of shape (6, 7), where H x = g gives the Gauss-Newton twist x of robust ICP.
+    side: int = 0,
+) -> NormalEquations:
+    """The residual of robust ICP, for rigid motions.
 
     The cost is sum w (residual^2 + point_to_point_weight distance^2) over the correspondences. The weight w is that
     of the Geman-McClure kernel, times the squared cosine between the normals.
 
     Args:
-        samples, exact: As for `find_correspondences`.
         kernel_scale: The residual at which the kernel's weight has fallen to a quarter.
+        samples, exact: As for `find_correspondences`.
+        two_way: Also match the points of `fixed` to `moving`.
+        side: 1 to match only normals that point the same way, and -1 only opposed ones.
     """
-    count = min(samples, len(moving.points))
-    systems = np.zeros((len(poses), 6, 7))
-    scratch = _empty_matches(count), np.empty(count, dtype=np.int32), np.empty(count)
-    poses = np.ascontiguousarray(poses)
-    _fill_systems(moving, fixed, poses, exact, kernel_scale, point_to_point_weight, *scratch, systems)
-    return systems
 
+    def in_frame_of(other: Surfels, own: Surfels, poses: Poses) -> NDArray[np.float64]:
+        count, systems = min(samples, len(own.points)), np.zeros((len(poses), 6, 7))
+        options = exact, side, float(kernel_scale), float(point_to_point_weight)
+        _fill_systems(own, other, poses, options, _empty_matches(count), np.empty(count, dtype=np.int32), systems)
+        return systems
 
-def plane_equations(points: Points, offsets: Points, normals: Points, weights: NDArray[np.float64]) -> Systems:
-    """The same [H | g], of shape (1, 6, 7), for given correspondences: each point's match lies at its offset."""
-    systems = np.zeros((1, 6, 7))
-    _fill_system(points, offsets, normals, weights, 0.0, systems[0])
-    return systems
+    adjoint, equations = adjoints(poses), np.zeros((len(poses), 7, 8))
+    forward = adjoint.mT @ in_frame_of(fixed, moving, np.ascontiguousarray(poses))
+    equations[:, :6, :6], equations[:, :6, 7] = forward[..., :6] @ adjoint, forward[..., 6]
+    if two_way:
+        # A tangent plane's error grows with the square of the spacing, and so its variance with the fourth power.
+        reverse = in_frame_of(moving, fixed, invert_pose(poses)) * (fixed.spacing / moving.spacing) ** 4
+        equations[:, :6, :6] += reverse[..., :6]
+        equations[:, :6, 7] -= reverse[..., 6]
+    return equations
 
 
 def _empty_matches(count: int) -> _Matches:
@@ -100,7 +111,7 @@ def _empty_matches(count: int) -> _Matches:
 
 # Fast math could let a NaN through the bounds check.
 @jit(error_model="numpy", fastmath=False, nogil=True)
-def _find_nearest(surface: Surface, queries: Points, exact: bool, rows: np.ndarray) -> None:
+def _find_nearest(surface: Surfels, queries: Points, exact: bool, rows: np.ndarray) -> None:
     """Fill `rows` with the point nearest to each query's cell, or -1 beyond the grid's range.
 
     With `exact`, continue from there along the neighbour graph, for as long as that leads nearer to the query.
@@ -140,7 +151,7 @@ def _rotated(pose: np.ndarray, vector: _Vector) -> _Vector:
 
 
 @jit(error_model="numpy", fastmath=True, nogil=True)
-def _match(moving: Surface, fixed: Surface, pose: Pose, exact: bool, rows: np.ndarray, matches: _Matches) -> None:
+def _match(moving: Surfels, fixed: Surfels, pose: Pose, exact: bool, rows: np.ndarray, matches: _Matches) -> None:
     """Fill `rows` and `matches` for the first points of `moving` under one pose. A row of -1 marks no match."""
     points, offsets, normals, cosines = matches
     moving_points, moving_normals, fixed_points, fixed_normals = (
@@ -175,7 +186,7 @@ def _split(offset: _Vector, normal: _Vector) -> tuple[float, float]:
 
 @jit(error_model="numpy", fastmath=True, nogil=True)
 def _fill_correspondences(
-    moving: Surface, fixed: Surface, poses: Poses, exact: bool, matches: _Matches, found: Correspondences
+    moving: Surfels, fixed: Surfels, poses: Poses, exact: bool, matches: _Matches, found: Correspondences
 ) -> None:
     _, offsets, normals, match_cosines = matches
     rows, residuals, tangential, cosines = found
@@ -191,46 +202,43 @@ def _fill_correspondences(
 
 @jit(error_model="numpy", fastmath=True, nogil=True)
 def _fill_systems(
-    moving: Surface,
-    fixed: Surface,
+    moving: Surfels,
+    fixed: Surfels,
     poses: Poses,
-    exact: bool,
-    kernel_scale: float,
-    point_to_point_weight: float,
+    options: tuple[bool, int, float, float],
     matches: _Matches,
     rows: np.ndarray,
-    weights: np.ndarray,
-    systems: Systems,
+    systems: np.ndarray,
 ) -> None:
-    points, offsets, normals, cosines = matches
-    spacings, squared_scale = fixed.spacings, kernel_scale * kernel_scale
+    exact, side, kernel_scale, point_to_point_weight = options
     for index in range(len(poses)):
         _match(moving, fixed, poses[index], exact, rows, matches)
-        for sample, row in enumerate(rows):
-            weights[sample] = 0
-            if row >= 0:
-                residual, squared_tangential = _split(_row(offsets, sample), _row(normals, sample))
-                # Along the surface, a true match may be a whole spacing away.
-                misfit = residual * residual / squared_scale + squared_tangential / (
-                    squared_scale + 2 * spacings[row] ** 2
-                )
-                weights[sample] = (cosines[sample] / (1 + misfit)) ** 2
-        _fill_system(points, offsets, normals, weights, point_to_point_weight, systems[index])
+        _fill_system(matches, rows, fixed.spacings, side, kernel_scale**2, point_to_point_weight, systems[index])
 
 
 @jit(error_model="numpy", fastmath=True, nogil=True)
 def _fill_system(
-    points: Points, offsets: Points, normals: Points, weights: np.ndarray, point_to_point_weight: float, system: Systems
+    matches: _Matches,
+    rows: np.ndarray,
+    spacings: np.ndarray,
+    side: int,
+    squared_scale: float,
+    point_to_point_weight: float,
+    system: np.ndarray,
 ) -> None:
-    """Add each correspondence of non-zero weight to the normal equations [H | g], shape (6, 7)."""
-    for sample, weight in enumerate(weights):
-        if weight == 0:
+    """Sum the normal equations [H | g], shape (6, 7), for a twist in the frame of the matches."""
+    points, offsets, normals, cosines = matches
+    for sample, row in enumerate(rows):
+        if row < 0 or side * cosines[sample] < 0:
             continue
         (x, y, z), (dx, dy, dz), (nx, ny, nz) = _row(points, sample), _row(offsets, sample), _row(normals, sample)
+        residual, squared_tangential = _split((dx, dy, dz), (nx, ny, nz))
+        # Along the surface, a true match may be a whole spacing away.
+        misfit = residual * residual / squared_scale + squared_tangential / (squared_scale + 2 * spacings[row] ** 2)
+        weight = (cosines[sample] / (1 + misfit)) ** 2
 
         # Point to plane: the Jacobian is (point x normal, normal).
         a, b, c = y * nz - z * ny, z * nx - x * nz, x * ny - y * nx
-        residual = dx * nx + dy * ny + dz * nz
         for i, term in enumerate((a, b, c, nx, ny, nz)):
             weighted = weight * term
             system[i, 0] += weighted * a

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from alignlab.core.errors import InputError
 from alignlab.core.poses import Points
-from alignlab.solvers.registration.geometry.projection import Projection
+from alignlab.solvers.registration.geometry.surface import Projection
 
 Triangles = NDArray[np.int64]
 
@@ -77,11 +77,11 @@ class MeshSurface:
     def project(self, points: Points) -> Projection:
         distances, faces, feet = self.closest(points)
         offsets, normals = points - feet, self.normals.take(faces, axis=0)
-        heights = dots(offsets, normals)
+        residuals = dots(offsets, normals)
         # Beyond an edge, the distance grows along the line from that edge and not along the triangle's normal.
-        is_beyond = distances - np.abs(heights) > 1e-9 * self.size
+        is_beyond = distances - np.abs(residuals) > 1e-9 * self.size
         normals[is_beyond] = offsets[is_beyond] / distances[is_beyond, None]
-        return Projection(np.where(is_beyond, distances, heights), normals, ~is_beyond)
+        return Projection(np.where(is_beyond, distances, residuals), normals, ~is_beyond)
 
     def cast(self, origins: Points, directions: Points) -> NDArray[np.float64]:
         """How far each ray, with a unit direction, goes before it meets the mesh; NaN if it never does."""

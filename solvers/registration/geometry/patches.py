@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from alignlab.core.jit import jit
 from alignlab.core.poses import Points
 from alignlab.solvers.registration.geometry.downsample import subsample
-from alignlab.solvers.registration.geometry.projection import Projection
+from alignlab.solvers.registration.geometry.surface import Projection
 
 # A neighbourhood grows through these sizes until it is clearly a surface, and not a scan line or a ball of noise.
 _NEIGHBOURS = (24, 72, 216)
@@ -36,15 +36,19 @@ _JACOBI_PAIRS = ((0, 2), (1, 2), (0, 1))
 _CENTRE, _AXES, _SPREADS, _COEFFICIENTS, _ROUGHNESS, _COLUMNS = 0, 3, 12, 14, 20, 21
 
 
+def quick_tree(points: Points) -> KDTree:
+    """A k-d tree for a large cloud that gets few queries, so its options favour a quick build."""
+    return KDTree(points, leafsize=48, balanced_tree=False, compact_nodes=False)
+
+
 class CloudSurface:
     """The surface that a cloud samples. Patches are fitted when they are first needed."""
 
-    def __init__(self, points: Points, *, remember: bool = True) -> None:
+    def __init__(self, tree: KDTree, *, remember: bool = True) -> None:
         """`remember` keeps the patches for later calls, which costs memory and must not be used from two threads."""
-        self.tree = KDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)
-        self._slots = np.full(len(points), -1, np.int32) if remember else None
-        # Rows are filled in order, and the system backs with memory only those that are.
-        self._patches, self._count = np.empty((len(points) if remember else 0, _COLUMNS)), 0
+        self.tree = tree
+        self._slots = np.full(tree.n, -1, np.int32) if remember else None
+        self._patches, self._count = np.empty((0, _COLUMNS)), 0
 
     @cached_property
     def resolution(self) -> float:
@@ -55,7 +59,7 @@ class CloudSurface:
 
     @cached_property
     def coarse(self) -> "CloudSurface":
-        return CloudSurface(subsample(self.tree.data, _COARSE_POINTS, np.random.default_rng(0)))
+        return CloudSurface(quick_tree(subsample(self.tree.data, _COARSE_POINTS, np.random.default_rng(0))))
 
     def project(self, points: Points) -> Projection:
         return self.project_with_rows(points)[0]
@@ -63,11 +67,14 @@ class CloudSurface:
     def project_with_rows(self, points: Points) -> tuple[Projection, NDArray[np.intp]]:
         """The projection, and the cloud's point whose patch gave it."""
         rows = self.tree.query(points, range(1, min(_CANDIDATES, self.tree.n) + 1))[1]
-        patches, slots = self._patches_of(rows)
-        projection = Projection(np.empty(len(points)), np.empty((len(points), 3)), np.empty(len(points), np.bool_))
-        chosen = np.empty(len(points), np.intp)
-        _project(np.ascontiguousarray(points), self.tree.data, rows, patches, slots, *projection, chosen)
-        return projection, chosen
+        outputs = np.empty(len(points)), np.empty((len(points), 3)), np.empty(len(points), np.bool_), rows[:, 0].copy()
+        # Most points lie on their nearest patch to within its roughness, and then no other needs to be fitted.
+        is_settled, points = np.zeros(len(points), np.bool_), np.ascontiguousarray(points)
+        for count in (1, _CANDIDATES):
+            queries = np.flatnonzero(~is_settled)
+            candidates = rows[queries, :count]
+            _project(points, queries, self.tree.data, candidates, *self._patches_of(candidates), is_settled, *outputs)
+        return Projection(*outputs[:3]), outputs[3]
 
     def _patches_of(self, rows: NDArray[np.intp]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
         """A table of patches, and the place in it of each row's."""
@@ -76,6 +83,8 @@ class CloudSurface:
             return self._fit(distinct), slots
         if len(missing := np.unique(rows[self._slots[rows] < 0])):
             start, self._count = self._count, self._count + len(missing)
+            if self._count > len(self._patches):
+                self._patches = np.concatenate([self._patches[:start], np.empty((self._count, _COLUMNS))])
             self._slots[missing], self._patches[start : self._count] = np.arange(start, self._count), self._fit(missing)
         return self._patches, self._slots[rows].astype(np.intp)
 
@@ -251,21 +260,23 @@ def _in_patch(patch: np.ndarray, point: np.ndarray) -> tuple[float, float, float
 @jit(error_model="numpy", nogil=True)
 def _project(
     queries: Points,
+    numbers: np.ndarray,
     points: Points,
     rows: np.ndarray,
     patches: np.ndarray,
     slots: np.ndarray,
-    heights: np.ndarray,
+    is_settled: np.ndarray,
+    residuals: np.ndarray,
     normals: Points,
     is_opposite: np.ndarray,
     chosen: np.ndarray,
 ) -> None:
     """Onto the first candidate patch that lies opposite, or a later one that is clearly closer; else onto a point."""
-    for query in range(len(queries)):
+    for place, query in enumerate(numbers):
         point, least = queries[query], np.inf
-        chosen[query] = rows[query, 0]
+        chosen[query] = rows[place, 0]
         for rank in range(rows.shape[1]):
-            patch, anchor = patches[slots[query, rank]], points[rows[query, rank]]
+            patch, anchor = patches[slots[place, rank]], points[rows[place, rank]]
             if patch[_SPREADS + 1] == 0:
                 continue
             # The surface is taken at the query where that is over the patch, and else at the patch's own point.
@@ -282,17 +293,17 @@ def _project(
             u, v = u + height * du / stretch / patch[_SPREADS], v + height * dv / stretch / patch[_SPREADS + 1]
             extent = _EXTENT + abs(height) * patch[_ROUGHNESS] / patch[_SPREADS + 1] ** 2
             if u * u + v * v <= extent**2 and abs(height) < least:
-                heights[query], chosen[query] = height, rows[query, rank]
+                residuals[query], chosen[query] = height, rows[place, rank]
                 least = abs(height) - 3 * patch[_ROUGHNESS]
                 for axis in range(3):
                     tilt = du * patch[_AXES + axis] + dv * patch[_AXES + 3 + axis]
                     normals[query, axis] = (patch[_AXES + 6 + axis] - tilt) / stretch
-        is_opposite[query] = least < np.inf
-        anchor = points[rows[query, 0]]
+        is_opposite[query], is_settled[query] = least < np.inf, least <= 0
+        anchor = points[rows[place, 0]]
         x, y, z = point[0] - anchor[0], point[1] - anchor[1], point[2] - anchor[2]
         gap = np.sqrt(x * x + y * y + z * z)
         if not is_opposite[query]:
-            heights[query], length = gap, gap + 1e-300
+            residuals[query], length = gap, gap + 1e-300
             normals[query, 0], normals[query, 1], normals[query, 2] = x / length, y / length, z / length
-        if gap <= _SAME_POINT * patches[slots[query, 0], _SPREADS + 1]:
-            heights[query], is_opposite[query] = 0.0, True
+        if gap <= _SAME_POINT * patches[slots[place, 0], _SPREADS + 1]:
+            residuals[query], is_opposite[query] = 0.0, True

@@ -1,11 +1,11 @@
-"""Twists, which are a rotation vector followed by a translation, shape (k, 6), and distances between poses."""
+"""Rigid twists, which are a rotation vector and then a translation, shape (k, 6), and distances between poses."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import RigidTransform
 
 from alignlab.core.jit import jit
-from alignlab.core.poses import Points, Pose, Poses
+from alignlab.core.poses import Pose, Poses
 from alignlab.solvers.registration.geometry.axes import Axes
 
 _CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).transpose(0, 2, 1).reshape(3, 9)
@@ -29,12 +29,6 @@ def adjoints(poses: Poses) -> NDArray[np.float64]:
     matrices[:, :3, :3] *= np.linalg.det(poses)[:, None, None]
     matrices[:, 3:, :3] = cross_matrices(poses[:, :3, 3]) @ matrices[:, :3, :3]
     return matrices
-
-
-def motion_metric(points: Points) -> NDArray[np.float64]:
-    """The matrix M (6, 6) for which a small twist x moves the points by a mean square of x' M x."""
-    centre, scatter = cross_matrices(points.mean(axis=0))[0], points.T @ points / len(points)
-    return np.block([[np.trace(scatter) * np.eye(3) - scatter, centre], [centre.T, np.eye(3)]])
 
 
 class PoseMetric:

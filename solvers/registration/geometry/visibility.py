@@ -8,8 +8,9 @@ from scipy.spatial import KDTree
 
 from alignlab.core.jit import jit
 from alignlab.core.poses import Points, rms_radius
+from alignlab.solvers.registration.geometry.axes import spread_directions
 from alignlab.solvers.registration.geometry.downsample import subsample
-from alignlab.solvers.registration.geometry.surface import Surface
+from alignlab.solvers.registration.geometry.surfels import Surfels
 
 # Lengths in spacings. A ray starts this far off its own surface, and has hit another this close to one of its points.
 _RAY_OFFSET = 1.5
@@ -42,13 +43,17 @@ class View(NamedTuple):
         reverse: The best viewpoint on the surface's other side. A mask and its mould have one shape, so geometry
             alone may choose the wrong side. It equals `viewpoint` where that is known.
         visible: The fraction of the surface that nothing hides. About 1 for a scan, and a half for a whole model.
-        lead: By how much the viewpoint's score exceeds the reverse one's; 1 if it is known.
+        margin: By how much the viewpoint's score exceeds the reverse one's; 1 if it is known.
     """
 
     viewpoint: Points
     reverse: Points
     visible: float
-    lead: float
+    margin: float
+
+    @property
+    def is_known(self) -> bool:
+        return self.margin == 1
 
 
 class FreeSpace(NamedTuple):
@@ -86,15 +91,15 @@ def fits_viewpoint(points: Points, viewpoint: Points) -> bool:
     return bool((gaps > radii[:, -1]).mean() <= _MAX_DEPTH_EDGES)
 
 
-def find_view(surface: Surface, rng: np.random.Generator, viewpoint: Points | None = None) -> View:
+def find_view(surface: Surfels, rng: np.random.Generator, viewpoint: Points | None = None) -> View:
     """The place from which most of the surface is unhidden and is seen squarely, unless `viewpoint` gives it.
 
     The surface should be centred, with a radius of about 1.
     """
     if viewpoint is not None:
-        return View(viewpoint, viewpoint, float(_sightings(surface, viewpoint[None])[0].mean()), 1.0)
-    places = np.vstack([np.zeros(3), *(radius * _spread_directions(count) for radius, count in _SHELLS)])
-    visible, cosines = _sightings(surface, places)
+        return View(viewpoint, viewpoint, float(_visibility(surface, viewpoint[None])[0].mean()), 1.0)
+    places = np.vstack([np.zeros(3), *(radius * spread_directions(count) for radius, count in _SHELLS)])
+    visible, cosines = _visibility(surface, places)
 
     def best_of_each_side() -> tuple[NDArray[np.float64], list[np.intp]]:
         # Scanners return few points from surfaces that they graze, and about as many from all the others.
@@ -107,20 +112,20 @@ def find_view(surface: Surface, rng: np.random.Generator, viewpoint: Points | No
         starts = np.repeat(places[best_of_each_side()[1]], _PLACES_PER_STEP, axis=0)
         steps = size * np.linalg.norm(starts, axis=1, keepdims=True).clip(min=0.5)
         nearby = starts + steps * rng.normal(size=starts.shape)
-        more_visible, more_cosines = _sightings(surface, nearby)
+        more_visible, more_cosines = _visibility(surface, nearby)
         places, visible = np.vstack([places, nearby]), np.vstack([visible, more_visible])
         cosines = np.vstack([cosines, more_cosines])
     scores, (front, back) = best_of_each_side()
     return View(places[front], places[back], float(visible[front].mean()), float(scores[front] - scores[back]))
 
 
-def facing(surface: Surface, viewpoint: Points) -> Surface:
+def facing(surface: Surfels, viewpoint: Points) -> Surfels:
     """The surface with its normals turned towards the viewpoint."""
     is_away = np.vecdot(surface.normals, viewpoint - surface.points) < 0
     return surface._replace(normals=np.where(is_away[:, None], -surface.normals, surface.normals))
 
 
-def carve_free_space(surface: Surface, view: View | None) -> FreeSpace:
+def carve_free_space(surface: Surfels, view: View | None) -> FreeSpace:
     """Follow rays from each point towards the viewpoints, until they hit something. Without a view nothing is free."""
     if view is None:
         return FreeSpace(np.zeros((0, 0, 0, 4), dtype=np.bool), np.zeros(3), 1.0)
@@ -137,22 +142,15 @@ def carve_free_space(surface: Surface, view: View | None) -> FreeSpace:
     return free
 
 
-def _sightings(surface: Surface, places: Points) -> tuple[NDArray[np.bool], NDArray[np.float64]]:
+def _visibility(surface: Surfels, places: Points) -> tuple[NDArray[np.bool], NDArray[np.float64]]:
     """Whether each place sees each sample point, and the cosine between that ray and the point's normal."""
     lengths, cosines = np.empty((2, len(places), min(_RAYS, len(surface.points))))
     _cast_rays(surface, places, lengths, cosines)
     return np.isinf(lengths), cosines
 
 
-def _spread_directions(count: int) -> Points:
-    """A Fibonacci lattice on the unit sphere."""
-    heights, angles = (2 * np.arange(count) + 1) / count - 1, np.pi * (3 - np.sqrt(5)) * np.arange(count)
-    widths = np.sqrt(1 - heights**2)
-    return np.column_stack([widths * np.cos(angles), widths * np.sin(angles), heights])
-
-
 @jit(error_model="numpy", nogil=True)
-def _cast_rays(surface: Surface, places: Points, lengths: np.ndarray, cosines: np.ndarray) -> None:
+def _cast_rays(surface: Surfels, places: Points, lengths: np.ndarray, cosines: np.ndarray) -> None:
     """Sphere tracing from the first points towards each place. A ray that hits nothing has an infinite length."""
     points, normals, cells, corner = surface.points, surface.normals, surface.cells, surface.corner
     spacing, scale = surface.spacing, 1 / surface.cell_size

@@ -1,56 +1,52 @@
-"""Multiway registration: many scans, in any order and any poses, into as few groups as the evidence allows.
+"""Multiway registration: many scans, in any order and any poses, into as few components as the evidence allows.
 
-    prepare   scan.py
     choose    selection.py, by descriptor.py and hints.py
     search    proposals.py, which runs `auto`'s search on pairs
-    join      assembly.py, which tries candidates.py by joins.py; then repair.py
+    merge     assembly.py, which tries candidates.py by trials.py; then repair.py
     close     loops.py
     refine    refine.py; results.py reports
 
-All of them work on groups.py, whose scans are held by links.py in pose_graph.py, and are checked by sightings.py.
-The constants are in settings.py.
+All of them work on components.py, whose scans are held by edges.py in pose_graph.py, and are checked by visibility.py.
+Their poses are between the scans' principal axes, which keeps them well conditioned at any offset.
 """
 
-from collections.abc import Callable, MutableMapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from typing import Any
 
 from alignlab.core.errors import InputError
 from alignlab.core.multiway import Merge
-from alignlab.core.poses import Points, Pose
+from alignlab.core.poses import Points, Pose, invert_pose
 from alignlab.core.processes import process_count
+from alignlab.core.settings import with_overrides
 from alignlab.core.threads import threaded_map
 from alignlab.solvers.registration.auto import AutoRegistrar
+from alignlab.solvers.registration.auto.scan import Scan
 from alignlab.solvers.registration.multiway.assembly import Assembly
 from alignlab.solvers.registration.multiway.descriptor import similarities
+from alignlab.solvers.registration.multiway.edges import EdgeFitter
 from alignlab.solvers.registration.multiway.hints import StartingPoses, follow_file_order
-from alignlab.solvers.registration.multiway.links import LinkFitter
 from alignlab.solvers.registration.multiway.loops import with_loops_closed
 from alignlab.solvers.registration.multiway.proposals import PairSearcher, Proposal
-from alignlab.solvers.registration.multiway.refine import refine_group
+from alignlab.solvers.registration.multiway.refine import fine_surfels, refine_component
 from alignlab.solvers.registration.multiway.repair import contradicted, repaired
 from alignlab.solvers.registration.multiway.results import make_result
-from alignlab.solvers.registration.multiway.scan import Scan
 from alignlab.solvers.registration.multiway.selection import PairSelector
-from alignlab.solvers.registration.multiway.settings import SETTINGS
-
-__all__ = ["MultiwayRegistrar", "Scan"]
+from alignlab.solvers.registration.multiway.settings import MAX_SCANS, MergeSettings
 
 
 class MultiwayRegistrar:
-    """Finds the poses of many scans, and leaves apart those that cannot be shown to belong together."""
+    """Finds the poses of many scans, and leaves apart those that cannot be shown to belong together.
 
-    @staticmethod
-    def prepare(
-        cloud: Points | Scan, *, viewpoint: Points | None = None, seed: int = 0, name: str = "the scan"
-    ) -> Scan:
-        """The work that depends on one scan alone. The result holds none of the raw points.
+    Args:
+        settings: By name, those that differ from `MergeSettings`.
+    """
 
-        Args:
-            viewpoint: Where the scanner stood, shape (3,). By default it is estimated.
-            name: What to call the scan if it is refused.
-        """
-        if isinstance(cloud, Scan):
-            return cloud
-        return Scan.of(AutoRegistrar.prepare(cloud, viewpoint=viewpoint, seed=seed, name=name))
+    def __init__(self, settings: MergeSettings | Mapping[str, Any] | None = None) -> None:
+        self.settings = with_overrides(MergeSettings(), settings)
+
+    def prepare(self, cloud: Points | Scan, **options: Any) -> Scan:
+        """`AutoRegistrar.prepare`, without the raw points that merging does not need."""
+        return AutoRegistrar(settings=self.settings).prepare(cloud, **options).thinned()
 
     def merge(
         self,
@@ -71,38 +67,43 @@ class MultiwayRegistrar:
             finished: Takes each searched pair's result as soon as it is known. Those that it has are not searched.
             progress: Is called with the number of searches done, and the number expected in all.
         """
-        if not 1 <= len(clouds) <= SETTINGS.max_scans:
-            raise InputError(f"merging takes from 1 to {SETTINGS.max_scans:,} scans, not {len(clouds):,}")
+        if not 1 <= len(clouds) <= MAX_SCANS:
+            raise InputError(f"merging takes from 1 to {MAX_SCANS:,} scans, not {len(clouds):,}")
         if init is not None and len(init) != len(clouds):
             raise InputError(f"there are {len(clouds)} scans, but {len(init)} starting poses")
         scans = list(threaded_map(lambda n: self.prepare(clouds[n], seed=seed, name=f"scan {n}"), range(len(clouds))))
-        searcher = PairSearcher(scans, processes or process_count(), {} if finished is None else finished, progress)
-        selector = PairSelector(similarities(scans))
-        assembly = _assembled(searcher, selector, StartingPoses(scans, () if init is None else init))
-        groups = [refine_group(with_loops_closed(group, searcher, selector)) for group in assembly.groups]
-        return make_result(scans, groups, searcher.found.values())
+        frames = [scan.frame for scan in scans]
+        fitter = EdgeFitter([scan.transformed(invert_pose(scan.frame)) for scan in scans], self.settings)
+        starts = {n: pose @ frames[n] for n, pose in enumerate(() if init is None else init) if pose is not None}
+        finished = {} if finished is None else finished
+        searcher = PairSearcher(fitter.scans, frames, self.settings, processes or process_count(), finished, progress)
+        selector = PairSelector(similarities(fitter.scans) * self.settings.runs("descriptor"), self.settings)
+        assembly = _assembled(Assembly(fitter), searcher, selector, StartingPoses(fitter, starts))
+        closed = [with_loops_closed(each, searcher, selector) for each in assembly.components]
+        details = list(threaded_map(fine_surfels, fitter.scans))
+        return make_result(
+            [refine_component(each, details) for each in closed], details, frames, searcher.found.values()
+        )
 
 
-def _assembled(searcher: PairSearcher, selector: PairSelector, starts: StartingPoses) -> Assembly:
-    """Search and join by turns. A doubtful join waits, in case the next searches find a better one."""
-    given = starts.proposals(selector)
+def _assembled(assembly: Assembly, searcher: PairSearcher, selector: PairSelector, starts: StartingPoses) -> Assembly:
+    """Search and merge by turns. A doubtful merge waits, in case the next searches find a better one."""
+    settings, given = searcher.settings, starts.proposals(selector)
 
     def proposals() -> list[Proposal]:
         return given + starts.sifted(searcher.proposals)
 
-    assembly, min_score = Assembly(LinkFitter(searcher.scans)), SETTINGS.first_join_score
-    assembly.grow(given, min_score)
-    if len(assembly.groups) > 1:
+    assembly.grow(given, min_score := settings.strong_logit - 0.5)
+    if len(assembly.components) > 1:
         follow_file_order(searcher, selector)
-        searcher.run(selector.partners(SETTINGS.first_partners), expected_later=len(searcher.scans))
+        searcher.run(selector.partners(settings.first_partners), expected_later=len(searcher.scans))
         assembly.grow(proposals(), min_score)
-    while len(assembly.groups) > 1 and (searches := selector.between_groups(assembly.labels)):
+    while len(assembly.components) > 1 and (searches := selector.between_components(assembly.labels)):
         searcher.run(searches, expected_later=len(searches))
-        min_score = max(min_score - SETTINGS.join_score_step, SETTINGS.last_join_score)
-        assembly.grow(proposals(), min_score)
-    assembly.reconsider()
-    assembly.grow(proposals(), SETTINGS.last_join_score)
+        assembly.grow(proposals(), min_score := max(min_score - 1, settings.last_merge_score))
+    assembly.retry_rejected()
+    assembly.grow(proposals(), settings.last_merge_score)
     if contradicted(assembly, searcher.proposals):
-        searcher.run(selector.partners(SETTINGS.partners_among_repeats))
-        assembly.grow(proposals(), SETTINGS.last_join_score)
+        searcher.run(selector.partners(settings.partners_among_repeats))
+        assembly.grow(proposals(), settings.last_merge_score)
     return repaired(assembly, proposals())

@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from alignlab.solvers.registration.multiway.scan import Scan
-from alignlab.solvers.registration.multiway.settings import SETTINGS
+from alignlab.solvers.registration.auto.scan import Scan
+
+# The pairs' lengths, in median radii of the scans; and the bins of a length, a slope, and an angle between normals.
+_LENGTHS, _BINS = (0.05, 1.5), (16, 5, 9)
 
 
 def similarities(scans: Sequence[Scan]) -> NDArray[np.float64]:
@@ -29,15 +31,15 @@ def similarities(scans: Sequence[Scan]) -> NDArray[np.float64]:
 
 def _histogram(scan: Scan, unit: float) -> NDArray[np.float64]:
     """The frequencies of the pairs' lengths and three angles, none of which depends on the normals' signs."""
-    keypoints = scan.coarse.surface.sample(scan.coarse.order[: SETTINGS.descriptor_points])
+    keypoints = scan.coarse.surfels.sample(scan.coarse.order[: scan.settings.keypoints])
     points, normals = keypoints.points, keypoints.normals
-    shortest, longest = np.multiply(SETTINGS.descriptor_range, unit)
-    lengths, heights = cdist(points, points), normals @ points.T
-    sines = (heights - heights.diagonal()[:, None]) / lengths.clip(min=shortest)
+    shortest, longest = np.multiply(_LENGTHS, unit)
+    lengths, offsets = cdist(points, points), normals @ points.T
+    sines = (offsets - offsets.diagonal()[:, None]) / lengths.clip(min=shortest)
     cosines = normals @ normals.T * np.sign(sines * sines.T)
     kept = (shortest < lengths) & (lengths < longest)
 
-    length_bins, slope_bins, angle_bins = SETTINGS.descriptor_bins
+    length_bins, slope_bins, angle_bins = _BINS
     slopes = np.rint(np.arcsin(np.abs(sines).clip(max=1)) / (np.pi / 2) * (slope_bins - 1))
     angles = np.rint(np.arccos(cosines.clip(-1, 1)) / np.pi * (angle_bins - 1))
     shape = (length_bins, slope_bins, slope_bins, angle_bins)

@@ -1,4 +1,4 @@
-"""Closing a group's loops: by ICP where its scans meet, and from a searched pose where it has drifted too far."""
+"""Closing a component's loops: by ICP where its scans meet, and from a searched pose where it has drifted too far."""
 
 from dataclasses import replace
 
@@ -6,56 +6,57 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import shortest_path
 
-from alignlab.solvers.registration.multiway.groups import Group
+from alignlab.solvers.registration.multiway.components import Component
 from alignlab.solvers.registration.multiway.proposals import PairSearcher, Proposal
 from alignlab.solvers.registration.multiway.selection import PairSelector
-from alignlab.solvers.registration.multiway.settings import SETTINGS
 
 
-def with_loops_closed(group: Group, searcher: PairSearcher, selector: PairSelector) -> Group:
-    if len(group.poses) < 3:
-        return group
-    bent = group = _relinked(group)
-    searcher.run(selector.among(_distant_pairs(group), int(SETTINGS.loop_searches * len(group.poses))))
+def with_loops_closed(component: Component, searcher: PairSearcher, selector: PairSelector) -> Component:
+    if len(component.poses) < 3:
+        return component
+    closed = component = _with_predicted_edges(component)
+    if not component.settings.runs("loops"):
+        return component
+    searcher.run(selector.among(_distant_pairs(component), len(component.poses) // 4))
     for proposal in sorted(searcher.proposals, key=lambda proposal: -proposal.logit):
-        if proposal.logit >= SETTINGS.confident_logit:
-            bent = bent_to(bent, proposal) or bent
-    return group if bent is group else _relinked(bent)
+        if proposal.logit >= component.settings.confident_logit:
+            closed = close_loop(closed, proposal) or closed
+    return component if closed is component else _with_predicted_edges(closed)
 
 
-def _relinked(group: Group) -> Group:
-    """With links wherever the poses now predict an overlap, and without those that the cycles contradict."""
-    group = group.with_links(group.new_links(group.overlapping_pairs()))
-    pruned = replace(group, links=tuple(filter(group.agrees_with, group.links)))
-    return pruned.with_links(()) if len(pruned.links) < len(group.links) and pruned.is_connected() else group
+def _with_predicted_edges(component: Component) -> Component:
+    """With edges wherever the poses now predict an overlap, and without those that the cycles contradict."""
+    component = component.with_edges(component.new_edges(component.overlapping_pairs()))
+    pruned = replace(component, edges=tuple(filter(component.agrees_with, component.edges)))
+    return pruned.with_edges(()) if len(pruned.edges) < len(component.edges) and pruned.is_connected() else component
 
 
-def bent_to(group: Group, proposal: Proposal) -> Group | None:
-    """The group with a link at a pose that it disagrees with, if small errors in its own links explain the gap."""
-    if not SETTINGS.agreement < (gap := group.misfit(proposal)) < np.inf:
+def close_loop(component: Component, proposal: Proposal) -> Component | None:
+    """The component with an edge at a pose that it disagrees with, if small errors in its own edges explain the gap."""
+    if not component.settings.agreement < (gap := component.misfit(proposal)) < np.inf:
         return None
-    hops = _hops(group, proposal.source)[list(group.poses).index(proposal.target)]
-    if hops < SETTINGS.min_loop_links or gap > SETTINGS.max_drift * hops:
+    hops = _hops(component, proposal.source)[list(component.poses).index(proposal.target)]
+    if hops < component.settings.min_loop_edges or gap > component.settings.max_drift * hops:
         return None
-    if (link := group.fitter.fit(proposal)) is None:
+    if (edge := component.fitter.fit(proposal)) is None:
         return None
-    bent = group.with_links([link], kernel_scale=np.inf)
-    return bent if bent.cost - group.cost <= SETTINGS.max_bend else None
+    closed = component.with_edges([edge], kernel_scale=np.inf)
+    return closed if closed.cost - component.cost <= component.settings.max_loop_cost else None
 
 
-def _distant_pairs(group: Group) -> NDArray[np.bool]:
-    """For all pairs of scans, whether the group puts them near each other, though many links apart."""
-    numbers = list(group.poses)
-    centres = np.array([pose[:3, 3] for pose in group.poses.values()])
-    radii = np.array([group.scans[number].radius for number in numbers])
-    hops = _hops(group, None)
+def _distant_pairs(component: Component) -> NDArray[np.bool]:
+    """For all pairs of scans, whether the component puts them near each other, though many edges apart."""
+    numbers = list(component.poses)
+    centres = np.array([pose[:3, 3] for pose in component.poses.values()])
+    radii = np.array([component.scans[number].radius for number in numbers])
+    hops = _hops(component, None)
     gaps = np.linalg.norm(centres[:, None] - centres, axis=-1) / (radii[:, None] + radii)
-    is_distant = np.zeros((len(group.scans),) * 2, dtype=np.bool)
-    is_distant[np.ix_(numbers, numbers)] = (hops >= SETTINGS.min_loop_links) & (gaps < 1)
+    is_distant = np.zeros((len(component.scans),) * 2, dtype=np.bool)
+    is_distant[np.ix_(numbers, numbers)] = (hops >= component.settings.min_loop_edges) & (gaps < 1)
     return is_distant
 
 
-def _hops(group: Group, start: int | None) -> NDArray[np.float64]:
-    """The numbers of links from one scan to the others, or between all of them."""
-    row = None if start is None else list(group.poses).index(start)
-    return shortest_path(group.adjacency([1] * len(group.links)), unweighted=True, indices=row)
+def _hops(component: Component, start: int | None) -> NDArray[np.float64]:
+    """The numbers of edges from one scan to the others, or between all of them."""
+    row = None if start is None else list(component.poses).index(start)
+    return shortest_path(component.adjacency([1] * len(component.edges)), unweighted=True, indices=row)

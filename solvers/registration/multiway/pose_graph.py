@@ -1,7 +1,4 @@
-"""Gauss-Newton on the poses of many scans at once, from a quadratic cost for each pair.
-
-The cost of a pair is in the twist that moves its source, in its target's frame. It comes from a link, or from points.
-"""
+"""Gauss-Newton on the poses of many scans at once, from the normal equations of a residual for each pair."""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,11 +8,13 @@ from scipy.sparse.linalg import spsolve
 from scipy.spatial.transform import RigidTransform
 
 from alignlab.core.poses import Pose, Poses, invert_pose
-from alignlab.solvers.registration.geometry.correspondences import Systems
+from alignlab.solvers.registration.auto.scan import Scan
+from alignlab.solvers.registration.geometry.gauss_newton import NormalEquations
 from alignlab.solvers.registration.geometry.se3 import adjoints, from_twists
-from alignlab.solvers.registration.multiway.links import Link
-from alignlab.solvers.registration.multiway.scan import Scan
-from alignlab.solvers.registration.multiway.settings import SETTINGS
+from alignlab.solvers.registration.multiway.edges import Edge
+
+# Each pair also resists every motion by this fraction of its weight, which keeps a free direction where it is.
+_DAMPING = 1e-3
 
 
 class PoseGraph:
@@ -35,40 +34,45 @@ class PoseGraph:
         sources, targets = self._ends.T
         return invert_pose(self._poses[targets]) @ self._poses[sources]
 
-    def step(self, systems: Systems) -> None:
-        """Move to the minimum of the sum of the costs, each given as [H | g] of shape (6, 7)."""
+    def step(self, equations: NormalEquations) -> None:
+        """Move to the minimum of the sum of the pairs' costs. Only rigid motions are allowed."""
         # A scan's unknowns are a twist in its own frame, with the translation in its radii.
-        units = np.where(np.arange(6) < 3, 1, self._radii[:, None])
-        ends = np.stack([adjoints(self.relative_poses()), -np.broadcast_to(np.eye(6), (len(systems), 6, 6))], axis=1)
-        jacobians = np.concatenate((ends * units[self._ends][:, :, None]).swapaxes(0, 1), axis=-1)
-        weights = systems[:, 3:, 3:6].trace(axis1=1, axis2=2) + 1e-6 / self._radii[self._ends[:, 1]] ** 2
-        damping = SETTINGS.link_damping * weights[:, None] * units[self._ends[:, 1], ::-1] ** 2
-        blocks = jacobians.mT @ (systems[..., :6] + damping[:, None] * np.eye(6)) @ jacobians
+        units, hessians = np.where(np.arange(6) < 3, 1, self._radii[:, None]), equations[:, :6, :6]
+        of_source, of_target = units[self._ends[:, 0], None], units[self._ends[:, 1], None]
+        jacobians = np.concatenate(
+            [np.eye(6) * of_source, -adjoints(invert_pose(self.relative_poses())) * of_target], -1
+        )
+        weights = hessians[:, 3:, 3:].trace(axis1=1, axis2=2) + 1e-6 / self._radii[self._ends[:, 0]] ** 2
+        damping = _DAMPING * weights[:, None, None] * of_source[..., ::-1] ** 2 * np.eye(6)
+        blocks = jacobians.mT @ (hessians + damping) @ jacobians
 
         unknowns = (6 * self._ends[..., None] + np.arange(6)).reshape(-1, 12)
         rows, columns = np.broadcast_arrays(unknowns[..., None], unknowns[:, None])
         hessian = coo_array((blocks.ravel(), (rows.ravel(), columns.ravel()))).tocsc()
-        gradient = np.bincount(unknowns.ravel(), (jacobians.mT @ systems[..., 6:]).ravel())
+        gradient = np.bincount(unknowns.ravel(), (jacobians.mT @ equations[:, :6, -1:]).ravel())
         twists = spsolve(hessian[6:, 6:], gradient[6:]).reshape(-1, 6)
         self._poses[1:] = self._poses[1:] @ from_twists(twists * units[1:])
 
 
-def optimise_links(
-    scans: Sequence[Scan], poses: Mapping[int, Pose], links: Sequence[Link], kernel_scale: float
+def edge_equations(edges: Sequence[Edge], poses: Poses) -> tuple[NormalEquations, np.ndarray]:
+    """The residual of relative poses from the edges' own; and the mean squares by which the overlaps are then off."""
+    twists = RigidTransform.from_matrix(invert_pose(poses) @ [edge.pose for edge in edges]).as_exp_coords()
+    equations = np.zeros((len(edges), 7, 8))
+    equations[:, :6, :6] = [edge.information for edge in edges]
+    equations[:, :6, 7:] = equations[:, :6, :6] @ twists[..., None]
+    return equations, np.vecdot(twists, equations[:, :6, 7]) / np.clip([edge.overlap for edge in edges], 0.08, None)
+
+
+def optimise_edges(
+    scans: Sequence[Scan], poses: Mapping[int, Pose], edges: Sequence[Edge], kernel_scales: Sequence[float]
 ) -> tuple[dict[int, Pose], float]:
-    """The poses that fit the links best, and the sum of the mean squares by which their overlaps are off, in spacings.
+    """The poses that fit the edges best, and the sum of the mean squares by which their overlaps are off, in spacings.
 
     Args:
-        kernel_scale: In spacings, of the Cauchy kernel that keeps a link which the others contradict from bending them.
+        kernel_scales: One an iteration, of the Cauchy kernel that keeps a contradicted edge from bending the others.
     """
-    graph = PoseGraph(scans, poses, [(link.source, link.target) for link in links])
-    measured, information = np.array([link.pose for link in links]), np.array([link.information for link in links])
-    overlaps = np.array([link.overlap for link in links]).clip(min=SETTINGS.min_link_overlap)
-    for iteration in range(SETTINGS.graph_iterations + 1):
-        twists = RigidTransform.from_matrix(measured @ invert_pose(graph.relative_poses())).as_exp_coords()
-        gradients = information @ twists[..., None]
-        squares = np.vecdot(twists, gradients[..., 0]) / overlaps
-        if iteration < SETTINGS.graph_iterations:
-            weights = 1 / (1 + squares / kernel_scale**2)
-            graph.step(weights[:, None, None] * np.concatenate([information, gradients], axis=-1))
-    return graph.poses, float(squares.sum())
+    graph = PoseGraph(scans, poses, [(edge.source, edge.target) for edge in edges])
+    for scale in kernel_scales:
+        equations, squares = edge_equations(edges, graph.relative_poses())
+        graph.step(equations / (1 + squares[:, None, None] / scale**2))
+    return graph.poses, float(edge_equations(edges, graph.relative_poses())[1].sum())

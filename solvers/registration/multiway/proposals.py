@@ -1,6 +1,7 @@
 """Searching pairs of scans for their likely poses, on all cores, and keeping what is found."""
 
-from collections.abc import Callable, Iterable, MutableMapping, Sequence
+import hashlib
+from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,13 +9,12 @@ import numpy as np
 
 from alignlab.core.poses import Pose, invert_pose
 from alignlab.core.processes import parallel_calls
-from alignlab.solvers.registration.auto.hypotheses import HypothesisSet
-from alignlab.solvers.registration.auto.initial_guess import add_guess
-from alignlab.solvers.registration.auto.locate import search_places
-from alignlab.solvers.registration.auto.preprocess import Pair, PreparedCloud, sizes_differ_widely
-from alignlab.solvers.registration.auto.search import search_poses
-from alignlab.solvers.registration.multiway.scan import Scan
-from alignlab.solvers.registration.multiway.settings import SETTINGS
+from alignlab.solvers.registration.auto import pipeline
+from alignlab.solvers.registration.auto.exact import with_exact_surface
+from alignlab.solvers.registration.auto.problem import Problem
+from alignlab.solvers.registration.auto.scan import Scan
+from alignlab.solvers.registration.auto.start import Origin, Start
+from alignlab.solvers.registration.multiway.settings import MergeSettings
 
 # A stored result holds the log odds and the 16 entries of each pose.
 _STORED_WIDTH = 17
@@ -51,7 +51,7 @@ class Proposal:
 
 
 class PairSearcher:
-    """Runs searches, unless `finished` has their results.
+    """Runs searches, unless `finished` has their results. `frames` lead from the scans to their input coordinates.
 
     Attributes:
         found: For each searched pair, the proposals of its latest search, best first.
@@ -60,11 +60,21 @@ class PairSearcher:
     def __init__(
         self,
         scans: Sequence[Scan],
+        frames: Sequence[Pose],
+        settings: MergeSettings,
         processes: int,
         finished: MutableMapping[str, list[float]],
         progress: Callable[[int, int], None] | None,
     ) -> None:
-        self.scans, self._processes, self._finished, self._progress = scans, processes, finished, progress
+        self.scans, self.settings, self._frames = scans, settings, frames
+        self._processes, self._finished, self._progress = processes, finished, progress
+        contents = (
+            (scan.fine, frame, scan.view.viewpoint, [scan.radius, scan.seed])
+            for scan, frame in zip(scans, frames, strict=True)
+        )
+        self._digests = [
+            hashlib.sha256(np.concatenate(each, axis=None).tobytes()).hexdigest()[:32] for each in contents
+        ]
         self.found: dict[tuple[int, int], list[Proposal]] = {}
         self._done = 0
 
@@ -87,31 +97,25 @@ class PairSearcher:
             self.found[search[:2]] = [Proposal(*search[:2], row[1:].reshape(4, 4), row[0]) for row in rows]
 
     def _key(self, search: Search) -> str:
-        source, target = self.scans[search.source], self.scans[search.target]
-        return f"{source.digest}-{target.digest}-{'quick' if search.is_quick else 'full'}"
+        return f"{self._digests[search.source]}-{self._digests[search.target]}-{'quick' if search.is_quick else 'full'}"
 
-    def _arguments(self, search: Search) -> tuple[PreparedCloud, PreparedCloud, Pose, bool]:
-        source, target = self.scans[search.source], self.scans[search.target]
-        return source.cloud, target.cloud, invert_pose(target.frame) @ source.frame, search.is_quick
-
-
-def _search(source: PreparedCloud, target: PreparedCloud, as_given: Pose, is_quick: bool) -> list[float]:
-    """The stored form of a pair's best poses. The scans' poses as they were given are tried with the rest."""
-    if sizes_differ_widely(source, target):
-        places = search_places(source, target, [as_given])
-    else:
-        pair = Pair(source, target, SETTINGS.max_voxel_ratio if is_quick else 1)
-        places = [hypotheses := HypothesisSet(pair)]
-        add_guess(hypotheses, pair.to_working(as_given), from_user=False)
-        search_poses(hypotheses, quick=is_quick)
-    answers = sorted((answer for place in places for answer in _answers(place)), key=lambda answer: -answer[0])
-    kept = [answer for answer in answers[: SETTINGS.proposals_per_pair] if answer[0] >= SETTINGS.min_proposal_logit]
-    return [float(value) for logit, pose in kept for value in (logit, *pose.ravel())]
+    def _arguments(self, search: Search) -> tuple[Scan, Scan, Pose, MergeSettings, bool]:
+        as_stored = invert_pose(self._frames[search.target]) @ self._frames[search.source]
+        return self.scans[search.source], self.scans[search.target], as_stored, self.settings, search.is_quick
 
 
-def _answers(hypotheses: HypothesisSet) -> Iterable[tuple[float, Pose]]:
-    answers = hypotheses.answers()
-    logits = hypotheses.log_odds(answers)
-    # Between the poses of a symmetry, the verifier's preference is noise.
-    logits[[each.is_symmetric_to(answers[0]) for each in answers]] = logits[0]
-    return zip(logits.tolist(), (hypotheses.pair.to_input(each.pose) for each in answers), strict=True)
+def _search(source: Scan, target: Scan, as_stored: Pose, settings: MergeSettings, is_quick: bool) -> list[float]:
+    """The stored form of a pair's best poses."""
+    problem = Problem(source, target, settings, max_voxel_ratio=settings.max_voxel_ratio if is_quick else 1)
+    start, answers = Start(as_stored, Origin.AS_STORED), []
+    if with_exact_surface(problem) and (result := pipeline.register(problem, start)).verdict != "failed":
+        answers = [(settings.strong_logit, pose) for pose in (result.transform, *result.alternatives)]
+    elif found := pipeline.search(problem, start, quick=is_quick):
+        hypotheses, ranked = found.hypotheses, found.hypotheses.answers()
+        logits = hypotheses.log_odds(ranked)
+        # Between the poses of a symmetry, the verifier's preference is noise.
+        logits[[hypotheses.is_symmetric(each, ranked[0]) for each in ranked]] = logits[0]
+        answers = [(logit, hypotheses.problem.to_input(each.pose)) for logit, each in zip(logits, ranked, strict=True)]
+        answers += [(logit, pose) for pose, logit in found.elsewhere]
+    kept = sorted(answers, key=lambda answer: -answer[0])[: settings.proposals_per_pair]
+    return [float(value) for logit, pose in kept if logit >= settings.min_logit for value in (logit, *pose.ravel())]

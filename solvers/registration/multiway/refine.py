@@ -1,76 +1,70 @@
-"""Joint refinement: robust point-to-plane ICP on all the scans of a group at once, so that loops close."""
+"""Joint refinement: robust point-to-plane ICP on all the scans of a component at once, so that loops close."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from alignlab.core.poses import Points, Pose, apply_pose
-from alignlab.solvers.registration.geometry.correspondences import Systems, nearest_rows, plane_equations
-from alignlab.solvers.registration.multiway.groups import Group
-from alignlab.solvers.registration.multiway.pose_graph import PoseGraph
-from alignlab.solvers.registration.multiway.scan import Scan
-from alignlab.solvers.registration.multiway.settings import SETTINGS
-
-
-class _Matches(NamedTuple):
-    """Moved sample points, the offsets to their matches, and the mean of the two normals and their cosine."""
-
-    points: Points
-    offsets: Points
-    normals: Points
-    cosines: NDArray[np.float64]
+from alignlab.core.poses import Pose
+from alignlab.solvers.registration.auto.scan import Scan
+from alignlab.solvers.registration.geometry.correspondences import find_correspondences, nearest_rows, point_to_plane
+from alignlab.solvers.registration.geometry.gauss_newton import NormalEquations
+from alignlab.solvers.registration.geometry.surfels import Surfels
+from alignlab.solvers.registration.geometry.visibility import facing
+from alignlab.solvers.registration.multiway.components import Component
+from alignlab.solvers.registration.multiway.pose_graph import PoseGraph, edge_equations
 
 
-def refine_group(group: Group) -> Group:
-    """Overlapping scans are matched both ways, on their fine voxels: the linked ones, and some more."""
-    if not group.links:
-        return group
-    pairs = [(link.source, link.target) for link in group.links]
-    pairs += group.sparse(group.overlapping_pairs(), SETTINGS.refined_pairs_per_scan)
-    pairs += [pair[::-1] for pair in pairs]
-    scans, signs = group.scans, {number: -1 if number in group.reversed_scans else 1 for number in group.poses}
-    graph = PoseGraph(scans, group.poses, pairs)
-    for min_scale in SETTINGS.refine_kernel_scales:
-        systems = [
-            _system(scans[source], scans[target], pose, signs[source] * signs[target], min_scale)
-            for (source, target), pose in zip(pairs, graph.relative_poses(), strict=True)
-        ]
-        graph.step(np.array(systems))
-    return replace(group, poses=graph.poses)
+def fine_surfels(scan: Scan) -> Surfels:
+    """In the input's units. Their grid only starts the walk to a nearest point, so a coarse one loses nothing."""
+    surfels = scan.surfels_of(scan.fine, np.random.default_rng(scan.seed), max_cells=200_000)
+    return facing(surfels, scan.view.viewpoint).scaled(scan.radius)
 
 
-def _system(source: Scan, target: Scan, pose: Pose, sign: int, min_scale: float) -> Systems:
-    """The normal equations of one pair, in units of its own noise.
+def refine_component(component: Component, details: Sequence[Surfels]) -> Component:
+    """Overlapping scans are matched both ways, on their `fine_surfels`: those with an edge, and some more."""
+    scans, settings, schedule = component.scans, component.settings, component.settings.joint_icp
+    if not component.edges or not settings.runs("joint_icp"):
+        return component
+    samples = {number: _distinctive(scans[number], details[number], schedule.samples) for number in component.poses}
+    exact = {(edge.source, edge.target): edge for edge in component.edges if edge.is_exact}
+    # Voxels fuse the two faces of a thin wall, so a scan that shows both is held to one-sided scans by its edges alone.
+    more = component.sparse(component.overlapping_pairs(), 2 * settings.edges_per_scan)
+    pairs = [(edge.source, edge.target) for edge in component.edges if not edge.is_exact]
+    pairs += [
+        (source, target) for source, target in more if scans[source].has_thin_walls == scans[target].has_thin_walls
+    ]
+    pairs += [*(pair[::-1] for pair in pairs), *exact]
 
-    Args:
-        sign: -1 if the normals of just one of the two point away from its scanner.
-        min_scale: The least kernel scale, in spacings.
-    """
-    spacing = max(source.spacing, target.spacing)
-    points, offsets, normals, cosines = _match(source, target, pose, spacing)
-    # Two faces of a thin wall are close, but must not be drawn together.
-    is_same_side = sign * cosines > 0 if source.coarse.is_scan and target.coarse.is_scan else cosines != 0
-    if not is_same_side.any():
-        return np.zeros((6, 7))
-    residuals = np.vecdot(offsets, normals)
-    noise = SETTINGS.refine_kernel_scale * np.median(np.abs(residuals[is_same_side]))
-    scale = np.clip(noise, min_scale * spacing, max(min_scale, SETTINGS.max_refine_kernel_scale) * spacing)
-    # A match far along the surface lies beyond the target's boundary.
-    beyond = (np.vecdot(offsets, offsets) - residuals**2) / (scale**2 + 2 * target.detail.spacing**2)
-    weights = is_same_side * (cosines / (1 + (residuals / scale) ** 2 + beyond)) ** 2
-    # Real scans are warped, so the errors of one pair do not average out over a larger overlap.
-    weights /= weights.sum() + SETTINGS.refine_overlap_floor * len(source.samples.points)
-    return plane_equations(points, offsets, normals, weights / scale**2)[0]
+    def equations(source: int, target: int, pose: Pose, least_scale: float) -> NormalEquations:
+        """In units of the pair's own noise."""
+        if edge := exact.get((source, target)):
+            return edge_equations([edge], pose[None])[0] / least_scale**2
+        spacing = max(scans[source].coarse.surfels.spacing, scans[target].coarse.surfels.spacing)
+        # Two faces of a wall are close, but must not be drawn together.
+        side = -1 if (source in component.reversed_scans) != (target in component.reversed_scans) else 1
+        side *= scans[source].coarse.is_single_view and scans[target].coarse.is_single_view
+        found = find_correspondences(samples[source], details[target], pose[None], samples=schedule.samples // 2)
+        residuals = np.abs(
+            found.residuals[found.within(settings.max_match_distance * spacing) & (side * found.cosines >= 0)]
+        )
+        if not residuals.size:
+            return np.zeros((1, 7, 8))
+        scale = max(min(settings.kernel_medians * np.median(residuals), spacing / 2), least_scale * spacing)
+        summed = point_to_plane(
+            samples[source], details[target], pose[None], scale, samples=schedule.samples, side=side
+        )
+        # Real scans are warped, so the errors of one pair do not average out over a larger overlap.
+        return summed / (np.trace(summed[0, 3:6, 3:6]) + 0.03 * len(samples[source].points)) / scale**2
+
+    graph = PoseGraph(scans, component.poses, pairs)
+    for scale in schedule.kernel_scales:
+        relative = zip(pairs, graph.relative_poses(), strict=True)
+        graph.step(np.concatenate([equations(*pair, pose, scale) for pair, pose in relative]))
+    return replace(component, poses=graph.poses)
 
 
-def _match(source: Scan, target: Scan, pose: Pose, spacing: float) -> _Matches:
-    points = apply_pose(pose, source.samples.points)
-    rows = nearest_rows(target.detail, points)
-    offsets = target.detail.points[rows] - points
-    is_near = (rows >= 0) & (np.vecdot(offsets, offsets) < (SETTINGS.refine_distance * spacing) ** 2)
-    own, others = source.samples.normals[is_near] @ pose[:3, :3].T, target.detail.normals[rows[is_near]]
-    cosines = np.vecdot(own, others)
-    normals = (np.copysign(1, cosines)[:, None] * own + others) / np.sqrt(2 + 2 * np.abs(cosines))[:, None]
-    return _Matches(points[is_near], offsets[is_near], normals, cosines)
+def _distinctive(scan: Scan, detail: Surfels, count: int) -> Surfels:
+    """A sample in favour of the distinctive points: a large plane holds little but its own warp."""
+    weights = scan.coarse.distinctiveness[nearest_rows(scan.coarse.surfels, detail.points)]
+    return detail.sample(np.argsort(np.random.default_rng(scan.seed).exponential(size=len(weights)) / weights)[:count])

@@ -1,36 +1,38 @@
 """Unfolding a model. Where a structure repeats, two scans that show different places may fit perfectly.
 
-Nothing speaks against such a join when it is made. It shows later, when other strong pairs no longer fit.
+Nothing speaks against such a merge when it is made. It shows later, when other strong pairs no longer fit.
 """
 
 from collections.abc import Sequence
 
 from alignlab.solvers.registration.multiway.assembly import Assembly
-from alignlab.solvers.registration.multiway.groups import Group
+from alignlab.solvers.registration.multiway.components import Component
 from alignlab.solvers.registration.multiway.proposals import Proposal
-from alignlab.solvers.registration.multiway.settings import SETTINGS
 
 
 def contradicted(assembly: Assembly, proposals: Sequence[Proposal]) -> list[Proposal]:
     """The strong proposals that the model does not follow. They are the sign of a repeated structure."""
-    strong = (each for each in proposals if each.logit >= SETTINGS.max_join_logit)
-    return [each for each in strong if not assembly.group_of[each.source].agrees_with(each)]
+    strong = (each for each in proposals if each.logit >= assembly.settings.strong_logit)
+    return [each for each in strong if not assembly.component_of[each.source].agrees_with(each)]
 
 
 def repaired(assembly: Assembly, proposals: Sequence[Proposal]) -> Assembly:
     """Assemble anew, outwards from each of a few strong pairs that fitted badly, and keep what is clearly better."""
+    settings = assembly.settings
     tried: set[Proposal] = set()
-    while len(tried) < SETTINGS.reassemblies and contradicted(assembly, proposals):
-        if (seed := next((each for each in _seeds(assembly) if each not in tried), None)) is None:
+    while len(tried) < settings.reassemblies and contradicted(assembly, proposals):
+        if (seed := next((each for each in _seeds(assembly) if each not in tried), None)) is None or not settings.runs(
+            "repair"
+        ):
             break
         tried.add(seed)
         other = Assembly(assembly.fitter)
-        for group in assembly.groups:
-            if seed.source not in group.poses and seed.target not in group.poses:
-                other.adopt(group)
-        other.grow([seed], SETTINGS.last_join_score)
-        other.grow(proposals, SETTINGS.first_join_score, around=seed.source)
-        other.grow(proposals, SETTINGS.last_join_score)
+        for component in assembly.components:
+            if seed.source not in component.poses and seed.target not in component.poses:
+                other.adopt(component)
+        other.grow([seed], settings.last_merge_score)
+        other.grow(proposals, settings.strong_logit - 0.5, around=seed.source)
+        other.grow(proposals, settings.last_merge_score)
         if _is_better(other, assembly):
             assembly = other
     _place_again(assembly, proposals)
@@ -38,33 +40,37 @@ def repaired(assembly: Assembly, proposals: Sequence[Proposal]) -> Assembly:
 
 
 def _seeds(assembly: Assembly) -> list[Proposal]:
-    """The leads of joins that were made in spite of a violation, and then of those that are still to be made."""
-    group_of, violations = assembly.group_of, assembly.violations
+    """The best proposals of the merges that were made in spite of a violation, and then of those still to be made."""
+    component_of, violations = assembly.component_of, assembly.violations
     suspects = [
         each
         for each in sorted(violations, key=violations.__getitem__)
-        if each.logit >= SETTINGS.max_join_logit and violations[each] >= SETTINGS.suspect_violation
+        if each.logit >= assembly.settings.strong_logit and violations[each] >= 2.5 * assembly.settings.violation_scale
     ]
-    made = [each for each in reversed(suspects) if group_of[each.source].agrees_with(each)]
-    return made + [each for each in suspects if group_of[each.source] is not group_of[each.target]]
+    made = [each for each in reversed(suspects) if component_of[each.source].agrees_with(each)]
+    return made + [each for each in suspects if component_of[each.source] is not component_of[each.target]]
 
 
 def _is_better(new: Assembly, old: Assembly) -> bool:
-    """Each group more must lower the crossings of free space by a factor, and each group fewer may raise them so."""
+    """Each component more must lower the crossings of free space by a factor, and each one fewer may raise them so."""
     after, before = (
-        SETTINGS.crossings_floor + sum(group.sightings(group.poses, group.poses).crossings for group in each.groups)
+        10 + sum(component.visibility(component.poses, component.poses).crossings for component in each.components)
         for each in (new, old)
     )
-    more_groups = len(new.groups) - len(old.groups)
-    return after < before * SETTINGS.repair_gain ** (more_groups + (more_groups >= 0))
+    more_components = len(new.components) - len(old.components)
+    return after < before * new.settings.repair_gain ** (more_components + (more_components >= 0))
 
 
 def _place_again(assembly: Assembly, proposals: Sequence[Proposal]) -> None:
     """Take out each scan that has a second strong place. It goes back only where it fits clearly best."""
     doubts = contradicted(assembly, proposals)
     for number in sorted({number for each in doubts for number in (each.source, each.target)}):
-        group = assembly.group_of[number]
-        if len(group.poses) > 2 and (rest := group.without(number)).is_connected():
+        component = assembly.component_of[number]
+        if (
+            len(component.poses) > 2
+            and (rest := component.without(number)).is_connected()
+            and assembly.settings.runs("place_again")
+        ):
             assembly.adopt(rest)
-            assembly.adopt(Group.alone(assembly.fitter, number))
-            assembly.grow(proposals, SETTINGS.last_join_score, around=number)
+            assembly.adopt(Component.alone(assembly.fitter, number))
+            assembly.grow(proposals, assembly.settings.last_merge_score, around=number)

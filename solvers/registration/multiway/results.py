@@ -1,4 +1,4 @@
-"""The user's result, in the input's coordinates, with how well each scan and each link fits."""
+"""The user's result, in the input's coordinates, with how well each scan and each edge fits."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,70 +9,64 @@ from scipy.special import expit
 
 from alignlab.core.multiway import Edge, Merge
 from alignlab.core.poses import Pose, invert_pose
-from alignlab.solvers.registration.auto.verifier import probabilities
+from alignlab.solvers.registration.auto.hypotheses import probabilities
 from alignlab.solvers.registration.geometry.correspondences import find_correspondences
-from alignlab.solvers.registration.multiway.groups import Group
+from alignlab.solvers.registration.geometry.surfels import Surfels
+from alignlab.solvers.registration.multiway.components import Component
 from alignlab.solvers.registration.multiway.proposals import Proposal
-from alignlab.solvers.registration.multiway.scan import Scan
-from alignlab.solvers.registration.multiway.settings import SETTINGS
-
-# A searched pair that the model does not agree with is listed from this confidence up.
-_MIN_LISTED_CONFIDENCE = 0.5
 
 
-def make_result(scans: Sequence[Scan], groups: Sequence[Group], searched: Iterable[Sequence[Proposal]]) -> Merge:
-    """From the groups, largest first, and each searched pair's proposals, best first."""
+def make_result(
+    components: Sequence[Component],
+    details: Sequence[Surfels],
+    frames: Sequence[Pose],
+    searched: Iterable[Sequence[Proposal]],
+) -> Merge:
+    """From the components, largest first, the scans' principal axes, and each searched pair's proposals, best first."""
+    scans, samples = components[0].scans, components[0].settings.joint_icp.samples
+
+    def between_inputs(source: int, target: int, pose: Pose) -> Pose:
+        return frames[target] @ pose @ invert_pose(frames[source])
+
+    def residuals_of(source: int, target: int, pose: Pose) -> NDArray[np.float64]:
+        """The distances (1, samples) of the source's sample points from the target's surface; NaN off the overlap."""
+        found = find_correspondences(details[source], details[target], pose[None], samples=samples)
+        return np.where(found.within(scans[target].coarse.surfels.spacing), found.residuals.astype(float), np.nan)
+
+    def listed(pair: Proposal, confidence: float, *, used: bool) -> Edge:
+        transform, fit = (
+            between_inputs(pair.source, pair.target, pair.pose),
+            _fit(residuals_of(*pair.smaller_first(scans))),
+        )
+        return Edge(pair.source, pair.target, transform, float(confidence), *fit, used)
+
     poses, labels = np.tile(np.eye(4), (len(scans), 1, 1)), np.zeros(len(scans), dtype=np.int64)
-    edges = {}
-    # For each scan, and each scan linked to it, its sample points' residuals.
-    residuals = defaultdict(list)
-    for label, group in enumerate(groups):
-        first, *others = sorted(group.poses)
+    edges, residuals = {}, defaultdict(list)
+    for label, component in enumerate(components):
+        first, *others = sorted(component.poses)
         labels[[first, *others]] = label
         for number in others:
-            poses[number] = _between_inputs(scans, number, first, group.relative_pose(number, first))
-        for link in group.links:
-            pose = group.relative_pose(link.source, link.target)
-            residuals[link.source].append(_residuals(scans[link.source], scans[link.target], pose))
-            residuals[link.target].append(_residuals(scans[link.target], scans[link.source], invert_pose(pose)))
-            edges[frozenset((link.source, link.target))] = _edge(scans, link, pose, expit(link.logit), used=True)
-
-    for proposals in filter(None, searched):
-        best, confidence = proposals[0], probabilities(np.array([each.logit for each in proposals]))[0]
-        group = groups[labels[best.source]]
-        if confidence >= _MIN_LISTED_CONFIDENCE and not group.agrees_with(best):
-            edges.setdefault(
-                frozenset((best.source, best.target)), _edge(scans, best, best.pose, confidence, used=False)
+            poses[number] = between_inputs(number, first, component.relative_pose(number, first))
+        for edge in component.edges:
+            ends = edge.source, edge.target
+            edges[frozenset(ends)] = listed(
+                Proposal(*ends, component.relative_pose(*ends)), expit(edge.logit), used=True
             )
+            for source, target in (ends, ends[::-1]):
+                residuals[source].append(residuals_of(source, target, component.relative_pose(source, target)))
 
-    fits = [_fit(np.concatenate(residuals[number] or [np.full((1, 1), np.nan)])) for number in range(len(scans))]
-    overlaps, rms = np.array(fits).reshape(-1, 2).T
-    return Merge(
-        poses, labels, tuple(sorted(edges.values(), key=lambda edge: (edge.source, edge.target))), overlaps, rms
-    )
+    # A searched pair that the model does not follow is listed if it is more likely right than wrong.
+    for best, *rest in filter(None, searched):
+        confidence = probabilities(np.array([each.logit for each in (best, *rest)]))[0]
+        if confidence >= 0.5 and not components[labels[best.source]].agrees_with(best):
+            edges.setdefault(frozenset((best.source, best.target)), listed(best, confidence, used=False))
 
-
-def _between_inputs(scans: Sequence[Scan], source: int, target: int, pose: Pose) -> Pose:
-    return scans[target].frame @ pose @ invert_pose(scans[source].frame)
-
-
-def _edge(scans: Sequence[Scan], pair: Proposal, pose: Pose, confidence: float, *, used: bool) -> Edge:
-    source, target = scans[pair.source], scans[pair.target]
-    smaller_first = (source, target, pose) if source.radius <= target.radius else (target, source, invert_pose(pose))
-    transform = _between_inputs(scans, pair.source, pair.target, pose)
-    return Edge(pair.source, pair.target, transform, float(confidence), *_fit(_residuals(*smaller_first)), used)
-
-
-def _residuals(source: Scan, target: Scan, pose: Pose) -> NDArray[np.float64]:
-    """The distances (1, samples) of the source's sample points from the target's surface; NaN off the overlap."""
-    found = find_correspondences(source.detail, target.detail, pose[None], samples=SETTINGS.refine_samples)
-    is_near = (found.rows >= 0) & (np.hypot(found.residuals, found.tangential) < target.spacing)
-    return np.where(is_near, found.residuals.astype(float), np.nan)
+    fits = np.array([_fit(np.concatenate(residuals[n] or [np.full((1, 1), np.nan)])) for n in range(len(scans))])
+    return Merge(poses, labels, tuple(sorted(edges.values(), key=lambda edge: (edge.source, edge.target))), *fits.T)
 
 
 def _fit(residuals: NDArray[np.float64]) -> tuple[float, float]:
     """The fraction of the sample points that lie on some target, and the RMS of all their residuals."""
     is_near = np.isfinite(residuals)
-    return float(is_near.any(axis=0).mean()), float(
-        np.sqrt(np.square(residuals[is_near]).sum() / max(is_near.sum(), 1))
-    )
+    mean_square = np.square(residuals[is_near]).sum() / max(is_near.sum(), 1)
+    return float(is_near.any(axis=0).mean()), float(np.sqrt(mean_square))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alignlab.solvers.registration.multiway.proposals import Search
-from alignlab.solvers.registration.multiway.settings import SETTINGS
+from alignlab.solvers.registration.multiway.settings import MergeSettings
 
 _UNSEARCHED, _QUICK, _FULL = range(3)
 _MIN_ROUND = 8
@@ -15,19 +15,20 @@ _MIN_ROUND = 8
 class PairSelector:
     """Ranks the pairs by the similarity of their descriptors and by any hints, and hands out each only once."""
 
-    def __init__(self, similarities: NDArray[np.float64]) -> None:
-        count = len(similarities)
+    def __init__(self, similarities: NDArray[np.float64], settings: MergeSettings) -> None:
+        self._settings, count = settings, len(similarities)
         is_pair = ~np.eye(count, dtype=np.bool)
         self._scores = similarities / (similarities[is_pair].std() + 1e-9 if count > 1 else 1)
         self._depths = np.where(is_pair, _UNSEARCHED, _FULL)
         self._budgets = {
-            _QUICK: max(SETTINGS.min_searches, count * SETTINGS.quick_searches),
-            _FULL: max(SETTINGS.min_searches, count * SETTINGS.full_searches),
+            _QUICK: max(settings.min_searches, count * settings.quick_searches),
+            _FULL: max(settings.min_searches, count * settings.full_searches),
         }
 
     def hint(self, pairs: Iterable[tuple[int, int]]) -> None:
+        """Ranks these pairs before nearly all others, whose scores have a standard deviation of 1."""
         for first, second in pairs:
-            self._scores[[first, second], [second, first]] += SETTINGS.hint_bonus
+            self._scores[[first, second], [second, first]] += 5
 
     def these(self, pairs: Iterable[tuple[int, int]]) -> list[Search]:
         """Those of the pairs that have not been searched."""
@@ -38,8 +39,8 @@ class PairSelector:
         partners = np.argsort(-scores, axis=1, kind="stable")[:, :count]
         return self.these((scan, partner) for scan, own in enumerate(partners) for partner in own)
 
-    def between_groups(self, labels: NDArray[np.intp]) -> list[Search]:
-        """A round of searches, shared among all groups but the largest. Quick ones come first, while any are left."""
+    def between_components(self, labels: NDArray[np.intp]) -> list[Search]:
+        """A round of searches, shared among all components but the largest. Quick ones come first."""
         sizes = np.bincount(labels)[1:]
         shares = np.sqrt(sizes) / np.sqrt(sizes).sum()
         for depth in (_QUICK, _FULL):
@@ -60,7 +61,7 @@ class PairSelector:
         searches: list[Search] = []
         while len(searches) < count and self._budgets[depth] > 0:
             is_done = self._depths >= depth
-            penalties = SETTINGS.repeat_penalty * is_done.sum(axis=1)
+            penalties = self._settings.repeat_penalty * is_done.sum(axis=1)
             scores = np.where(
                 is_allowed & ~is_done[rows], self._scores[rows] - penalties[rows, None] - penalties, -np.inf
             )

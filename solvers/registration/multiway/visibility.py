@@ -1,4 +1,4 @@
-"""What the scans of one group see of another's: where they overlap, and what lies in space that they saw to be free."""
+"""The visibility check between scans: where they overlap, and which points lie in another's free space."""
 
 from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
@@ -8,21 +8,21 @@ from numpy.typing import NDArray
 
 from alignlab.core.jit import jit
 from alignlab.core.poses import Pose, invert_pose
-from alignlab.solvers.registration.auto.working_cloud import WorkingCloud
-from alignlab.solvers.registration.multiway.scan import Scan
-from alignlab.solvers.registration.multiway.settings import SETTINGS
+from alignlab.solvers.registration.auto.level import Level
+from alignlab.solvers.registration.auto.scan import Scan
+from alignlab.solvers.registration.multiway.settings import MergeSettings
 
 # The flags of `FreeSpace` for cells deep in free space, from the viewpoint and from the reverse one.
 _DEEP, _DEEP_IN_REVERSE = 1, 3
 
 
-class Sightings(NamedTuple):
+class Visibility(NamedTuple):
     """Of the viewed scans' keypoints.
 
     Attributes:
         overlaps: The fraction of each viewed scan's that lies on each viewer, shape (viewed, viewers).
-        touching: How many lie on some viewer.
-        floating: How many lie on none, in space that some viewer saw to be free. A point that another viewer confirms
+        confirmed: How many lie on some viewer.
+        violations: How many lie on none, in space that some viewer saw to be free. A point that another viewer confirms
             does not count, so an error in one estimated viewpoint does little harm.
         crossings: How often any of them lies in a viewer's free space, whatever the other viewers say.
 
@@ -30,61 +30,61 @@ class Sightings(NamedTuple):
     """
 
     overlaps: NDArray[np.float64]
-    touching: int
-    floating: float
+    confirmed: int
+    violations: float
     crossings: float
 
 
-def sight(
+def check_visibility(
     scans: Sequence[Scan],
     viewed: Mapping[int, Pose],
     viewers: Mapping[int, Pose],
+    settings: MergeSettings,
     reversed_viewers: Container[int] = (),
-) -> Sightings:
-    """A scan that is in both groups does not view itself.
+) -> Visibility:
+    """A scan that is in both components does not view itself.
 
     Args:
         viewed, viewers: Scans' poses, in one frame.
         reversed_viewers: Those that were seen from the other side than their own shape suggests.
     """
     numbers, poses = np.array(list(viewed)), np.array(list(viewed.values()))
-    points, reaches = np.array([scans[each].keypoints for each in viewed]), [scans[each].reach for each in viewed]
+    points = np.array([scans[each].keypoints for each in viewed])
+    reaches = np.sqrt(np.einsum("nki,nki->nk", points, points).max(axis=1))
     overlaps = np.zeros((len(viewers), len(viewed)))
     touches, crossings = np.zeros(points.shape[:2], dtype=np.int32), np.zeros(points.shape[:2])
     for (number, pose), own in zip(viewers.items(), overlaps, strict=True):
         viewer = scans[number]
-        is_near = np.linalg.norm(poses[:, :3, 3] - pose[:3, 3], axis=1) < np.add(reaches, viewer.reach)
+        is_near = np.linalg.norm(poses[:, :3, 3] - pose[:3, 3], axis=1) < reaches + np.linalg.norm(
+            viewer.coarse.surfels.corner
+        )
         if (rows := np.flatnonzero(is_near & (numbers != number))).size:
             flag = _DEEP_IN_REVERSE if number in reversed_viewers else _DEEP
             relative = invert_pose(pose) @ poses[rows]
-            weight = min(float(viewer.cloud.view.lead) / SETTINGS.certain_lead, 1.0)
-            _look(viewer.coarse, flag, weight, SETTINGS.touch_distance, points, rows, relative, own, touches, crossings)
-    floating = crossings[touches == 0].clip(max=1).sum()
-    return Sightings(overlaps.T, int(np.count_nonzero(touches)), float(floating), float(crossings.sum()))
+            weight = min(float(viewer.view.margin) / settings.certain_margin, 1.0)
+            _look(viewer.coarse, flag, weight, settings.touch_distance, points, rows, relative, own, touches, crossings)
+    violations = crossings[touches == 0].clip(max=1).sum()
+    return Visibility(overlaps.T, int(np.count_nonzero(touches)), float(violations), float(crossings.sum()))
 
 
-def side_evidence(viewer: Scan, viewed: Scan, pose: Pose) -> float:
+def side_evidence(viewer: Scan, viewed: Scan, pose: Pose, settings: MergeSettings) -> float:
     """Positive if the viewed scan crosses less free space from the viewer's viewpoint than from its reverse."""
-    counts = []
-    for flag in (_DEEP, _DEEP_IN_REVERSE):
-        points, rows = viewed.keypoints[None], np.zeros(1, dtype=np.intp)
-        touches, crossings = np.zeros(points.shape[:2], dtype=np.int32), np.zeros(points.shape[:2])
-        _look(
-            viewer.coarse, flag, 1.0, SETTINGS.touch_distance, points, rows, pose[None], np.zeros(1), touches, crossings
-        )
-        counts.append(crossings.sum() + SETTINGS.side_floor)
-    return float(np.log(counts[1] / counts[0]))
+    # The counts start from a few points' worth, so that a handful of crossings says little.
+    floor = 4 * min(viewer.view.margin / settings.certain_margin, 1.0) + 1e-12
+    checks = (check_visibility([viewed, viewer], {0: pose}, {1: np.eye(4)}, settings, each) for each in ((), (1,)))
+    front, back = (check.crossings + floor for check in checks)
+    return float(np.log(back / front))
 
 
-def violation(*sightings: Sightings) -> float:
-    """Among the points of which the other scans say anything, the fraction that they contradict."""
-    floating = sum(each.floating for each in sightings)
-    return floating / max(floating + sum(each.touching for each in sightings), 1)
+def violation(*checks: Visibility) -> float:
+    """The fraction of the visible points that lie in another scan's free space."""
+    violations = sum(each.violations for each in checks)
+    return violations / max(violations + sum(each.confirmed for each in checks), 1)
 
 
 @jit(error_model="numpy", nogil=True)
 def _look(
-    viewer: WorkingCloud,
+    viewer: Level,
     flag: int,
     weight: float,
     touch_distance: float,
@@ -95,9 +95,9 @@ def _look(
     touches: np.ndarray,
     crossings: np.ndarray,
 ) -> None:
-    surface, (free, free_corner, free_size) = viewer.surface, viewer.free_space
-    own, cells, corner, size = surface.points, surface.cells, surface.corner, surface.cell_size
-    limit = (touch_distance * surface.spacing) ** 2
+    surfels, (free, free_corner, free_size) = viewer.surfels, viewer.free_space
+    own, cells, corner, size = surfels.points, surfels.cells, surfels.corner, surfels.cell_size
+    limit = (touch_distance * surfels.spacing) ** 2
     for index, row in enumerate(rows):
         pose = poses[index]
         for sample in range(points.shape[1]):

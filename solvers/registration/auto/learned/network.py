@@ -1,4 +1,4 @@
-"""The learned part of `auto`: from a pose's evidence to the log odds that it is right.
+"""From a pose's evidence to the log odds that it is right.
 
 Two small perceptrons do that: `screen`, from few points and approximate matches, and `verify`. Their weights are
 plain numbers in `weights/verifier.json`, which `python -m benchmarks.train_verifier` rebuilds. No feature depends on
@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from alignlab.solvers.registration.auto.evidence import Term, area_ratio, as_areas, conflict_ratios
-from alignlab.solvers.registration.auto.preprocess import Pair
+from alignlab.solvers.registration.auto.learned.evidence import Term, area_ratio, as_areas, conflict_ratios
+from alignlab.solvers.registration.auto.problem import Problem
 
 Features = NDArray[np.float64]
 Layers = list[tuple[NDArray[np.float64], NDArray[np.float64]]]
@@ -24,7 +24,7 @@ WEIGHTS = files("alignlab") / "weights"
 _AREA_FLOOR = 0.004
 _INFORMATION_FLOOR = 2e-4
 # Beyond these the training pairs say nothing more.
-_MAX_VIEW_LEAD = 0.2
+_MAX_VIEW_MARGIN = 0.2
 _MAX_SHARED_Z = 6
 
 
@@ -40,15 +40,10 @@ def forward(layers: Layers, features: NDArray[np.floating]) -> NDArray[np.float6
     return values[:, 0]
 
 
-def probabilities(log_odds: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The chance that each of a pair's distinct poses is the right one. What is left is the chance that none is."""
-    return np.exp(log_odds - np.logaddexp.reduce(log_odds, initial=0))
-
-
-def screening_features(pair: Pair, terms: NDArray[np.float64]) -> Features:
-    areas, overlaps = as_areas(pair, terms), terms[..., Term.OVERLAP]
+def screening_features(problem: Problem, terms: NDArray[np.float64]) -> Features:
+    areas, overlaps = as_areas(problem, terms), terms[..., Term.OVERLAP]
     opposed = areas[:, Term.OPPOSED] / (areas[:, Term.ALIGNED] + _AREA_FLOOR)
-    free = _least_free(pair, terms, is_opposed=opposed > 0.5)
+    free = _least_free(problem, terms, is_opposed=opposed > 0.5)
     amounts = np.column_stack([areas[:, : Term.LIKELIHOOD], free, overlaps.min(axis=1), overlaps.max(axis=1)])
     return np.column_stack(
         [
@@ -56,16 +51,16 @@ def screening_features(pair: Pair, terms: NDArray[np.float64]) -> Features:
             np.log(1.03 - np.sort(overlaps, axis=1)),
             conflict_ratios(areas),
             np.minimum(opposed, 1 - opposed),
-            np.tile(_pair_features(pair), (len(terms), 1)),
+            np.tile(_pair_features(problem), (len(terms), 1)),
         ]
     )
 
 
 def verifying_features(
-    pair: Pair, terms: NDArray[np.float64], information: NDArray[np.float64], shared_z: NDArray[np.floating]
+    problem: Problem, terms: NDArray[np.float64], information: NDArray[np.float64], shared_z: NDArray[np.floating]
 ) -> Features:
     """The screening features, the likelihood, and how firmly the overlap fixes the translation and the rotation."""
-    areas = as_areas(pair, terms)
+    areas = as_areas(problem, terms)
     translation = information[:, 3:, 3:]
     coupling = information[:, 3:, :3]
     regularised = translation @ translation + _INFORMATION_FLOOR**2 * np.eye(3)
@@ -74,7 +69,7 @@ def verifying_features(
     eigenvalues = np.hstack([np.linalg.eigvalsh(block) for block in (translation, rotation)])
     return np.column_stack(
         [
-            screening_features(pair, terms),
+            screening_features(problem, terms),
             np.log(areas[:, Term.LIKELIHOOD] + _AREA_FLOOR),
             areas[:, [Term.LIKELIHOOD, Term.PRECISE]],
             np.log(eigenvalues.clip(min=0) + _INFORMATION_FLOOR),
@@ -83,7 +78,7 @@ def verifying_features(
     )
 
 
-def _least_free(pair: Pair, terms: NDArray[np.float64], is_opposed: NDArray[np.bool]) -> NDArray[np.float64]:
+def _least_free(problem: Problem, terms: NDArray[np.float64], is_opposed: NDArray[np.bool]) -> NDArray[np.float64]:
     """The areas in free space and deep in it, under the more favourable choice of viewpoints that the pose allows.
 
     Both scanners saw the overlap from one side. So either both viewpoints are reversed or neither is, or, if the
@@ -91,17 +86,17 @@ def _least_free(pair: Pair, terms: NDArray[np.float64], is_opposed: NDArray[np.b
     """
     moving, fixed = (terms[:, side, Term.FREE : Term.LIKELIHOOD].reshape(-1, 2, 2) for side in (0, 1))
     fixed = np.where(is_opposed[:, None, None], fixed[:, ::-1], fixed)
-    return (moving + area_ratio(pair) * fixed).min(axis=1) / 2
+    return (moving + area_ratio(problem) * fixed).min(axis=1) / 2
 
 
-def _pair_features(pair: Pair) -> list[float]:
+def _pair_features(problem: Problem) -> list[float]:
     """What the evidence must be read against: how well the viewpoints are known, the resolution, and the noise."""
     return [
-        sum(cloud.is_scan for cloud in pair.clouds),
-        min(pair.small.view.lead, pair.large.view.lead, _MAX_VIEW_LEAD),
-        np.log(np.clip(pair.spacing, 0.02, 0.2)),
-        np.log(np.clip(area_ratio(pair), 0.25, 8)),
-        min((pair.moving.roughness.mean() + pair.fixed.roughness.mean()) / pair.spacing, 1),
+        sum(level.is_single_view for level in problem.levels),
+        min(*(scan.view.margin for scan in problem.scans), _MAX_VIEW_MARGIN),
+        np.log(np.clip(problem.spacing, 0.02, 0.2)),
+        np.log(np.clip(area_ratio(problem), 0.25, 8)),
+        min((problem.moving.roughness.mean() + problem.fixed.roughness.mean()) / problem.spacing, 1),
     ]
 
 

@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from alignlab.core.jit import jit
 from alignlab.core.poses import Points, Poses, invert_pose
-from alignlab.solvers.registration.auto.preprocess import Pair
-from alignlab.solvers.registration.auto.settings import SETTINGS
-from alignlab.solvers.registration.auto.working_cloud import WorkingCloud
+from alignlab.solvers.registration.auto.level import Level
+from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.geometry.correspondences import Correspondences, find_correspondences
 
 
@@ -41,11 +40,16 @@ class Term(IntEnum):
 
 
 _TERMS = len(Term)
+# The verifier's weights hold only for these definitions, which are in spacings: the residual that even smooth surfaces
+# are allowed, how far a point's tangent plane extends, and how near to a surface free space says nothing.
+_MIN_TOLERANCE, _PLANE_EXTENT, _FREE_MARGIN = 0.25, 1.5, 1.5
 # The flat Gaussians of the likelihood, in spacings. A point on the surface has a density of about 30.
 _NORMAL_DEVIATION, _TANGENTIAL_DEVIATION, _OUTLIER_DENSITY = 0.15, 1.5, 0.1
 
 
-def measure(pair: Pair, poses: Poses, samples: int, *, exact: bool) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def measure(
+    problem: Problem, poses: Poses, samples: int, *, exact: bool
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The terms of the moving and of the fixed cloud, shape (poses, 2, terms), and the poses' information matrices.
 
     Those have shape (poses, 6, 6), for twists of the moving cloud in its own frame. They pair each cloud's normal with
@@ -55,23 +59,22 @@ def measure(pair: Pair, poses: Poses, samples: int, *, exact: bool) -> tuple[NDA
         exact: Whether to find true nearest neighbours. Otherwise the likelihood and the matrices are left at zero.
     """
     terms, information = np.zeros((2, len(poses), _TERMS)), np.zeros((2, len(poses), 6, 6))
-    tolerances = (SETTINGS.min_tolerance * pair.spacing, SETTINGS.plane_extent, SETTINGS.free_margin * pair.spacing)
     for side, motions in enumerate((np.ascontiguousarray(poses), invert_pose(poses))):
-        own, other = pair.clouds[side], pair.clouds[1 - side]
-        found = find_correspondences(own.surface, other.surface, motions, samples=samples, exact=exact)
-        _sum_terms(own, other, motions, found, tolerances, pair.spacing, exact, terms[side], information[side])
+        own, other = problem.levels[side], problem.levels[1 - side]
+        found = find_correspondences(own.surfels, other.surfels, motions, samples=samples, exact=exact)
+        _sum_terms(own, other, motions, found, problem.spacing, exact, terms[side], information[side])
     return terms.swapaxes(0, 1), (information[0] + information[0].mT) / 2
 
 
-def area_ratio(pair: Pair) -> float:
+def area_ratio(problem: Problem) -> float:
     """The fixed cloud's area over the moving cloud's."""
-    moving, fixed = (len(surface.points) * surface.spacing**2 for surface in (pair.moving, pair.fixed))
+    moving, fixed = (len(surface.points) * surface.spacing**2 for surface in (problem.moving, problem.fixed))
     return fixed / moving
 
 
-def as_areas(pair: Pair, terms: NDArray[np.float64]) -> NDArray[np.float64]:
+def as_areas(problem: Problem, terms: NDArray[np.float64]) -> NDArray[np.float64]:
     """The two clouds' terms averaged, as fractions of the moving cloud's area, shape (poses, terms)."""
-    return (terms[:, 0] + terms[:, 1] * area_ratio(pair)) / 2
+    return (terms[:, 0] + terms[:, 1] * area_ratio(problem)) / 2
 
 
 def conflict_ratios(areas: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -82,24 +85,23 @@ def conflict_ratios(areas: NDArray[np.float64]) -> NDArray[np.float64]:
 
 @jit(error_model="numpy", fastmath=True, nogil=True)
 def _sum_terms(
-    own: WorkingCloud,
-    other: WorkingCloud,
+    own: Level,
+    other: Level,
     poses: Poses,
     found: Correspondences,
-    tolerances: tuple[float, float, float],
     spacing: float,
     exact: bool,
     terms: np.ndarray,
     information: np.ndarray,
 ) -> None:
-    min_tolerance, plane_extent, free_margin = tolerances
-    points, normals, roughness = own.surface.points, own.surface.normals, own.surface.roughness
-    other_points, other_normals, neighbours = other.surface.points, other.surface.normals, other.surface.neighbours
-    other_roughness, other_spacings, other_interior = other.surface.roughness, other.surface.spacings, other.interior
+    min_tolerance, free_margin = _MIN_TOLERANCE * spacing, _FREE_MARGIN * spacing
+    points, normals, roughness = own.surfels.points, own.surfels.normals, own.surfels.roughness
+    other_points, other_normals, neighbours = other.surfels.points, other.surfels.normals, other.surfels.neighbours
+    other_roughness, other_spacings, other_interior = other.surfels.roughness, other.surfels.spacings, other.interior
     distinctiveness, own_interior = own.distinctiveness, own.interior
     free, corner, cell_size = other.free_space
     rows, residuals, tangential, cosines = found
-    are_scans, samples = own.is_scan and other.is_scan, rows.shape[1]
+    are_views, samples = own.is_single_view and other.is_single_view, rows.shape[1]
     jacobians = np.empty((2, 6))
     for index in range(len(poses)):
         pose, sums = poses[index], terms[index]
@@ -117,7 +119,7 @@ def _sum_terms(
             if row < 0:
                 continue
             # A point projects onto the other surface if it is within the extent of its match's tangent plane.
-            extent = (tangential[index, sample] / (plane_extent * other_spacings[row])) ** 4
+            extent = (tangential[index, sample] / (_PLANE_EXTENT * other_spacings[row])) ** 4
             if extent > 5:
                 continue
             projects = _decay(extent)
@@ -133,10 +135,10 @@ def _sum_terms(
             sums[Term.DISTINCTIVE.value] += aligned * distinctiveness[sample]
             sums[Term.PRECISE.value] += projects * near**16 * cosine**8 * distinctiveness[sample]
             sums[Term.INTERIOR.value] += aligned * interior
-            sums[Term.OPPOSED.value] += aligned * (are_scans and cosine < 0)
+            sums[Term.OPPOSED.value] += aligned * (are_views and cosine < 0)
             sums[Term.SHARED_RELIEF.value] += inlier * min(roughness[sample], other_roughness[row]) / spacing
             sums[Term.UNSHARED_RELIEF.value] += inlier * abs(roughness[sample] - other_roughness[row]) / spacing
-            sums[Term.BEHIND.value if other.is_scan and residual > 0 else Term.IN_FRONT.value] += conflict
+            sums[Term.BEHIND.value if other.is_single_view and residual > 0 else Term.IN_FRONT.value] += conflict
             sums[Term.INTERIOR_CONFLICT.value] += conflict * interior
             if exact and inlier > 1e-3:
                 density = _density(other_points, other_normals, other_roughness, neighbours, row, (x, y, z), spacing)

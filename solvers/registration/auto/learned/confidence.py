@@ -13,11 +13,11 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from alignlab.core.poses import Pose, invert_pose
-from alignlab.solvers.registration.auto.hypotheses import Hypothesis, HypothesisSet, verify_closely
-from alignlab.solvers.registration.auto.refine import refine_on_working_points
-from alignlab.solvers.registration.auto.settings import SETTINGS
-from alignlab.solvers.registration.auto.verifier import stored_weights
-from alignlab.solvers.registration.auto.working_cloud import WorkingCloud, centroid_offsets
+from alignlab.solvers.registration.auto.hypotheses import Hypothesis, HypothesisSet
+from alignlab.solvers.registration.auto.learned.network import stored_weights
+from alignlab.solvers.registration.auto.learned.verifier import LearnedVerifier
+from alignlab.solvers.registration.auto.level import Level, centroid_offsets
+from alignlab.solvers.registration.auto.refine import refine_on_levels
 from alignlab.solvers.registration.geometry.correspondences import find_correspondences
 
 # Each regression's coefficients by the name of their feature, and its `intercept`.
@@ -76,33 +76,34 @@ class CloseLook(NamedTuple):
 def look_closely(
     hypotheses: HypothesisSet, chosen: Hypothesis, scale: float, elsewhere: Sequence[float] = ()
 ) -> CloseLook:
-    """Weigh the pose against the other answers, and verify it once more on all working points, after further ICP.
+    """Weigh the pose against the other answers, and verify it once more on all the levels' points, after further ICP.
 
     Args:
         scale: The factor that `fit_scale` finds at this pose.
         elsewhere: The log odds of poses in other parts of a large cloud.
     """
-    pair, answers = hypotheses.pair, hypotheses.answers(chosen)
+    problem, answers = hypotheses.problem, hypotheses.answers(chosen)
     log_odds = hypotheses.log_odds(answers)
-    is_here = pair.metric.distances(np.array([each.pose for each in answers]), chosen.pose) < SETTINGS.same_place
+    distances = problem.metric.distances(np.array([each.pose for each in answers]), chosen.pose)
+    is_here = distances < problem.settings.same_place
     here, away = log_odds[is_here], np.logaddexp.reduce([*log_odds[~is_here], *elsewhere], initial=-np.inf)
 
-    pose = refine_on_working_points(pair, chosen.pose)
-    (second,) = verify_closely(pair, pose[None])
-    moving, fixed = pair.clouds
-    sides = [_detail(moving, fixed, pose, pair.spacing), _detail(fixed, moving, invert_pose(pose), pair.spacing)]
+    pose = refine_on_levels(problem, chosen.pose)
+    (second,) = LearnedVerifier(problem, closely=True).verify(pose[None])
+    moving, fixed = problem.levels
+    sides = [_detail(moving, fixed, pose, problem.spacing), _detail(fixed, moving, invert_pose(pose), problem.spacing)]
     edge_correlation, misfit = np.mean(sides, axis=0)
     return CloseLook(
         # The search favours the pose whose sample of points was luckiest, so the second opinion counts for half.
         odds=log_odds[0] + (second.logit - chosen.logit) / 2,
         other_places=np.logaddexp(0, away),
         other_tilts=np.logaddexp.reduce(here[1:] - here[0], initial=_MIN_LOG_ODDS),
-        overlap=np.log(second.overlaps.max() + _OVERLAP_FLOOR),
+        overlap=np.log(max(second.overlaps) + _OVERLAP_FLOOR),
         edge_correlation=edge_correlation,
         misfit=misfit,
         scale_error=np.log(abs(np.log(scale)) + _SCALE_FLOOR),
         share=float(expit(np.logaddexp.reduce(here) - away)),
-        sampling=SAMPLINGS[pair.is_full_resolution],
+        sampling=SAMPLINGS[problem.is_full_resolution],
     )
 
 
@@ -110,14 +111,14 @@ def _linear(regression: Regression, features: Mapping[str, float]) -> float:
     return sum(weight * (1 if name == "intercept" else features[name]) for name, weight in regression.items())
 
 
-def _detail(own: WorkingCloud, other: WorkingCloud, pose: Pose, spacing: float) -> tuple[float, float]:
+def _detail(own: Level, other: Level, pose: Pose, spacing: float) -> tuple[float, float]:
     """How well the clouds agree in what is too small for a rigid pose to fit.
 
     Returns:
         The correlation of the offsets from matched points to their neighbours' centroids, which are long at edges
         and creases; and the logarithm of the RMS residual, in spacings, less its local mean, which a warp explains.
     """
-    near, far = own.surface, other.surface
+    near, far = own.surfels, other.surfels
     found = find_correspondences(near, far, pose[None], samples=len(near.points))
     rows, residuals, tangential, cosines = (values[0] for values in found)
     weights = (rows >= 0) * np.exp(-((tangential / (_EXTENT * far.spacings[rows])) ** 4) - (residuals / spacing) ** 4)
@@ -125,8 +126,8 @@ def _detail(own: WorkingCloud, other: WorkingCloud, pose: Pose, spacing: float) 
     products = [weights @ np.vecdot(*both) for both in ((first, second), (first, first), (second, second))]
 
     # Along each point's own normal, as the other cloud's normals may change sign from one match to the next.
-    heights = np.copysign(1, cosines) * residuals / spacing
-    warp = (weights * heights)[near.neighbours].sum(axis=1) / (weights[near.neighbours].sum(axis=1) + _TINY)
+    signed = np.copysign(1, cosines) * residuals / spacing
+    warp = (weights * signed)[near.neighbours].sum(axis=1) / (weights[near.neighbours].sum(axis=1) + _TINY)
     weights *= own.interior * other.interior[rows]
-    misfit = np.sqrt(weights @ np.square(heights - warp) / (weights.sum() + _TINY))
+    misfit = np.sqrt(weights @ np.square(signed - warp) / (weights.sum() + _TINY))
     return products[0] / (np.sqrt(products[1] * products[2]) + _TINY), np.log(misfit + _MISFIT_FLOOR)

@@ -1,0 +1,86 @@
+"""The way from two scans to a result. Every caller takes it, and `merge` calls its stages."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+
+from alignlab.core.poses import Pose
+from alignlab.core.registration import Registration
+from alignlab.solvers.registration.auto.diagnose import check_mirror, check_scale, check_units
+from alignlab.solvers.registration.auto.exact import onto_surface, with_exact_surface
+from alignlab.solvers.registration.auto.learned.assess import Choice, assess, choose, failure
+from alignlab.solvers.registration.auto.locate import locate
+from alignlab.solvers.registration.auto.problem import Problem
+from alignlab.solvers.registration.auto.refine import onto_denser, refine_on_levels, refine_pose
+from alignlab.solvers.registration.auto.scale import fit_scale
+from alignlab.solvers.registration.auto.search import add_competitors, add_rough, search_poses
+from alignlab.solvers.registration.auto.stable_part import with_stable_part
+from alignlab.solvers.registration.auto.start import Found, Origin, Start, begin
+from alignlab.solvers.registration.auto.verdict import Assessment, Failure, make_result
+
+log = logging.getLogger(__name__)
+
+
+def register(problem: Problem, start: Start, estimates: Sequence[Pose] = (), *, refine: bool = True) -> Registration:
+    """`estimates` are further input poses to verify."""
+    if not np.isfinite(start.pose).all():
+        return make_result(problem, Assessment(np.eye(4), Failure.NO_POSE), max_distance=0)
+    found = search(problem, start, estimates, quick=start.origin is Origin.ESTIMATE)
+    on_levels = cache(partial(_assess_on_levels, problem, found, start, refine))
+    exact = with_exact_surface(problem) if refine else None
+    assessment = onto_surface(exact, found, start, on_levels) if exact else on_levels()
+    searched = found.hypotheses.problem if found else problem
+    return make_result(problem, assessment, max_distance=searched.spacing * searched.unit)
+
+
+def search(problem: Problem, start: Start, estimates: Sequence[Pose] = (), *, quick: bool = False) -> Found | None:
+    """The hypotheses between the two levels. None if a small cloud has no place in a far larger one."""
+    here = problem.cropped(start.pose)
+    found = begin(here, start) if here else None
+    if found and (found.optimum or here is problem):
+        add_rough(found.hypotheses, np.array(list(map(found.hypotheses.problem.to_working, estimates))))
+        search_poses(found.hypotheses, quick=quick or here is not problem)
+    if found and found.optimum and start.origin is Origin.ESTIMATE and not found.hypotheses.is_beaten(found.optimum):
+        add_competitors(found.hypotheses, found.optimum)
+    if here is problem or start.origin is Origin.ESTIMATE or not problem.settings.runs("locate"):
+        return found if found and found.hypotheses.members else None
+    # A small cloud that already fits where it starts is not looked for anywhere else.
+    return found if found and found.optimum and not failure(found, found.optimum) else locate(problem, list(estimates))
+
+
+def _assess_on_levels(problem: Problem, found: Found | None, start: Start, refine: bool) -> Assessment:
+    """The learned verifier's answer, with the cause of a poor fit, and refined."""
+    is_estimate = start.origin is Origin.ESTIMATE
+    if found is None:
+        return check_units(problem, Assessment(start.pose, Failure.NO_CONTACT if is_estimate else Failure.TOO_SPARSE))
+    hypotheses, choice = found.hypotheses, choose(found, start.origin)
+    searched, chosen = hypotheses.problem, choice.hypothesis
+    scale = fit_scale(searched, chosen.pose)
+    assessment = assess(found, choice, scale.factor)
+    if choice.failure is not Failure.BEATEN:
+        assessment = check_units(problem, assessment, chosen.logit)
+        if assessment.cause is not Failure.SCALE:
+            assessment = check_scale(hypotheses, chosen, scale, assessment)
+        assessment = check_mirror(hypotheses, assessment)
+    if refine:
+        return assessment if assessment.has_failed else _refined(searched, choice, assessment)
+    if not is_estimate:
+        return assessment
+    is_near = searched.distance(searched.to_working(start.pose), chosen.pose) <= problem.settings.trusted_guess_motion
+    return replace(
+        assessment if is_near or choice.failure else assessment.failed(Failure.NOT_CONVERGED), pose=start.pose
+    )
+
+
+def _refined(problem: Problem, choice: Choice, assessment: Assessment) -> Assessment:
+    log.info("refining the pose")
+    chosen = choice.hypothesis
+    if choice.is_guess and assessment.cause and not chosen.shares_points:
+        # Along the directions that the surfaces leave free, the guess is the only information.
+        pose = problem.to_input(refine_on_levels(problem, chosen.pose, freeze_degenerate=True))
+    else:
+        pose = refine_pose(problem, chosen)
+    return with_stable_part(onto_denser(problem), replace(assessment, pose=pose))
