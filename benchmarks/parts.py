@@ -107,27 +107,24 @@ def flange(rng: Generator) -> Mesh:
 FAMILIES: dict[str, Callable[[Generator], Mesh]] = {f.__name__: f for f in (bracket, block, box, shell, flange)}
 
 
-def scan(mesh: Mesh, rng: Generator, rays: int = 240, noise: float = NOISE) -> Points:
-    """What a pinhole scanner with `rays` squared beams sees from a random side, with Gaussian noise on each axis."""
+def scan(mesh: Mesh, rng: Generator, rays: int = 240, noise: float = NOISE, *, on_bench: bool = False) -> Points:
+    """What a pinhole scanner with `rays` squared beams sees from a random side, with Gaussian noise on each axis.
+
+    Args:
+        on_bench: Whether the beams that miss the part meet a plane that touches it from behind.
+    """
     surface = MeshSurface(mesh)
     centre, axes = (mesh.vertices.min(axis=0) + mesh.vertices.max(axis=0)) / 2, Rotation.random(rng=rng).as_matrix()
     scanner, across = centre - SCANNER_DISTANCE * axes[2], np.linspace(-0.52, 0.52, rays) * surface.size
     directions = np.column_stack([*map(np.ravel, np.meshgrid(across, across)), np.full(rays**2, SCANNER_DISTANCE)])
     directions = directions @ axes / np.linalg.norm(directions, axis=1, keepdims=True)
     ranges = surface.cast(np.tile(scanner, (rays**2, 1)), directions)
+    misses = directions[np.isnan(ranges) & on_bench]
+    bench = scanner + misses * (((mesh.vertices - scanner) @ axes[2]).max() / (misses @ axes[2]))[:, None]
     directions, ranges = directions[~np.isnan(ranges)], ranges[~np.isnan(ranges)]
     points = scanner + ranges[:, None] * directions
     points = points[np.abs(dots(surface.normals[surface.closest(points)[1]], directions)) >= np.cos(MAX_INCIDENCE)]
-    return points + rng.normal(0, noise, points.shape)
-
-
-def bench_under(mesh: Mesh, rng: Generator, count: int = 25_000) -> Points:
-    """A scanned bench that the part stands on, twice as wide as the part is long, with a boulder beside the part."""
-    low, high = mesh.vertices.min(axis=0), mesh.vertices.max(axis=0)
-    places = (low + high)[:2] / 2 + rng.uniform(-LENGTH, LENGTH, (count, 2))
-    places = places[((places < low[:2]) | (places > high[:2])).any(axis=1)]
-    heights = 40 * np.exp(-np.square(places - high[:2] - 50).sum(axis=1) / 20**2)
-    return np.column_stack([places, low[2] + heights]) + rng.normal(0, NOISE, (len(places), 3))
+    return np.vstack([points, bench]) + rng.normal(0, noise, (len(points) + len(bench), 3))
 
 
 def random_pose(rng: Generator) -> Pose:

@@ -46,6 +46,9 @@ def readable_overrides(overrides: Sequence[str]) -> list[str]:
             if key[1:] in LIST_GROUPS and key[1:] in map(key_of, readable):
                 raise InputError(f"{key}= would replace the choice before it; for several, write {key[1:]}=[a,b]")
             key = key.lstrip("+")
+        # A solver's settings have their defaults in its code, which also refuses unknown names.
+        if key.startswith("model.settings."):
+            key = f"++{key}"
         try:
             parser.parse_overrides([override := key + equals + value])
         except OverrideParseException:

@@ -14,6 +14,7 @@ from alignlab.datamodules.scan_pairs import TOLERANCE_IN_RADII, random_move
 from alignlab.datamodules.three_d_match import TUNING_SCENES
 from alignlab.io.clouds.objects import mesh_cloud
 from alignlab.solvers.registration import Fgr
+from alignlab.solvers.registration.geometry.mesh import MeshSurface
 from benchmarks import parts
 from benchmarks.experiments import build_data, data_folder
 from benchmarks.inspection import RIGHT, RIGHT_IF_MOVED, pose_error
@@ -132,14 +133,15 @@ def _parts(kind: str, count: int) -> Iterator[Trial]:
 
 
 def _part(kind: str, mesh: parts.Mesh, rng: np.random.Generator) -> Trial:
-    points, truth, (side, shift) = parts.scan(mesh, rng, 200), parts.random_pose(rng), rng.normal(size=(2, 3))
+    points = parts.scan(mesh, rng, 200, on_bench=kind == "clutter")
+    truth, (side, shift) = parts.random_pose(rng), rng.normal(size=(2, 3))
     is_moved = (kind == "moved") & (points @ side > np.quantile(points @ side, 0.65))
     scan = points + np.outer(is_moved, 2 * shift / np.linalg.norm(shift))
-    scan = np.vstack([scan, parts.bench_under(mesh, rng)]) if kind == "clutter" else scan
+    stable = points[~is_moved & (MeshSurface(mesh).closest(points)[0] < 10 * parts.NOISE)]
     target = mesh_cloud(*mesh).surface_points(300_000) if kind == "cloud" else mesh_cloud(*mesh)
 
     def judge(result: Registration) -> Judgement:
-        error, is_symmetry = pose_error(mesh, points[~is_moved], result.transform @ invert_pose(truth))
+        error, is_symmetry = pose_error(mesh, stable, result.transform @ invert_pose(truth))
         limit = RIGHT if kind in ("any", "true") else RIGHT_IF_MOVED
         return error <= limit and not (is_symmetry and kind == "true"), error / rms_radius(points)
 

@@ -122,7 +122,8 @@ class AutoRegistrar:
         factor = estimate_scale(problem, first)
         problem = Problem(problem.source.scaled(factor), problem.target, self.settings)
         if exact := with_exact_surface(problem):
-            return factor * scale_on_surface(exact, pipeline.search(problem, Start(np.eye(4), Origin.AS_STORED)))
+            start = Start(np.eye(4), Origin.AS_STORED)
+            return factor * scale_on_surface(exact, lambda quick: pipeline.search(problem, start, quick=quick))
         return factor
 
     def _problem(self, source: Points | Scan, target: Points | Scan, seed: int) -> Problem:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
@@ -14,9 +14,9 @@ from alignlab.solvers.registration.auto.exact import onto_surface, with_exact_su
 from alignlab.solvers.registration.auto.learned.assess import Choice, assess, choose, failure
 from alignlab.solvers.registration.auto.locate import locate
 from alignlab.solvers.registration.auto.problem import Problem
-from alignlab.solvers.registration.auto.refine import onto_denser, refine_on_levels, refine_pose
+from alignlab.solvers.registration.auto.refine import refine_on_levels, refine_pose
 from alignlab.solvers.registration.auto.scale import fit_scale
-from alignlab.solvers.registration.auto.search import add_competitors, add_rough, search_poses
+from alignlab.solvers.registration.auto.search import add_rough, search_poses
 from alignlab.solvers.registration.auto.stable_part import with_stable_part
 from alignlab.solvers.registration.auto.start import Found, Origin, Start, begin
 from alignlab.solvers.registration.auto.verdict import Assessment, Failure, make_result
@@ -28,27 +28,38 @@ def register(problem: Problem, start: Start, estimates: Sequence[Pose] = (), *, 
     """`estimates` are further input poses to verify."""
     if not np.isfinite(start.pose).all():
         return make_result(problem, Assessment(np.eye(4), Failure.NO_POSE), max_distance=0)
-    found = search(problem, start, estimates, quick=start.origin is Origin.ESTIMATE)
-    on_levels = cache(partial(_assess_on_levels, problem, found, start, refine))
-    exact = with_exact_surface(problem) if refine else None
-    assessment = onto_surface(exact, found, start, on_levels) if exact else on_levels()
-    searched = found.hypotheses.problem if found else problem
-    return make_result(problem, assessment, max_distance=searched.spacing * searched.unit)
+    searched = cache(lambda quick: search(problem, start, estimates, quick=quick))
+    # Other poses than an estimate are only its competitors, and a small cloud is always located by quick searches.
+    is_quick = start.origin is Origin.ESTIMATE or problem.size_ratio > problem.settings.wide_size_ratio
+
+    def on_levels() -> Assessment:
+        return _assess_on_levels(problem, searched(is_quick), start, refine)
+
+    if refine and (exact := with_exact_surface(problem)):
+        assessment, found = (
+            onto_surface(exact, lambda quick: searched(quick or is_quick), start, on_levels),
+            searched(True),
+        )
+    else:
+        assessment, found = on_levels(), searched(is_quick)
+    finest = found.hypotheses.problem if found else problem
+    return make_result(problem, assessment, max_distance=finest.spacing * finest.unit)
 
 
 def search(problem: Problem, start: Start, estimates: Sequence[Pose] = (), *, quick: bool = False) -> Found | None:
     """The hypotheses between the two levels. None if a small cloud has no place in a far larger one."""
     here = problem.cropped(start.pose)
     found = begin(here, start) if here else None
-    if found and (found.optimum or here is problem):
+    is_estimate, optimum = start.origin is Origin.ESTIMATE, found and found.optimum
+    if is_estimate and optimum and optimum.shares_points and not optimum.overlaps_fully:
+        return found
+    if found and (optimum or here is problem):
         add_rough(found.hypotheses, np.array(list(map(found.hypotheses.problem.to_working, estimates))))
         search_poses(found.hypotheses, quick=quick or here is not problem)
-    if found and found.optimum and start.origin is Origin.ESTIMATE and not found.hypotheses.is_beaten(found.optimum):
-        add_competitors(found.hypotheses, found.optimum)
-    if here is problem or start.origin is Origin.ESTIMATE or not problem.settings.runs("locate"):
+    if here is problem or is_estimate or not problem.settings.runs("locate"):
         return found if found and found.hypotheses.members else None
     # A small cloud that already fits where it starts is not looked for anywhere else.
-    return found if found and found.optimum and not failure(found, found.optimum) else locate(problem, list(estimates))
+    return found if found and optimum and not failure(found, optimum) else locate(problem, list(estimates))
 
 
 def _assess_on_levels(problem: Problem, found: Found | None, start: Start, refine: bool) -> Assessment:
@@ -83,4 +94,4 @@ def _refined(problem: Problem, choice: Choice, assessment: Assessment) -> Assess
         pose = problem.to_input(refine_on_levels(problem, chosen.pose, freeze_degenerate=True))
     else:
         pose = refine_pose(problem, chosen)
-    return with_stable_part(onto_denser(problem), replace(assessment, pose=pose))
+    return with_stable_part(problem.onto_denser, replace(assessment, pose=pose))

@@ -76,6 +76,11 @@ class Problem:
             return self
         return Problem(self.source, self.target, self.settings, self.residuals, swapped=not self.swapped)
 
+    @cached_property
+    def onto_denser(self) -> "Problem":
+        """Raw points are matched from the cloud that has fewer to the one that has more."""
+        return self.onto(max(self.target, self.source, key=lambda scan: len(scan.points)))
+
     def cropped(self, pose: Pose) -> "Problem | None":
         """With a far larger scan cropped to where an input pose puts the smaller; None if nothing is there."""
         if self.size_ratio <= self.settings.wide_size_ratio:
@@ -135,13 +140,13 @@ class Problem:
     def surface(self) -> Surface:
         return self.scans[1].surface()
 
-    def project(self, poses: Poses, points: Points, *, coarse: bool = False) -> Projection:
+    def project(self, poses: Poses, points: Points) -> Projection:
         """The moving scan's points (n, 3) onto the fixed scan's exact surface, under working poses (..., 4, 4).
 
         The residuals (..., n) are in the working unit, and the normals are taken back to the moving scan's frame.
         """
         poses = self.scans[1].frame @ np.diag([self.unit] * 3 + [1]) @ poses
         moved = points @ poses[..., :3, :3].mT + poses[..., None, :3, 3]
-        found = (self.surface.coarse if coarse else self.surface).project(moved.reshape(-1, 3))
+        found = self.surface.project(moved.reshape(-1, 3))
         normals, shape = found.normals.reshape(moved.shape) @ (poses[..., :3, :3] / self.unit), moved.shape[:-1]
         return Projection(found.residuals.reshape(shape) / self.unit, normals, found.is_opposite.reshape(shape))

@@ -21,7 +21,7 @@ from alignlab.solvers.registration.geometry.surfels import Surfels
 
 def refine_pose(problem: Problem, hypothesis: Hypothesis) -> Pose:
     """The refined input pose: point to point where the clouds share points, and point to surface otherwise."""
-    settings, raw = problem.settings, onto_denser(problem)
+    settings, raw = problem.settings, problem.onto_denser
     noise: float | None
     if _may_share_points(problem, hypothesis):
         pose, noise = hypothesis.pose, settings.shared_point_noise * problem.spacing * problem.unit
@@ -38,11 +38,6 @@ def refine_pose(problem: Problem, hypothesis: Hypothesis) -> Pose:
     # The points of two regular grids can coincide at a slightly wrong pose, which moves the surfaces apart.
     limit = settings.max_residual_growth * _mean_squared_residual(problem, pose)
     return after if _mean_squared_residual(problem, problem.to_working(after)) <= limit else before
-
-
-def onto_denser(problem: Problem) -> Problem:
-    """Raw points are matched from the cloud that has fewer to the one that has more."""
-    return problem.onto(max(problem.target, problem.source, key=lambda scan: len(scan.points)))
 
 
 def refine_on_levels(problem: Problem, pose: Pose, *, freeze_degenerate: bool = False) -> Pose:
@@ -114,12 +109,15 @@ def _refine_on_patches(problem: Problem, pose: Pose) -> Pose:
     settings, (sparse, dense) = problem.settings, problem.scans
     if len(dense.points) < settings.raw_points_per_voxel * len(dense.fine) or not settings.runs("raw_fit"):
         return pose
-    count = int(np.clip(len(sparse.points) / 100, settings.subsample_points, settings.exact_points))
-    fit = SurfaceFit.at(problem, sparse.sample(count), problem.to_working(pose))
-    is_rough = fit.deviation * problem.unit > settings.max_raw_deviation * problem.surface.resolution
-    if is_rough or fit.is_fitted.sum() < settings.min_points:
+    count = int(np.clip(len(sparse.points) / 100, settings.stable_points, settings.exact_points))
+    points, working = sparse.sample(count), problem.to_working(pose)
+    deviation = SurfaceFit.at(problem, points[: settings.change_test_points], working).deviation * problem.unit
+    if deviation > settings.max_raw_deviation * problem.surface.resolution:
         return pose
-    return problem.to_input(fit.refitted(settings.free_information / 2).refitted(settings.free_information / 2).pose)
+    fit, weak = SurfaceFit.at(problem, points, working), settings.free_information / 2
+    return (
+        problem.to_input(fit.refitted(weak).refitted(weak).pose) if fit.is_fitted.sum() >= settings.min_points else pose
+    )
 
 
 def _near(surfels: Surfels, points: Points, pose: Pose, max_distance: float) -> Points:

@@ -72,7 +72,9 @@ def _search_by_voting(hypotheses: HypothesisSet, quick: bool, mirrored: bool) ->
         if number and (len(problem.moving.points) < 3 * voting.first_reference or not settings.runs("later_passes")):
             break
         log.info("searching for the pose, pass %d", number + 1)
-        poses = propose.axis_poses(problem, CUBE_ROTATIONS[: None if not number and settings.runs("axis_swaps") else 0], mirrored)
+        poses = propose.axis_poses(
+            problem, CUBE_ROTATIONS[: None if not number and settings.runs("axis_swaps") else 0], mirrored
+        )
         if number or settings.runs("voting"):
             poses = np.concatenate([poses, propose.voted_poses(problem, voting, mirrored)])
         hypotheses.add(hypotheses.shortlist(poses, voting.screened, voting.verified), settings.fine_icp)

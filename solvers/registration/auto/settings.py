@@ -208,8 +208,7 @@ class Settings:
     exact_points: int = 30_000
     feature_fraction: float = 0.06  # of the points, on the thin edges and rims that alone fix some motions
     reach: float = 0.1  # radii, beyond which a point is not on the part at all
-    exact_coarse_icp: IcpSchedule = IcpSchedule((0.15, 0.08, 0.04, 0.02, 0.02), 120)  # radii
-    exact_fine_icp: IcpSchedule = IcpSchedule((0.02, 0.01, 0.005, 0.003, 0.003), 360)  # radii
+    exact_icp: IcpSchedule = IcpSchedule((0.02, 0.01, 0.005, 0.003, 0.003), 360)  # radii
     exact_final_icp: IcpSchedule = IcpSchedule((0.001, 0.001, 0.001), 1_500)  # radii
     exact_resolution: float = 0.001  # radii, within which poses are one
     exact_ranking_points: int = 1_200

@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from alignlab.core.poses import Points, Pose, apply_pose
 from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.auto.surface_fit import SurfaceFit, least_deviation
 from alignlab.solvers.registration.auto.verdict import Assessment
+from alignlab.solvers.registration.geometry.correspondences import nearest_rows
 from alignlab.solvers.registration.geometry.robust_fit import consensus_steps
 
 _CONSENSUS_ROUNDS, _REFITS = 2, 4
@@ -27,7 +29,7 @@ def with_stable_part(problem: Problem, assessment: Assessment) -> Assessment:
     if len(fixed.points) < settings.min_dense_points or len(moving.points) < settings.change_test_points:
         return assessment
     points, rng = moving.sample(settings.stable_points), np.random.default_rng(moving.seed)
-    tested = SurfaceFit.at(problem, points[: settings.change_test_points], pose)
+    tested = _on_interior(problem, points[: settings.change_test_points], pose)
     if tested.is_fitted.sum() < settings.min_points:
         return assessment
     changed = _changed_fraction(tested)
@@ -35,15 +37,22 @@ def with_stable_part(problem: Problem, assessment: Assessment) -> Assessment:
     if not may_gain or not settings.runs("stable_part"):
         return replace(assessment, changed=changed)
 
-    before = after = SurfaceFit.at(problem, points, pose)
+    before = after = _on_interior(problem, points, pose)
     for number in range(_CONSENSUS_ROUNDS + _REFITS):
         pose = (_by_consensus(after, rng) if number < _CONSENSUS_ROUNDS else _without_changes(after)).pose
-        if (after := SurfaceFit.at(problem, points, pose)).is_fitted.sum() < settings.min_points:
+        if (after := _on_interior(problem, points, pose)).is_fitted.sum() < settings.min_points:
             return assessment
     changed = _changed_fraction(after)
     if after.deviation >= (before.deviation if changed >= settings.min_changed else _to_beat(before)):
         return replace(assessment, changed=_changed_fraction(before))
     return replace(assessment, pose=problem.to_input(after.pose), residual=after.rms_residual, changed=changed)
+
+
+def _on_interior(problem: Problem, points: Points, pose: Pose) -> SurfaceFit:
+    """Patches at the fixed cloud's boundary are extrapolated, and their errors would pass for changes."""
+    rows = nearest_rows(problem.fixed, apply_pose(pose, points))
+    is_inside = (rows >= 0) & (problem.levels[1].interior[rows] > 0.1)
+    return SurfaceFit.at(problem, points[is_inside], pose)
 
 
 def _to_beat(fit: SurfaceFit) -> float:

@@ -32,10 +32,10 @@ def least_deviation(problem: Problem) -> float:
 
 
 def exact_distance(
-    problem: Problem, points: Points, poses: Poses, scale: float, *, weights: Weights = 1, coarse: bool = False
+    problem: Problem, points: Points, poses: Poses, scale: float, *, weights: Weights = 1
 ) -> NormalEquations:
     """The residual of the moving scan's points from the surface, under a Cauchy kernel."""
-    residuals, normals, _ = problem.project(poses, points, coarse=coarse)
+    residuals, normals, _ = problem.project(poses, points)
     return normal_equations(points, normals, residuals, cauchy_weights(residuals, scale) * weights)
 
 

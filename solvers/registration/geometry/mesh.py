@@ -65,10 +65,6 @@ class MeshSurface:
         self._tree = libigl().AABB()
         self._tree.init(self.vertices, self.triangles)
 
-    @property
-    def coarse(self) -> "MeshSurface":
-        return self
-
     def closest(self, points: Points) -> tuple[NDArray[np.float64], NDArray[np.int64], Points]:
         """For each finite point, its distance from the mesh, the closest triangle, and the closest point on that."""
         squares, faces, feet = self._tree.squared_distance(self.vertices, self.triangles, np.ascontiguousarray(points))

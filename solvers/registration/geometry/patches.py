@@ -8,7 +8,6 @@ from scipy.spatial import KDTree
 
 from alignlab.core.jit import jit
 from alignlab.core.poses import Points
-from alignlab.solvers.registration.geometry.downsample import subsample
 from alignlab.solvers.registration.geometry.surface import Projection
 
 # A neighbourhood grows through these sizes until it is clearly a surface, and not a scan line or a ball of noise.
@@ -27,7 +26,6 @@ _EXTENT = 3.0
 _CANDIDATES = 3
 # A point this close to one of the cloud's, in widths of its patch, is that same point and has not moved.
 _SAME_POINT = 1e-4
-_COARSE_POINTS = 15_000
 _PATCHES_AT_ONCE = 2**13
 _JACOBI_PAIRS = ((0, 2), (1, 2), (0, 1))
 
@@ -56,10 +54,6 @@ class CloudSurface:
         patches = self._fit(np.random.default_rng(0).integers(self.tree.n, size=200))
         # The points of a disc have a standard deviation of half its radius.
         return float(np.sqrt(np.median(4 * np.pi * patches[:, _SPREADS] * patches[:, _SPREADS + 1]) / _NEIGHBOURS[0]))
-
-    @cached_property
-    def coarse(self) -> "CloudSurface":
-        return CloudSurface(quick_tree(subsample(self.tree.data, _COARSE_POINTS, np.random.default_rng(0))))
 
     def project(self, points: Points) -> Projection:
         return self.project_with_rows(points)[0]

@@ -27,8 +27,4 @@ class Surface(Protocol):
     def resolution(self) -> float:
         """The finest detail that the surface holds, as a length."""
 
-    @property
-    def coarse(self) -> "Surface":
-        """The same surface for rough poses: quicker for points far from it, and perhaps less exact."""
-
     def project(self, points: Points) -> Projection: ...

@@ -8,8 +8,9 @@
 This file runs them on the whole scan or, if that shows more than the surface, on the part of it that lies near.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -21,6 +22,9 @@ from alignlab.solvers.registration.auto.exact.verifier import ExactVerifier
 from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.auto.start import Found, Origin, Start
 from alignlab.solvers.registration.auto.verdict import Assessment, Doubt, Failure
+
+# From whether a quick search will do, to the hypotheses between the levels.
+Search = Callable[[bool], Found | None]
 
 
 def with_exact_surface(problem: Problem) -> Problem | None:
@@ -40,45 +44,44 @@ def with_exact_surface(problem: Problem) -> Problem | None:
     return problem.onto(fixed) if settings.runs("exact") else None
 
 
-def onto_surface(
-    problem: Problem, found: Found | None, start: Start, on_levels: Callable[[], Assessment]
-) -> Assessment:
+def onto_surface(problem: Problem, search: Search, start: Start, on_levels: Callable[[], Assessment]) -> Assessment:
     """`on_levels` gives the learned verifier's answer, which is asked for only if the surface explains too little."""
     settings, is_given = problem.settings, start.origin is not Origin.AS_STORED
-    if start.origin is Origin.ESTIMATE and found and found.optimum:
+    if start.origin is Origin.ESTIMATE and (found := search(True)) and found.optimum:
         start = start._replace(pose=found.hypotheses.problem.to_input(found.optimum.pose))
-    whole = _register(problem, found, start.pose, is_given)
+    whole = _register(problem, search, start.pose, is_given)
     answer = whole.assessment
     # The rest of a different part runs on from the surface, through points within reach. Clutter stands apart.
     is_explained = whole.near >= settings.full_overlap or answer.changed <= settings.min_misplaced
     # A scan in too large a unit is a speck, which fits into any corner.
     is_speck = answer.cause and not is_given and problem.size_ratio > settings.wide_size_ratio**2
     if answer.cause is not Failure.SCALE and (answer.has_failed or is_speck or not is_explained):
-        answer = _in_clutter(problem, found, whole, on_levels(), start.pose if is_given else None)
+        answer = _in_clutter(problem, search, whole, on_levels(), start.pose if is_given else None)
     motion = problem.distance(*map(problem.to_working, (answer.pose, start.pose)))
     if start.origin is Origin.ESTIMATE and not answer.has_failed and motion > settings.same_place:
         return Assessment(start.pose, Failure.BEATEN)
     return answer
 
 
-def scale_on_surface(problem: Problem, found: Found | None) -> float:
+def scale_on_surface(problem: Problem, search: Search) -> float:
     """The factor for a source that is already within a few percent of the target's size."""
     verifier = ExactVerifier(problem)
-    finalists = search_surface(verifier, np.empty((0, 4, 4)), _proposals(problem, found))
+    finalists = search_surface(verifier, np.empty((0, 4, 4)), _proposals(problem, search))
     poses, factors = zip(*(fit_with_scale(verifier, pose) for pose in finalists), strict=True)
     factor = factors[verifier.costs(np.array(poses)).argmin()]
     return 1 / factor if problem.swapped else factor
 
 
-def _proposals(problem: Problem, found: Found | None) -> Poses:
-    poses = [found.hypotheses.problem.to_input(each.pose) for each in found.hypotheses.answers()] if found else []
-    poses += [pose for pose, _ in found.elsewhere] if found else []
-    return np.reshape(list(map(problem.to_working, poses)), (-1, 4, 4))
+def _proposals(problem: Problem, search: Search) -> Iterator[Poses]:
+    for found in map(search, (True, False)):
+        poses = [found.hypotheses.problem.to_input(each.pose) for each in found.hypotheses.answers()] if found else []
+        poses += [pose for pose, _ in found.elsewhere] if found else []
+        yield np.reshape(list(map(problem.to_working, poses)), (-1, 4, 4))
 
 
-def _register(problem: Problem, found: Found | None, start: Pose, is_given: bool, is_confirmed: bool = False) -> Fitted:
-    verifier, proposals, start = ExactVerifier(problem), _proposals(problem, found), problem.to_working(start)
-    finalists, beaten = search_surface(verifier, start[None], proposals), proposals[:0]
+def _register(problem: Problem, search: Search, start: Pose, is_given: bool, is_confirmed: bool = False) -> Fitted:
+    verifier, proposals, start = ExactVerifier(problem), partial(_proposals, problem, search), problem.to_working(start)
+    finalists, beaten = search_surface(verifier, start[None], proposals()), np.empty((0, 4, 4))
     # Clouds that are already aligned stay so, even where the part is symmetric.
     is_guess = is_given or problem.metric.distances(finalists, start).min() <= verifier.basin
     if len(stable := stable_poses(verifier, finalists[0], proposals)):
@@ -89,16 +92,14 @@ def _register(problem: Problem, found: Found | None, start: Pose, is_given: bool
     return assess(verifier, finalists, beaten, start if is_guess else None, is_confirmed=is_confirmed)
 
 
-def _in_clutter(
-    problem: Problem, found: Found | None, whole: Fitted, rough: Assessment, guess: Pose | None
-) -> Assessment:
+def _in_clutter(problem: Problem, search: Search, whole: Fitted, rough: Assessment, guess: Pose | None) -> Assessment:
     """Register the points that lie near the surface under the levels' pose, or else under the guess."""
     settings, (moving, fixed), answer = problem.settings, problem.scans, whole.assessment
     pose, points = guess if rough.has_failed else rough.pose, moving.sample(settings.max_raw_points)
     near = _near_surface(problem, pose, points) if pose is not None and settings.runs("clutter") else points[:0]
     if pose is not None and len(near) >= settings.min_points:
         crop = problem.between(moving.part(moving.to_input(near)), fixed, keep_roles=True)
-        local = _register(crop, found, pose, is_given=True, is_confirmed=not rough.cause)
+        local = _register(crop, search, pose, is_given=True, is_confirmed=not rough.cause)
         explains_more = answer.has_failed or local.stable * len(near) / len(points) >= 0.95 * whole.stable
         if not rough.cause if local.assessment.has_failed else explains_more:
             return _with_other_places(problem, local.assessment, rough)

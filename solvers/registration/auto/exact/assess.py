@@ -51,7 +51,7 @@ def assess(
         best = min(tied, key=lambda fit: problem.distance(fit.pose, guess))
     others = [fit for fit in fits if fit is not best] + [_refitted(verifier, pose) for pose in beaten]
     # Where a range of poses fits equally, a guess within it is better evidence than its middle.
-    pose = best.pose if guess is not None and best is fits[-1] else _centred(_refitted(verifier, best.pose))
+    pose = best.pose if guess is not None and best is fits[-1] else _centred(verifier, best.pose)
     best = _refitted(verifier, pose, _FIRM_POINTS)
 
     is_near = np.abs(best.residuals) <= settings.reach
@@ -65,7 +65,7 @@ def assess(
 
 def fit_with_scale(verifier: ExactVerifier, pose: Pose) -> tuple[Pose, float]:
     settings = verifier.problem.settings
-    scales = [*settings.exact_coarse_icp.kernel_scales[2:], *settings.exact_fine_icp.kernel_scales]
+    scales = [settings.reach / 2, settings.reach / 2, *settings.exact_icp.kernel_scales]
     points = verifier.mixed[: settings.exact_ranking_points]
     return fit_similarity(
         verifier.problem, points, pose, np.clip([*scales, settings.exact_resolution], verifier.noise, None)
@@ -110,13 +110,14 @@ def _weak_steps(fit: SurfaceFit, fraction: float, count: float) -> Array:
     return steps[eigenvalues < max(fraction, count / max(fit.is_fitted.sum(), 1))]
 
 
-def _centred(fit: SurfaceFit) -> Pose:
+def _centred(verifier: ExactVerifier, pose: Pose) -> Pose:
     """The posterior mean along each motion that only the scan's outline stops, where it reaches the mesh's edges.
 
     The loss is flat between those stops, so Gauss-Newton would leave the pose at whichever it came from.
     """
+    fit = _refitted(verifier, pose)
     problem, pose, settings = fit.problem, fit.pose, fit.problem.settings
-    offsets, fitted = np.linspace(-2, 2, 61) * settings.precision * fit.deviation, fit.points[fit.is_fitted]
+    offsets, fitted = np.linspace(-2, 2, 61) * settings.precision * fit.deviation, fit.points[verifier.is_fitted]
     for step in [] if problem.surface.resolution else _weak_steps(fit, 0.0, _FIRM_POINTS):
         poses = pose @ problem.motions.poses(np.outer(offsets, step))
         ends = np.abs(problem.project(poses[[0, -1]], fitted).residuals) / fit.deviation

@@ -5,6 +5,8 @@ part and another of the moved part exactly on it. What marks the right pose is o
 lies on the surface to the scanner's noise.
 """
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 
 from alignlab.core.poses import Points, Pose, Poses
@@ -22,12 +24,12 @@ _NARROW_SIDE, _WIDE_SIDE = 0.4, 0.55
 _SCORED_SIDES, _TILTS = 100, (0.16, 0.08, 0.04)
 
 
-def stable_poses(verifier: ExactVerifier, pose: Pose, proposals: Poses) -> Poses:
+def stable_poses(verifier: ExactVerifier, pose: Pose, proposals: Callable[[], Iterable[Poses]]) -> Poses:
     """A pose that fits the unchanged part clearly better than this one does, and then its competitors; or none.
 
     If that part is one side of the scan, the verifier's later fits are confined to it.
     """
-    problem, settings, none = verifier.problem, verifier.problem.settings, proposals[:0]
+    problem, settings, none = verifier.problem, verifier.problem.settings, np.empty((0, 4, 4))
     points, least_gain = verifier.points[: settings.subsample_points], settings.min_misplaced
     residuals, normals, _ = problem.project(pose, points)
     misplaced = np.mean(np.abs(residuals) > STABLE_DEVIATIONS * verifier.noise)
@@ -61,7 +63,7 @@ def stable_poses(verifier: ExactVerifier, pose: Pose, proposals: Poses) -> Poses
             for each in ([side] if score > _MAJORITY else [half, -half])
         )
         competitors = np.concatenate(
-            [search_surface(ExactVerifier(problem, each), poses[row, None], proposals) for each in parts]
+            [search_surface(ExactVerifier(problem, each), poses[row, None], proposals()) for each in parts]
         )
         scores, sides = _scores(verifier, competitors, points)
         if scores.max() >= score + least_gain:

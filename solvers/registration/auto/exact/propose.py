@@ -39,7 +39,7 @@ def sweeps(verifier: ExactVerifier, pose: Pose, points: Points) -> Poses:
         # A whole turn, or two radii either way.
         length = np.pi / np.linalg.norm(motions.basis[:3] @ step) if is_spin else 2.0
         poses = pose @ motions.poses(np.outer(np.linspace(-length, length, settings.sweep_steps, False), step))
-        schedule = settings.exact_fine_icp
+        schedule = settings.exact_icp
         costs = verifier.costs(poses, points[: schedule.samples], schedule.kernel_scales[0])
         minima = np.flatnonzero((costs <= np.roll(costs, 1)) & (costs <= np.roll(costs, -1)))
         found.append(poses[minima[np.argsort(costs[minima])][: settings.exact_finalists]])

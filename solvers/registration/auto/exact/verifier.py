@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from alignlab.core.poses import Points, Poses
 from alignlab.solvers.registration.auto.hypotheses import Hypothesis
+from alignlab.solvers.registration.auto.learned.verifier import LearnedVerifier
 from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.auto.settings import IcpSchedule
 from alignlab.solvers.registration.auto.surface_fit import exact_distance, least_deviation
@@ -51,51 +52,38 @@ class ExactVerifier:
         self._ranking_points = np.vstack([self.mixed[:half], self.points[-half:]])
 
     def screen(self, poses: Poses, count: int) -> Poses:
-        """Half way through the ICP, all but the best `count` are dropped."""
-        schedule = self.problem.settings.exact_coarse_icp
-        for scales in np.array_split(schedule.kernel_scales[::-1], 2)[::-1]:
-            poses = self.icp(poses, IcpSchedule(tuple(scales[::-1]), schedule.samples), coarse=True)
-            poses = self.ranked(poses, scales[0], self.basin, coarse=True)[:count]
-        return poses
+        """The levels are far quicker for rough poses, and exact distances then rank the best of them."""
+        poses = LearnedVerifier(self.problem).screen(poses, len(poses))
+        poses = poses[self.problem.metric.distinct(poses, self.basin)][:count]
+        return self.ranked(poses, self.problem.settings.exact_icp.kernel_scales[0])
 
     def verify(self, poses: Poses, icp: IcpSchedule | None = None) -> list[Hypothesis]:
         poses = self.icp(poses, icp) if icp else poses
         return list(map(Hypothesis, poses, -self.costs(poses)))
 
-    def icp(
-        self,
-        poses: Poses,
-        schedule: IcpSchedule,
-        points: Points | None = None,
-        weights: Weights = 1,
-        coarse: bool = False,
-    ) -> Poses:
+    def icp(self, poses: Poses, schedule: IcpSchedule, points: Points | None = None, weights: Weights = 1) -> Poses:
         """Its kernel scales are in radii."""
         points = (self.mixed if points is None else points)[: schedule.samples]
-        residual = partial(exact_distance, self.problem, points, weights=weights, coarse=coarse)
+        residual = partial(exact_distance, self.problem, points, weights=weights)
         return self.problem.fit(residual, poses, map(self._above_noise, schedule.kernel_scales))
 
-    def costs(
-        self, poses: Poses, points: Points | None = None, scale: float = 0, coarse: bool = False
-    ) -> NDArray[np.float64]:
+    def costs(self, poses: Poses, points: Points | None = None, scale: float = 0) -> NDArray[np.float64]:
         """Each pose's mean Cauchy loss. Only the moving scan's points count, and never hidden faces."""
         settings, points = self.problem.settings, self._ranking_points if points is None else points
-        distances = np.abs(self.problem.project(poses, points, coarse=coarse).residuals).clip(max=2 * settings.reach)
+        distances = np.abs(self.problem.project(poses, points).residuals).clip(max=2 * settings.reach)
         return np.log1p(np.square(distances / self._above_noise(scale or settings.exact_ranking_scale))).mean(axis=1)
 
-    def ranked(self, poses: Poses, scale: float, min_distance: float, coarse: bool = False) -> Poses:
-        """The distinct poses in order of their costs on a few points."""
-        poses = poses[
-            np.argsort(self.costs(poses, self.mixed[: self.problem.settings.screening_samples], scale, coarse))
-        ]
-        return poses[self.problem.metric.distinct(poses, min_distance)]
+    def ranked(self, poses: Poses, scale: float) -> Poses:
+        """The poses in order of their costs on a few points."""
+        poses = poses[np.argsort(self.costs(poses, self.mixed[: self.problem.settings.screening_samples], scale))]
+        return poses[self.problem.metric.distinct(poses, self.resolution)]
 
     def fit_only_behind(self, plane: NDArray[np.float64]) -> None:
         """Leave the points in front of a plane, given as its normal and offset (4,), out of every later fit."""
         self.is_fitted, self.mixed = is_behind(plane, self.points), self.mixed[is_behind(plane, self.mixed)]
 
     def _above_noise(self, scale: float) -> float:
-        return max(scale, min(2 * self.noise, self.problem.settings.exact_fine_icp.kernel_scales[0]))
+        return max(scale, min(2 * self.noise, self.problem.settings.exact_icp.kernel_scales[0]))
 
 
 def is_behind(plane: NDArray[np.float64], points: Points) -> NDArray[np.bool_]:

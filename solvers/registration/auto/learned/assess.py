@@ -7,6 +7,7 @@ import numpy as np
 
 from alignlab.solvers.registration.auto.hypotheses import Hypothesis, HypothesisSet, probabilities
 from alignlab.solvers.registration.auto.learned.confidence import look_closely
+from alignlab.solvers.registration.auto.propose import variance_gap
 from alignlab.solvers.registration.auto.start import Found, Origin
 from alignlab.solvers.registration.auto.verdict import Assessment, Doubt, Failure, weigh
 from alignlab.solvers.registration.geometry.gauss_newton import Array
@@ -23,9 +24,10 @@ class Choice(NamedTuple):
 def choose(found: Found, origin: Origin) -> Choice:
     hypotheses, optimum, settings = found.hypotheses, found.optimum, found.hypotheses.settings
     if optimum and origin is Origin.ESTIMATE:
-        # ICP stops in shallow minima, so the search may have found the same place more precisely.
-        distance = hypotheses.problem.distance
-        near = next(each for each in hypotheses.answers() if distance(each.pose, optimum.pose) <= settings.same_place)
+        # Between two copies of one shape, ICP stops in shallow minima some way from the optimum that the search finds.
+        is_copy, distance = variance_gap(hypotheses.problem) <= settings.same_variance, hypotheses.problem.distance
+        basin = 2 * settings.same_place if is_copy else settings.same_pose
+        near = next(each for each in hypotheses.answers() if distance(each.pose, optimum.pose) <= basin)
         keeps = not near.shares_points and not hypotheses.are_same(near, optimum) and hypotheses.competes(optimum, near)
         return Choice(chosen := optimum if keeps else near, failure(found, chosen))
     best = _likeliest(hypotheses)
