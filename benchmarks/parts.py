@@ -54,9 +54,9 @@ def assembly(parts: Sequence[Mesh]) -> Mesh:
     return Mesh(np.vstack([part.vertices for part in parts]), np.vstack(triangles))
 
 
-def bracket(rng: Generator) -> Mesh:
+def bracket(rng: Generator, thickness: float | None = None) -> Mesh:
     """Sheet metal with one to three right-angled bends, either way, and holes in its flanges."""
-    thickness, width = rng.choice(WALLS), rng.uniform(60, 140)
+    thickness, width = thickness or rng.choice(WALLS), rng.uniform(60, 140)
     flanges = rng.permutation([0.8 * LENGTH, *rng.uniform(30, 90, rng.integers(1, 4))])
     steps, turns, holes = [], [], []
     for flange in flanges:

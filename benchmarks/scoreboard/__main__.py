@@ -14,6 +14,7 @@ import pandas as pd
 
 from alignlab.core.errors import InputError, unknown_name
 from benchmarks.harness import Benchmark, Row, Settings, Table, markdown_table, read_rows
+from benchmarks.scoreboard.doors import doors
 from benchmarks.scoreboard.figures import losses, summary
 from benchmarks.scoreboard.sets import SET_ASIDE, SETS
 from benchmarks.scoreboard.stages import STAGES, ablated, stages_table
@@ -76,7 +77,11 @@ OPTIONS = {
     "--accept": {"action": "store_true", "help": "store the figures even if a set fell"},
 }
 BENCHMARK = Benchmark(
-    "scoreboard", __doc__, [Table(scores, scores_table), Table(stages, stages_table)], OPTIONS, selectors=list(OPTIONS)
+    "scoreboard",
+    __doc__,
+    [Table(scores, scores_table), Table(stages, stages_table), Table(doors)],
+    OPTIONS,
+    selectors=list(OPTIONS),
 )
 
 if __name__ == "__main__":

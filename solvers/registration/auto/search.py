@@ -72,9 +72,8 @@ def _search_by_voting(hypotheses: HypothesisSet, quick: bool, mirrored: bool) ->
         if number and (len(problem.moving.points) < 3 * voting.first_reference or not settings.runs("later_passes")):
             break
         log.info("searching for the pose, pass %d", number + 1)
-        poses = propose.axis_poses(
-            problem, CUBE_ROTATIONS[: None if not number and settings.runs("axis_swaps") else 0], mirrored
-        )
+        rotations = CUBE_ROTATIONS[: 0 if number else None if settings.runs("axis_swaps") else 1]
+        poses = propose.axis_poses(problem, rotations, mirrored)
         if number or settings.runs("voting"):
             poses = np.concatenate([poses, propose.voted_poses(problem, voting, mirrored)])
         hypotheses.add(hypotheses.shortlist(poses, voting.screened, voting.verified), settings.fine_icp)

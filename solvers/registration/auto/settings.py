@@ -52,41 +52,14 @@ class Settings:
     a default, run `benchmarks.scoreboard` and `benchmarks.train_verifier`.
     """
 
-    STAGES: ClassVar[dict[str, str]] = {
-        "visibility": "Free space, and the side from which a surface was seen",
-        "axes": "Proposals from the principal axes of two whole shapes",
-        "axis_swaps": "The 24 ways to put axes onto axes, for any two clouds",
-        "angle_scan": "The scan of the angle about an axis of symmetry",
-        "symmetries": "Proposals for symmetries of order 3 to 10",
-        "voting": "The first pass of voting",
-        "later_passes": "The second and third",
-        "second_icp": "Further ICP for the best poses of sparse clouds",
-        "flips": "The best pose rotated by 180 degrees",
-        "long_slides": "The best pose moved along its weakest motions",
-        "short_slides": "The same by a little, where no pose is confident",
-        "locate": "The search for a small cloud all over a large one",
-        "shared_points": "The test for clouds that hold the same points",
-        "likeliest": "The choice by likelihood between two samples of one shape",
-        "close_look": "The regressions that give the confidence",
-        "scale_check": "The check for a slight error of scale",
-        "units_check": "The search in other units, after a failure",
-        "mirror_check": "The search for a mirror image",
-        "gicp": "Generalised ICP on the fine voxels",
-        "drift_check": "Undoing a refinement that the verifier dislikes",
-        "softassign": "Matching shared points one to one",
-        "raw_fit": "The last fit of dense clouds, on their raw points",
-        "stable_part": "Refitting two clouds to what has not changed",
-        "thin_walls": "Treating a cloud of thin walls as a surface",
-        "exact": "All of registration by exact distances",
-        "other_faces": "Proposals on the other faces of thin walls",
-        "quarter_rotations": "The best pose on a surface, rotated by right angles",
-        "sweeps": "The same, swept along the motions that its faces leave open",
-        "changes": "Fitting to the unchanged side of a scan on a surface",
-        "side_refits": "Fitting the best sides again",
-        "side_search": "A new search with that side alone",
-        "centring": "Centring a pose between the stops of its outline",
-        "clutter": "Cropping a scan to what lies near the surface",
-    }
+    # What each one is, and what it earns, is in docs/results/scoreboard.md.
+    STAGES: ClassVar[tuple[str, ...]] = (
+        *("visibility", "axes", "axis_swaps", "angle_scan", "symmetries", "voting", "later_passes", "second_icp"),
+        *("flips", "long_slides", "short_slides", "locate", "shared_points", "likeliest", "close_look"),
+        *("scale_check", "units_check", "mirror_check", "gicp", "drift_check", "softassign", "raw_fit", "stable_part"),
+        *("thin_walls", "exact", "other_faces", "quarter_rotations", "sweeps", "centring", "clutter"),
+        *("changes", "side_refits", "side_search"),
+    )
 
     without: tuple[str, ...] = ()  # names of `STAGES`
 
@@ -232,7 +205,7 @@ class Settings:
     max_deviation: float = 0.02  # radii; up to twice this for a scan that is so noisy
 
     def __post_init__(self) -> None:
-        if unknown := set(map(str, self.without)) - self.STAGES.keys():
+        if unknown := set(map(str, self.without)) - set(self.STAGES):
             raise unknown_name("stage", min(unknown), self.STAGES)
 
     def runs(self, stage: str) -> bool:

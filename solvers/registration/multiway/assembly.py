@@ -107,9 +107,12 @@ class Assembly:
         self._trials = {key: trial for key, trial in self._trials.items() if frozenset(key[:2]) in across}
 
     def _new_options(self, boundary: _Boundary) -> list[_Option]:
-        return [
-            _Option(each, min(self._upper_bound(each), self.settings.strong_logit)) for each in candidates(*boundary)
-        ]
+        options = []
+        for candidate in candidates(*boundary):
+            bound = self._upper_bound(candidate)
+            score = min(bound - self._shortfalls[candidate.proposals[0]], self.settings.strong_logit)
+            options.append(_Option(candidate, score if bound >= self.settings.confident_logit else -np.inf))
+        return options
 
     def _try(self, boundary: _Boundary, option: _Option) -> None:
         fixed, moving, proposals = boundary
@@ -126,36 +129,22 @@ class Assembly:
 
     def _upper_bound(self, candidate: Candidate) -> float:
         """About the best score that a trial could give."""
-        if candidate.logit + self.settings.optimism < self.settings.confident_logit:
-            return -np.inf
-        return (
-            tempered(candidate.logit + self.settings.optimism, self.settings) - self._shortfalls[candidate.proposals[0]]
-        )
+        return tempered(candidate.logit + self.settings.optimism, self.settings)
 
     def _is_unambiguous(self, boundary: _Boundary, best: _Option, trial: Trial) -> bool:
         if not trial.is_rigid:
             return False
+        margin, own = self.settings.competitor_margin, (best.candidate.proposals[0], trial.best_edge)
         for other in self._options[boundary]:
-            strongest = other.candidate.proposals[0]
-            bound = tempered(other.candidate.logit + self.settings.optimism, self.settings)
-            if (
-                other is best
-                or bound < trial.score - self.settings.competitor_margin
-                or trial.component.agrees_with(strongest)
-            ):
+            is_behind = self._upper_bound(other.candidate) < trial.score - margin
+            if other is best or is_behind or trial.component.agrees_with(other.candidate.proposals[0]):
                 continue
             self._try(boundary, other)
             # A pose that barely touches violates nothing, which alone does not make it a competitor.
-            if (
-                other.trial is None
-                or other.trial.evidence < self.settings.confident_logit - self.settings.competitor_margin
-            ):
+            if other.trial is None or other.trial.evidence < self.settings.confident_logit - margin:
                 continue
             # ICP may have led the other pose to this one, or to the same strongest edge.
-            is_distinct = not any(
-                map(other.trial.component.agrees_with, (best.candidate.proposals[0], trial.best_edge))
-            )
-            if is_distinct and other.trial.score > trial.score - self.settings.competitor_margin:
+            if other.trial.score > trial.score - margin and not any(map(other.trial.component.agrees_with, own)):
                 return False
         return True
 

@@ -21,9 +21,8 @@ def repaired(assembly: Assembly, proposals: Sequence[Proposal]) -> Assembly:
     settings = assembly.settings
     tried: set[Proposal] = set()
     while len(tried) < settings.reassemblies and contradicted(assembly, proposals):
-        if (seed := next((each for each in _seeds(assembly) if each not in tried), None)) is None or not settings.runs(
-            "repair"
-        ):
+        seed = next((each for each in _seeds(assembly) if each not in tried), None)
+        if seed is None or not settings.runs("repair"):
             break
         tried.add(seed)
         other = Assembly(assembly.fitter)
@@ -66,11 +65,8 @@ def _place_again(assembly: Assembly, proposals: Sequence[Proposal]) -> None:
     doubts = contradicted(assembly, proposals)
     for number in sorted({number for each in doubts for number in (each.source, each.target)}):
         component = assembly.component_of[number]
-        if (
-            len(component.poses) > 2
-            and (rest := component.without(number)).is_connected()
-            and assembly.settings.runs("place_again")
-        ):
+        rest = component.without(number)
+        if len(rest.poses) > 1 and rest.is_connected() and assembly.settings.runs("place_again"):
             assembly.adopt(rest)
             assembly.adopt(Component.alone(assembly.fitter, number))
             assembly.grow(proposals, assembly.settings.last_merge_score, around=number)

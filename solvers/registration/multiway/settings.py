@@ -16,16 +16,10 @@ class MergeSettings(Settings):
     the bunny's scans and generated rooms.
     """
 
-    STAGES: ClassVar[dict[str, str]] = Settings.STAGES | {
-        "descriptor": "Choosing pairs by a descriptor of each scan",
-        "file_order": "Trying neighbouring files",
-        "violations": "Checking two components against each other's free space",
-        "side_evidence": "Telling a scan's side by the free space of strong edges",
-        "repair": "Assembling a contradicted model anew",
-        "place_again": "Taking out a scan that has a second strong place",
-        "loops": "Closing loops that have drifted",
-        "joint_icp": "ICP on all scans at once",
-    }
+    STAGES: ClassVar[tuple[str, ...]] = (
+        *Settings.STAGES,
+        *("descriptor", "file_order", "violations", "side_evidence", "repair", "place_again", "loops", "joint_icp"),
+    )
 
     # Choosing pairs. All the counts but the least are for each scan.
     first_partners: int = 2
