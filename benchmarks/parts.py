@@ -118,7 +118,7 @@ def scan(mesh: Mesh, rng: Generator, rays: int = 240, noise: float = NOISE, *, o
     scanner, across = centre - SCANNER_DISTANCE * axes[2], np.linspace(-0.52, 0.52, rays) * surface.size
     directions = np.column_stack([*map(np.ravel, np.meshgrid(across, across)), np.full(rays**2, SCANNER_DISTANCE)])
     directions = directions @ axes / np.linalg.norm(directions, axis=1, keepdims=True)
-    ranges = surface.cast(np.tile(scanner, (rays**2, 1)), directions)
+    ranges, _ = surface.cast(np.tile(scanner, (rays**2, 1)), directions)
     misses = directions[np.isnan(ranges) & on_bench]
     bench = scanner + misses * (((mesh.vertices - scanner) @ axes[2]).max() / (misses @ axes[2]))[:, None]
     directions, ranges = directions[~np.isnan(ranges)], ranges[~np.isnan(ranges)]

@@ -1,18 +1,21 @@
 """`alignlab.compare`: how far each point of a scan lies from a mesh or from another scan."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from alignlab.api.clouds import CloudLike, FilePath, MatrixLike, checked_matrix, mesh_of, name_of, opened
-from alignlab.core.checks import positive, switch
-from alignlab.core.deviations import Comparison
+from alignlab.core import checks
 from alignlab.core.errors import InputError
 from alignlab.core.poses import Points
+from alignlab.inspection.comparison import MIN_COVERAGE, Comparison
+from alignlab.inspection.measurement import Measurement, SurfaceSample
 from alignlab.io.clouds import Cloud, check_writable, write_cloud
 from alignlab.io.clouds.fields import NORMAL, RGB, SCAN_INDEX, stacked
 from alignlab.io.clouds.units import CommonUnit
@@ -20,6 +23,11 @@ from alignlab.io.destinations import check_destinations
 from alignlab.io.text import naming
 from alignlab.reports.deviation_colours import ColourScale
 from alignlab.solvers.registration.geometry.checks import checked_cloud
+
+if TYPE_CHECKING:
+    from alignlab.inspection.cloud_distances import Epoch
+
+Direction = str | Sequence[float] | None
 
 _FORMATS_WITHOUT_FIELDS = (".stl", ".obj", ".off", ".xyzn", ".xyzrgb")
 # The squared area of a triangle must not overflow.
@@ -39,26 +47,35 @@ def compare(
     init: MatrixLike | None = None,
     scale: float | None = None,
     seed: int = 0,
+    positive: Direction = None,
+    min_share: float = 100,
+    min_coverage: float = MIN_COVERAGE,
 ) -> Comparison:
     """Measure each source point's distance from the target.
 
-    Against a mesh it is the exact distance from the triangles, negative inside. Against a cloud it is taken along the
-    local normal, and has a sign if the cloud has normals or says where its scanner stood.
+    Against a mesh it is the exact distance from the outside of the solid, negative inside. Against a cloud it is that
+    of M3C2, along the local normal, and what only one of the two could see is not measured.
 
     Args:
         source, target: As for `register`. A source that is a mesh is measured at its vertices.
         tolerance: The largest distance, either way, that is acceptable. Lengths are in the target's unit.
         register: Whether to align the source first.
-        output: A file for the source, moved to the target, with the field `distance` and colours that show it.
+        output: A file for the source, moved to the target, with its distances and colours that show them.
         max_distance: Points farther off than this, such as those of a fixture, are not measured.
         init: With `register`, a first guess. Without, the pose to measure at.
         scale, seed: As for `register`.
+        positive: `"up"`, or the x, y and z of the direction in which distances are positive. By default that is out of
+            a mesh; and for a cloud towards its scanner, along its normals, or up if it is a terrain.
+        min_share, min_coverage: The percentages of the points that must be within the tolerance, and of the target's
+            area that they must check, for `passed`.
     """
-    tolerance = None if tolerance is None else positive("the tolerance", tolerance)
-    max_distance = None if max_distance is None else positive("the maximum distance", max_distance)
-    scale = None if scale is None else positive("the scale", scale)
+    tolerance = None if tolerance is None else checks.positive("the tolerance", tolerance)
+    max_distance = None if max_distance is None else checks.positive("the maximum distance", max_distance)
+    scale = None if scale is None else checks.positive("the scale", scale)
     if tolerance and max_distance and max_distance <= tolerance:
         raise InputError("the maximum distance must exceed the tolerance, or no point could ever fail it")
+    limits = _percentage("the least share", min_share), _percentage("the least coverage", min_coverage)
+    direction = _direction(positive)
     matrix = None if init is None else checked_matrix(init, "init")
     if output is not None:
         _check_output(Path(output), [Path(each) for each in (source, target, init) if isinstance(each, str | PathLike)])
@@ -72,7 +89,7 @@ def compare(
         _check_size(reference.finite_points())
 
     registration = None
-    if switch("register", register):
+    if checks.switch("register", register):
         from alignlab.api.registration import RegistrationJob
 
         job = RegistrationJob("auto", True, init, seed, scale)
@@ -82,25 +99,52 @@ def compare(
     unit = CommonUnit.of(scan if matrix is None else Cloud(scan.points), reference, scale)
     if matrix is None and (unit.source != unit.target).any():
         matrix = unit.to_files(np.eye(4))
-    elif registration is None and matrix is not None and scale and not np.isclose(np.linalg.det(matrix), scale**3):
-        matrix = matrix @ np.diag([scale, scale, scale, 1])
+    elif registration is None and matrix is not None and scale:
+        # The matrix may already include the scale, as one that `register` wrote does.
+        stretch = np.cbrt(np.linalg.det(matrix))
+        matrix = matrix @ np.diag([scale] * 3 + [1]) if abs(np.log(stretch)) < abs(np.log(stretch / scale)) else matrix
     if matrix is not None:
         scan = scan.moved(matrix, reference.crs)
 
-    distances, is_signed = np.full(len(scan.points), np.nan), reference.faces is not None
     if registration is None or registration.verdict != "failed":
         logger.info("measuring %s points", f"{len(scan.points):,}")
         with naming(source_name):
             rows = _measurable_rows(scan)
-        distances[rows], is_signed = _distances(scan.points[rows], reference, unit.target, target_name)
-    if max_distance is not None:
-        distances[np.abs(distances) > max_distance] = np.nan
+        measurement = _measure(scan, reference, unit.target, direction, target_name)
+    else:
+        rows, none = slice(0), np.empty((0, 3))
+        sample = SurfaceSample(none, none, none[:, 0], is_oriented=False)
+        measurement = Measurement(none, none[:, 0], none, reference.faces is not None, sample)
+    for values in (measurement.distances, measurement.unmatched) if max_distance else ():
+        if values is not None:
+            values[np.abs(values) > max_distance] = np.nan
     stated_unit = reference.crs.units[0].name if reference.crs and reference.crs.units else ""
-    comparison = Comparison(distances, scan.points, is_signed, tolerance, registration, stated_unit)
+    comparison = Comparison(scan.points, rows, measurement, tolerance, *limits, registration, stated_unit, unit.target)
     if output is not None and comparison.measured:
         logger.info("writing %s", output)
-        write_cloud(Path(output), _with_distances(scan, comparison))
+        write_cloud(Path(output), _with_distances(scan, comparison, Path(output)))
     return comparison
+
+
+def _percentage(name: str, value: float) -> float:
+    if 0 < checks.number(name, value, 0, 100) <= 1:
+        raise InputError(
+            f"{name} is a percentage, and {value:g} looks like a fraction; write {100 * value:.10g}, or 0 for none"
+        )
+    return float(value)
+
+
+def _direction(given: Direction) -> Points | None:
+    if given is None:
+        return None
+    values = [0, 0, 1] if isinstance(given, str) and given.lower() == "up" else given
+    try:
+        vector = np.array(values.split(",") if isinstance(values, str) else values, dtype=np.float64).reshape(3)
+    except (TypeError, ValueError):
+        vector = np.zeros(3)
+    if not 0 < (length := np.linalg.norm(vector)) < np.inf:
+        raise InputError(f"the positive side must be up, or a direction such as 0,-1,0, not {given!r}")
+    return vector / length
 
 
 def _check_output(output: Path, inputs: list[Path]) -> None:
@@ -121,43 +165,46 @@ def _check_size(points: Points) -> None:
         raise InputError(f"it has coordinates beyond the limit of {_LARGEST_COORDINATE:g}")
 
 
-def _distances(points: Points, target: Cloud, unit: NDArray[np.float64], name: str) -> tuple[NDArray[np.float64], bool]:
-    """The distances, and whether they have a sign. `unit` takes each axis to the target's unit in plan."""
+def _measure(scan: Cloud, target: Cloud, unit: NDArray[np.float64], positive: Points | None, name: str) -> Measurement:
+    """Of the scan's measurable rows. `unit` takes each axis to the target's unit in plan."""
     if (unit != 1).any():
-        points, target = points * unit, target.moved(np.diag([*unit, 1]))
+        scan, target = scan.moved(np.diag([*unit, 1])), target.moved(np.diag([*unit, 1]))
     if mesh := mesh_of(target):
-        from alignlab.solvers.registration.geometry.mesh_distances import signed_distances
+        from alignlab.inspection.mesh_distances import mesh_distances
 
         with naming(name):
-            return signed_distances(points, mesh), True
-    from alignlab.solvers.registration.geometry.cloud_distances import normal_distances
+            return mesh_distances(scan.points[_measurable_rows(scan)], mesh, positive)
+    from alignlab.inspection.cloud_distances import cloud_distances
 
-    if not (is_measured := target.measured).all():
-        target = target.select(is_measured)
-    outwards = _outwards(target)
-    return normal_distances(points, checked_cloud(target.points, name), outwards), outwards is not None
+    reference = _epoch(target)
+    checked_cloud(reference.points, name)
+    return cloud_distances(_epoch(scan), reference, positive)
 
 
-def _outwards(cloud: Cloud) -> Points | None:
-    """For each point, a vector to the front of the surface: its normal, or else the way to its scanner."""
-    normals = stacked(cloud.fields, NORMAL)
-    if normals is not None and np.nan_to_num(normals).any():
-        return np.nan_to_num(normals).astype(np.float64)
+def _epoch(cloud: Cloud) -> "Epoch":
+    from alignlab.inspection.cloud_distances import Epoch
     from alignlab.solvers.registration.geometry.visibility import fits_viewpoint
 
-    places = [pose[:3, 3] for pose in cloud.scanner_poses if pose is not None]
-    if len(places) < len(cloud.scanner_poses):
-        return None
-    if not all(fits_viewpoint(scan.points, place) for scan, place in zip(cloud.scans(), places, strict=True)):
-        return None
-    return np.array(places)[cloud.fields[SCAN_INDEX] if len(places) > 1 else 0] - cloud.points
+    if not (is_measured := cloud.measured).all():
+        cloud = cloud.select(is_measured)
+    normals = stacked(cloud.fields, NORMAL)
+    places = np.array([pose[:3, 3] for pose in cloud.scanner_poses if pose is not None])
+    is_known = len(places) == len(cloud.scanner_poses)
+    stations = None
+    if is_known and all(fits_viewpoint(scan.points, place) for scan, place in zip(cloud.scans(), places, strict=True)):
+        stations = places[cloud.fields[SCAN_INDEX]] if len(places) > 1 else places
+    return Epoch(cloud.points, None if normals is None else np.nan_to_num(normals).astype(np.float64), stations)
 
 
-def _with_distances(scan: Cloud, comparison: Comparison) -> Cloud:
-    """The scan's own colours and `distance` are kept under other names, unless an earlier comparison has done so."""
-    fields = dict(scan.fields)
-    for name in (*RGB, "distance"):
-        if name in fields:
-            fields.setdefault(f"scan_{name}", fields[name])
-    fields |= dict(zip(RGB, ColourScale.of(comparison).colours(comparison.distances).T, strict=True))
-    return replace(scan, fields=fields | {"distance": comparison.distances.astype(np.float32)})
+def _with_distances(scan: Cloud, comparison: Comparison, output: Path) -> Cloud:
+    """The scan's own fields of the same names are kept under others, unless an earlier comparison has done so."""
+    # CloudCompare loads a PLY's property as a scalar field only if its name says that it is one.
+    prefix = "scalar_" if output.suffix.lower() == ".ply" else ""
+    added = dict(zip(RGB, ColourScale.of(comparison).colours(comparison.distances).T, strict=True))
+    added[f"{prefix}distance"] = comparison.distances.astype(np.float32)
+    if comparison.measurement.level_of_detection is not None:
+        added[f"{prefix}level_of_detection"] = comparison.level_of_detection.astype(np.float32)
+    kept = {f"scan_{name}": scan.fields[name] for name in added if name in scan.fields}
+    return replace(
+        scan, fields=scan.fields | {name: scan.fields.get(name, values) for name, values in kept.items()} | added
+    )

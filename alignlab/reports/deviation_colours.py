@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from alignlab.core.deviations import Comparison
+from alignlab.inspection.comparison import Comparison
 
 Colour = tuple[int, int, int]
 
@@ -35,7 +35,7 @@ class ColourScale:
     @classmethod
     def of(cls, comparison: Comparison) -> "ColourScale":
         floor = 2 * comparison.tolerance if comparison.tolerance else _NOISE_MEDIANS * comparison.percentiles[50]
-        worst = abs(comparison.regions[0].peak) if comparison.regions else comparison.percentiles[99]
+        worst = max((abs(region.peak) for region in comparison.regions), default=comparison.percentiles[99])
         limit = max(floor, worst)
         return cls(limit if limit > 0 else 1.0, comparison.tolerance, comparison.signed)
 

@@ -7,16 +7,17 @@ from pathlib import Path
 import numpy as np
 from matplotlib.colors import Colormap, ListedColormap
 
-from alignlab.core.deviations import Comparison
 from alignlab.core.number_text import figure_text, unit_symbol
 from alignlab.core.poses import Points
-from alignlab.core.regions import Region
+from alignlab.inspection.comparison import Comparison
+from alignlab.inspection.regions import Region
 from alignlab.reports.cloud_views import DistanceLayer, Layer, cloud_view, distance_histogram, shown_rows
 from alignlab.reports.deviation_colours import ColourScale
 from alignlab.reports.page import Section, Table, write_page
 from alignlab.reports.tables import matrix_text
 
 _RING_COLOUR = (20, 20, 20)
+_UNCHECKED = (190, 60, 190)
 _RING_POINTS = 400
 # As a fraction of the scan's extent, so that the ring around a tiny region can be seen.
 _SMALLEST_RING = 0.015
@@ -25,6 +26,10 @@ _MOST_DEVIATING_SHOWN = 10_000
 _COLOURS = 1024
 _MEANINGS = {
     "measured": "those that have the target's surface opposite them",
+    "unmatched": "these count against a tolerance",
+    "coverage": "the share of the target's area that has measured points on it",
+    "significant": "noise alone takes about 5% of the points there",
+    "volumes": "behind and in front of the target, where it has changed; in its unit cubed",
     "mean": "of their distances from the target",
     "RMS": "the root mean square of those distances",
     "percentiles": "of the distances without their sign",
@@ -55,6 +60,8 @@ def deviation_page(path: Path, title: str, facts: Mapping[str, str], comparison:
     choices |= {
         f"Region {number}": [shown, ring] for number, ring in enumerate(rings[:_REGION_BUTTONS], 1) if rings[1:]
     }
+    if len(comparison.unchecked):
+        choices["Not checked"] = [shown, Layer("the target where it is not checked", comparison.unchecked, _UNCHECKED)]
     sides = "Red lies outside the target and blue inside. " if scale.signed else ""
     green = "within the tolerance" if scale.tolerance else "on the target"
     note = f"Green lies {green}. {sides}Grey points are not measured."

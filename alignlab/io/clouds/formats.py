@@ -23,11 +23,11 @@ from alignlab.io.text import check_file, naming
 
 _TEXT_SUFFIXES = (".xyz", ".xyzn", ".xyzrgb", ".asc", ".pts", ".txt", ".csv")
 CLOUD_SUFFIXES = (".ply", ".pcd", ".las", ".laz", *_TEXT_SUFFIXES, ".npy", ".off", ".obj", ".stl")
-_READ_ONLY_SUFFIXES = (".e57", ".ptx", ".glb", ".bin")
+_READ_ONLY_SUFFIXES = (".e57", ".ptx", ".glb", ".bin", ".step", ".stp")
 READABLE_SUFFIXES = (*CLOUD_SUFFIXES, *_READ_ONLY_SUFFIXES)
 _MESH_SUFFIXES = (".ply", ".off", ".obj", ".stl")
 # Every other format's module is named as its extension is.
-_MODULES = {".laz": "las", ".bin": "kitti", **dict.fromkeys(_TEXT_SUFFIXES, "xyz")}
+_MODULES = {".laz": "las", ".bin": "kitti", ".stp": "step", **dict.fromkeys(_TEXT_SUFFIXES, "xyz")}
 _SIGNATURES = {".las": b"LASF", ".laz": b"LASF", ".e57": b"ASTM-E57", ".glb": b"glTF"}
 
 logger = logging.getLogger(__name__)

@@ -34,7 +34,10 @@ logger = logging.getLogger(__name__)
 
 
 def read(path: Path) -> Cloud:
-    data = path.read_bytes()
+    return from_bytes(path.read_bytes(), path)
+
+
+def from_bytes(data: bytes, path: Path) -> Cloud:
     with refusing(DAMAGED, NameError, AssertionError):
         scene = _description(data)
         centre = np.array(scene.get("extensions", {}).get("CESIUM_RTC", {}).get("center", (0, 0, 0)), float)

@@ -79,12 +79,12 @@ class MeshSurface:
         normals[is_beyond] = offsets[is_beyond] / distances[is_beyond, None]
         return Projection(np.where(is_beyond, distances, residuals), normals, ~is_beyond)
 
-    def cast(self, origins: Points, directions: Points) -> NDArray[np.float64]:
-        """How far each ray, with a unit direction, goes before it meets the mesh; NaN if it never does."""
+    def cast(self, origins: Points, directions: Points) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+        """How far each ray, with a unit direction, goes before it meets the mesh, or NaN; and the triangle."""
         length = _RAY_VOLUME / self.size**2
         rays = np.ascontiguousarray(origins), np.ascontiguousarray(directions * length)
         faces, steps, _ = self._tree.intersect_ray_first(self.vertices, self.triangles, *rays)
-        return np.where(faces < 0, np.nan, steps * length)
+        return np.where(faces < 0, np.nan, steps * length), faces
 
     def flip(self, chosen: NDArray[np.bool_]) -> None:
         """Reverse the winding of some triangles."""

@@ -8,12 +8,14 @@ from scipy.spatial import KDTree
 
 from alignlab.core.jit import jit
 from alignlab.core.poses import Points
+from alignlab.solvers.registration.geometry.downsample import subsample
 from alignlab.solvers.registration.geometry.surface import Projection
 
-# A neighbourhood grows through these sizes until it is clearly a surface, and not a scan line or a ball of noise.
-_NEIGHBOURS = (24, 72, 216)
+# A neighbourhood grows until it is clearly a surface, and not a scan line or a ball of noise. It does so by taking as
+# many points from ever thinner samples of the cloud, each with a third of the last one's.
+_NEIGHBOURS, _SCALES = 24, 5
 _MIN_WIDTH_OVER_ROUGHNESS = 3.0
-_MAX_LENGTH_OVER_WIDTH = 5.0
+_MAX_LENGTH_OVER_WIDTH = 3.0
 # A patch rougher than this, over its width, may straddle an edge or both faces of a wall. Its point's own sheet
 # replaces it if that has a third of the neighbours and is this many times smoother.
 _SUSPECT_ROUGHNESS = 0.04
@@ -26,12 +28,12 @@ _EXTENT = 3.0
 _CANDIDATES = 3
 # A point this close to one of the cloud's, in widths of its patch, is that same point and has not moved.
 _SAME_POINT = 1e-4
-_PATCHES_AT_ONCE = 2**13
 _JACOBI_PAIRS = ((0, 2), (1, 2), (0, 1))
 
 # A patch's row: its centroid; its axes, of which the last is the normal; the standard deviations along the first two;
-# the coefficients of 1, u, v, uu, uv, vv, where u and v are in those deviations; and the RMS error of the fit.
-_CENTRE, _AXES, _SPREADS, _COEFFICIENTS, _ROUGHNESS, _COLUMNS = 0, 3, 12, 14, 20, 21
+# the coefficients of 1, u, v, uu, uv, vv, where u and v are in those deviations; the RMS error of the fit;
+# how many points it was fitted to, and their sample.
+_CENTRE, _AXES, _SPREADS, _COEFFICIENTS, _ROUGHNESS, _COUNT, _SCALE, _COLUMNS = 0, 3, 12, 14, 20, 21, 22, 23
 
 
 def quick_tree(points: Points) -> KDTree:
@@ -44,31 +46,40 @@ class CloudSurface:
 
     def __init__(self, tree: KDTree, *, remember: bool = True) -> None:
         """`remember` keeps the patches for later calls, which costs memory and must not be used from two threads."""
-        self.tree = tree
+        self.tree, self._thinned, self._checks_ribbons = tree, [tree], False
         self._slots = np.full(tree.n, -1, np.int32) if remember else None
         self._patches, self._count = np.empty((0, _COLUMNS)), 0
 
     @cached_property
     def resolution(self) -> float:
         """The typical distance between neighbouring points."""
-        patches = self._fit(np.random.default_rng(0).integers(self.tree.n, size=200))
+        return float(
+            np.sqrt(np.median(self.tangent_planes(np.random.default_rng(0).integers(self.tree.n, size=200))[1]))
+        )
+
+    def tangent_planes(self, rows: NDArray[np.intp]) -> tuple[Points, NDArray[np.float64]]:
+        """The normal at some of the cloud's points, and the area that each stands for."""
+        patches = self._fit(rows)
         # The points of a disc have a standard deviation of half its radius.
-        return float(np.sqrt(np.median(4 * np.pi * patches[:, _SPREADS] * patches[:, _SPREADS + 1]) / _NEIGHBOURS[0]))
+        areas = 4 * np.pi * patches[:, _SPREADS] * patches[:, _SPREADS + 1] / patches[:, _COUNT] / 3 ** patches[:, _SCALE]
+        return patches[:, _AXES + 6 : _AXES + 9], areas
 
     def project(self, points: Points) -> Projection:
-        return self.project_with_rows(points)[0]
+        table = self.measure(points)
+        return Projection(table[:, 0], table[:, 1:4], table[:, 4] > 0)
 
-    def project_with_rows(self, points: Points) -> tuple[Projection, NDArray[np.intp]]:
-        """The projection, and the cloud's point whose patch gave it."""
-        rows = self.tree.query(points, range(1, min(_CANDIDATES, self.tree.n) + 1))[1]
-        outputs = np.empty(len(points)), np.empty((len(points), 3)), np.empty(len(points), np.bool_), rows[:, 0].copy()
-        # Most points lie on their nearest patch to within its roughness, and then no other needs to be fitted.
-        is_settled, points = np.zeros(len(points), np.bool_), np.ascontiguousarray(points)
-        for count in (1, _CANDIDATES):
+    def measure(self, points: Points) -> NDArray[np.float64]:
+        """The five columns of a `Projection`; then of the patch its roughness, standard error and width, and whether it
+        left neighbours out; the distance to the cloud's nearest point; and the row of the patch's own."""
+        table, is_settled = np.zeros((len(points), 11)), np.zeros(len(points), np.bool_)
+        # Most points lie on their nearest patch, or over a smooth one, and then no other needs to be fitted.
+        for count in (1, min(_CANDIDATES, self.tree.n)):
             queries = np.flatnonzero(~is_settled)
-            candidates = rows[queries, :count]
-            _project(points, queries, self.tree.data, candidates, *self._patches_of(candidates), is_settled, *outputs)
-        return Projection(*outputs[:3]), outputs[3]
+            rows = self.tree.query(points[queries], range(1, count + 1))[1]
+            _project(
+                np.ascontiguousarray(points), queries, self.tree.data, rows, *self._patches_of(rows), is_settled, table
+            )
+        return table
 
     def _patches_of(self, rows: NDArray[np.intp]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
         """A table of patches, and the place in it of each row's."""
@@ -82,22 +93,43 @@ class CloudSurface:
             self._slots[missing], self._patches[start : self._count] = np.arange(start, self._count), self._fit(missing)
         return self._patches, self._slots[rows].astype(np.intp)
 
+    def look_for_ribbons(self) -> None:
+        """From now on check each patch against a wider one, if a sample shows the need.
+
+        Where range noise exceeds the spacing along a scan line, a short piece of the line is a flat ribbon, which
+        stands edge-on to the scanner and passes for the surface.
+        """
+        rows = np.random.default_rng(0).integers(self.tree.n, size=1_000)
+        plain, self._checks_ribbons = self._fit(rows), True
+        self._checks_ribbons = np.mean(self._fit(rows)[:, _SCALE] != plain[:, _SCALE]) > 0.005
+
     def _fit(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
-        patches, points = np.zeros((len(rows), _COLUMNS)), self.tree.data
-        for start in range(0, len(rows), _PATCHES_AT_ONCE):
-            pending = np.arange(start, min(start + _PATCHES_AT_ONCE, len(rows)))
-            for count in _NEIGHBOURS:
-                neighbours = self.tree.query(points[rows[pending]], range(1, min(count, self.tree.n) + 1))[1]
-                is_surface = np.empty(len(pending), np.bool_)
-                _fit_patches(points, neighbours, pending, count == _NEIGHBOURS[0], patches, is_surface)
-                if not len(pending := pending[~is_surface]):
-                    break
+        patches = self._grown(rows, range(_SCALES))
+        if self._checks_ribbons and len(small := np.flatnonzero(patches[:, _SCALE] < 2)):
+            wide, normal = self._grown(rows[small], range(2, _SCALES)), slice(_AXES + 6, _AXES + 9)
+            is_flat = wide[:, _ROUGHNESS] < 0.15 * wide[:, _SPREADS + 1]
+            is_ribbon = is_flat & (np.abs(np.vecdot(wide[:, normal], patches[small, normal])) < 0.8)
+            patches[small[is_ribbon]] = wide[is_ribbon]
+        return patches
+
+    def _grown(self, rows: NDArray[np.intp], scales: range) -> NDArray[np.float64]:
+        patches, pending = np.zeros((len(rows), _COLUMNS)), np.arange(len(rows))
+        for scale in scales:
+            if not len(pending) or (scale and self.tree.n < _NEIGHBOURS * 3**scale):
+                break
+            while len(self._thinned) <= scale:
+                last = self._thinned[-1]
+                self._thinned.append(quick_tree(subsample(last.data, last.n // 3, np.random.default_rng(0))))
+            tree, is_surface = self._thinned[scale], np.empty(len(pending), np.bool_)
+            neighbours = tree.query(self.tree.data[rows[pending]], range(1, min(_NEIGHBOURS, tree.n) + 1))[1]
+            _fit_patches(tree.data, neighbours, pending, scale, patches, is_surface)
+            pending = pending[~is_surface]
         return patches
 
 
 @jit(error_model="numpy", nogil=True)
 def _fit_patches(
-    points: Points, neighbours: np.ndarray, slots: np.ndarray, is_first: bool, table: np.ndarray, is_surface: np.ndarray
+    points: Points, neighbours: np.ndarray, slots: np.ndarray, scale: int, table: np.ndarray, is_surface: np.ndarray
 ) -> None:
     """Fit a patch to each row of neighbours. It replaces an earlier one only if it is a better surface."""
     count = neighbours.shape[1]
@@ -111,16 +143,17 @@ def _fit_patches(
             members[column] = True
         _fit_patch(local, members, patch, work)
         best = patch
-        is_suspect = is_first and patch[_ROUGHNESS] > _SUSPECT_ROUGHNESS * patch[_SPREADS + 1]
+        is_suspect = not scale and patch[_ROUGHNESS] > _SUSPECT_ROUGHNESS * patch[_SPREADS + 1]
         if is_suspect and _find_sheet(local, members, work[7]):
             _fit_patch(local, members, sheet, work)
             if _SHEET_GAIN * sheet[_ROUGHNESS] < patch[_ROUGHNESS] and _flatness(sheet) >= 1:
                 best = sheet
         is_surface[row] = _flatness(best) >= 1
         # Growing does not help where the surface is truly rough, and the small patch is then the truer one.
-        if is_first or _flatness(best) > min(1.0, 2 * _flatness(table[slots[row]])):
+        if not table[slots[row], _COUNT] or _flatness(best) > min(1.0, 2 * _flatness(table[slots[row]])):
             for column in range(_COLUMNS):
                 table[slots[row], column] = best[column] + (origin[column] if column < 3 else 0.0)
+            table[slots[row], _SCALE] = scale
 
 
 @jit(error_model="numpy")
@@ -182,6 +215,7 @@ def _fit_patch(local: Points, members: np.ndarray, patch: np.ndarray, work: np.n
                 patch[_CENTRE + i] += local[row, i]
                 for j in range(3):
                     work[i, j] += local[row, i] * local[row, j]
+    patch[_COUNT] = count
     for i in range(3):
         patch[_CENTRE + i] /= count
     for i in range(3):
@@ -205,8 +239,8 @@ def _fit_patch(local: Points, members: np.ndarray, patch: np.ndarray, work: np.n
                 for j in range(i, terms + 1):
                     work[i, j] += row_terms[i] * row_terms[j]
     for i in range(terms):
-        # Two scan lines fix no curvature across them, so a little ridge keeps it small.
-        work[i, i] += 1e-3 * count if i >= 3 else 0.0
+        # Two scan lines fix no curvature across them, so a ridge keeps that at zero.
+        work[i, i] += 1e3 * count if i >= 3 and work[i, i] < 0.1 * count else 0.0
         for j in range(i + 1, terms + 1):
             for k in range(j, terms + 1):
                 work[j, k] -= work[i, j] * work[i, k] / work[i, i]
@@ -260,18 +294,14 @@ def _project(
     patches: np.ndarray,
     slots: np.ndarray,
     is_settled: np.ndarray,
-    residuals: np.ndarray,
-    normals: Points,
-    is_opposite: np.ndarray,
-    chosen: np.ndarray,
+    table: np.ndarray,
 ) -> None:
     """Onto the first candidate patch that lies opposite, or a later one that is clearly closer; else onto a point."""
     for place, query in enumerate(numbers):
-        point, least = queries[query], np.inf
-        chosen[query] = rows[place, 0]
+        point, found, least, chosen, leverage = queries[query], table[query], np.inf, 0, 0.0
         for rank in range(rows.shape[1]):
             patch, anchor = patches[slots[place, rank]], points[rows[place, rank]]
-            if patch[_SPREADS + 1] == 0:
+            if not patch[_SPREADS] < 2 * _MAX_LENGTH_OVER_WIDTH * patch[_SPREADS + 1]:
                 continue
             # The surface is taken at the query where that is over the patch, and else at the patch's own point.
             u, v, height = _in_patch(patch, point)
@@ -287,17 +317,25 @@ def _project(
             u, v = u + height * du / stretch / patch[_SPREADS], v + height * dv / stretch / patch[_SPREADS + 1]
             extent = _EXTENT + abs(height) * patch[_ROUGHNESS] / patch[_SPREADS + 1] ** 2
             if u * u + v * v <= extent**2 and abs(height) < least:
-                residuals[query], chosen[query] = height, rows[place, rank]
+                # A quadric's variance grows with the fourth power of the distance from its centre.
+                found[0], chosen, leverage = height, rank, 3 + (u * u + v * v) ** 2 / 2
                 least = abs(height) - 3 * patch[_ROUGHNESS]
                 for axis in range(3):
                     tilt = du * patch[_AXES + axis] + dv * patch[_AXES + 3 + axis]
-                    normals[query, axis] = (patch[_AXES + 6 + axis] - tilt) / stretch
-        is_opposite[query], is_settled[query] = least < np.inf, least <= 0
-        anchor = points[rows[place, 0]]
+                    found[1 + axis] = (patch[_AXES + 6 + axis] - tilt) / stretch
+        patch, anchor = patches[slots[place, chosen]], points[rows[place, 0]]
         x, y, z = point[0] - anchor[0], point[1] - anchor[1], point[2] - anchor[2]
         gap = np.sqrt(x * x + y * y + z * z)
-        if not is_opposite[query]:
-            residuals[query], length = gap, gap + 1e-300
-            normals[query, 0], normals[query, 1], normals[query, 2] = x / length, y / length, z / length
-        if gap <= _SAME_POINT * patches[slots[place, 0], _SPREADS + 1]:
-            residuals[query], is_opposite[query] = 0.0, True
+        is_smooth = patch[_COUNT] == _NEIGHBOURS and patch[_ROUGHNESS] < 2 * _SUSPECT_ROUGHNESS * patch[_SPREADS + 1]
+        found[4], is_settled[query] = least < np.inf, least <= 0 or (least < np.inf and is_smooth and leverage < 20)
+        found[5], found[6] = patch[_ROUGHNESS], patch[_ROUGHNESS] * np.sqrt(leverage / patch[_COUNT])
+        found[7], found[8], found[9], found[10] = (
+            patch[_SPREADS],
+            patch[_COUNT] < _NEIGHBOURS,
+            gap,
+            rows[place, chosen],
+        )
+        if least == np.inf:
+            found[0], found[1], found[2], found[3] = gap, x / (gap + 1e-300), y / (gap + 1e-300), z / (gap + 1e-300)
+        if gap <= _SAME_POINT * patch[_SPREADS + 1]:
+            found[0], found[4], is_settled[query] = 0.0, True, True

@@ -1,6 +1,6 @@
 """Grouping the points that deviate from a surface into connected regions, such as dents."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,15 +9,13 @@ from alignlab.core.number_text import figure_text
 from alignlab.core.poses import Points
 
 MOST_REGIONS = 10
-# Fewer points than this are noise or strays, not a place on the part.
-_MIN_POINTS = 5
 _MOST_POINTS_GROUPED = 100_000
 _SPACING_SAMPLES = 20_000
 _LINKS = 8
 # Points this many spacings apart are still neighbours, which allows for faces that were scanned at a slant.
-_LINK_SPACINGS = 4
+LINK_SPACINGS = 4
 # Between stray points, the distance changes by about half of their gap.
-_SMOOTH_SLOPE = 0.15
+SMOOTH_SLOPE = 0.15
 _SMOOTHING_NEIGHBOURS = 16
 _SUMMIT_POINTS, _CENTRAL_POINTS = 36, 5
 # A distance this small, over the size of the coordinates, is rounding in single precision.
@@ -52,12 +50,71 @@ class Region:
         return f"{figure_text(self.length)} by {figure_text(self.width)}"
 
 
-def worst_regions(points: Points, distances: NDArray[np.float64], threshold: float) -> tuple[Region, ...]:
-    """The regions beyond `threshold` with the largest peaks, of points (n, 3) with distances (n,) that may be NaN."""
-    rows = np.flatnonzero(np.abs(distances) > threshold)
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """Connected groups among the deviating points, or among a random part of very many.
+
+    Attributes:
+        points, distances, is_deviating: Of all points.
+        rows, labels, smoothed: Those grouped, the group of each, and its mean distance with its neighbours there.
+        excess: For each group, the sum of its points' excess; 0 for one that is too small to be a region.
+        thinning: How many deviating points each grouped one stands for.
+    """
+
+    points: Points
+    distances: NDArray[np.float64]
+    is_deviating: NDArray[np.bool_]
+    rows: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    labels: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    smoothed: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
+    excess: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
+    thinning: float = 1.0
+
+    def regions(self, *, by_peak: bool = False) -> tuple[Region, ...]:
+        """The worst of them, by their excess or by their peaks."""
+        heights = np.zeros(len(self.excess))
+        np.maximum.at(heights, self.labels, self.smoothed)
+        scores = heights * (self.excess > 0) if by_peak else self.excess
+        members = (self.labels == label for label in np.argsort(-scores)[:MOST_REGIONS] if scores[label])
+        found = [
+            _region(self.points[self.rows[m]], self.distances[self.rows[m]], self.smoothed[m], self.thinning)
+            for m in members
+        ]
+        return tuple(sorted(found, key=lambda region: -abs(region.peak)) if by_peak else found)
+
+    def members(self, unmatched: NDArray[np.float64] | None) -> NDArray[np.bool_]:
+        """Which points lie in any region. Those that were not grouped go with the nearest that was."""
+        is_member, is_region = np.zeros(len(self.points), np.bool_), self.excess[self.labels] > 0
+        if is_region.any():
+            from scipy.spatial import KDTree
+
+            rows = np.flatnonzero(self.is_deviating)
+            is_member[rows] = is_region[KDTree(self.points[self.rows]).query(self.points[rows])[1]]
+            # The steep side of a heap or a pit has nothing opposite it, but is about as near to the rest as it is high.
+            rows, inside = np.flatnonzero(False if unmatched is None else unmatched > 0), self.rows[is_region]
+            gaps, nearest = KDTree(self.points[inside]).query(self.points[rows])
+            is_member[rows] = gaps <= 2 * np.abs(self.distances[inside[nearest]])
+        return is_member
+
+
+def group(
+    points: Points,
+    distances: NDArray[np.float64],
+    excess: NDArray[np.float64],
+    *,
+    min_points: int = 5,
+    min_excess: float = 0,
+) -> Grouping:
+    """Of points (n, 3) with distances (n,) that may be NaN.
+
+    Args:
+        excess: What each point adds to its group's rank; not positive for a point that does not deviate.
+        min_points, min_excess: What a group needs to be a place on the part, rather than noise.
+    """
+    rows = np.flatnonzero(is_deviating := excess > 0)
     rows = rows[np.abs(distances[rows]) > _ROUNDING * np.abs(points[rows[:1000]] - points[rows[:1]]).max(initial=0)]
-    if len(rows) < _MIN_POINTS:
-        return ()
+    if len(rows) < min_points:
+        return Grouping(points, distances, is_deviating)
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
@@ -68,25 +125,22 @@ def worst_regions(points: Points, distances: NDArray[np.float64], threshold: flo
     # Copies of a point would use up its links.
     rows = rows[np.unique(points[rows], axis=0, return_index=True)[1]]
     usual, local = _spacings(points, np.flatnonzero(~np.isnan(distances)), points[rows], rng)
-    points, distances = points[rows], distances[rows]
+    whole, (points, distances) = (points, distances, is_deviating), (points[rows], distances[rows])
 
     gaps, neighbours = KDTree(points).query(points, range(1, min(_SMOOTHING_NEIGHBOURS, len(rows)) + 1))
     # A far part of a scan is sparse, and so are stray points in the air; but only the first lies on a surface.
-    is_smooth = np.abs(distances[neighbours] - distances[:, None]).sum(axis=1) < _SMOOTH_SLOPE * gaps.sum(axis=1)
-    link_lengths = _LINK_SPACINGS * np.where(is_smooth, local.clip(min=usual), usual) * np.sqrt(thinning)
+    is_smooth = np.abs(distances[neighbours] - distances[:, None]).sum(axis=1) < SMOOTH_SLOPE * gaps.sum(axis=1)
+    link_lengths = LINK_SPACINGS * np.where(is_smooth, local.clip(min=usual), usual) * np.sqrt(thinning)
     is_linked = (gaps <= link_lengths[:, None]) & (distances[neighbours] * distances[:, None] > 0)
     first, ranks = np.nonzero(is_linked[:, :_LINKS])
     links = coo_array((np.ones(len(first)), (first, neighbours[first, ranks])), shape=(len(rows), len(rows)))
-    count, labels = connected_components(links, directed=False)
+    _, labels = connected_components(links, directed=False)
 
     is_member = labels[neighbours] == labels[:, None]
     smoothed = np.abs(distances[neighbours] * is_member).sum(axis=1) / is_member.sum(axis=1)
-    heights = np.zeros(count)
-    np.maximum.at(heights, labels, smoothed)
-    heights[np.bincount(labels) < _MIN_POINTS] = 0
-    worst = [label for label in np.argsort(-heights)[:MOST_REGIONS] if heights[label]]
-    regions = (_region(points[m], distances[m], smoothed[m], thinning) for m in (labels == label for label in worst))
-    return tuple(sorted(regions, key=lambda region: -abs(region.peak)))
+    totals = thinning * np.bincount(labels, excess[rows])
+    totals[(np.bincount(labels) < min_points) | (totals < min_excess)] = 0
+    return Grouping(*whole, rows, labels, smoothed, totals, thinning)
 
 
 def _spacings(

@@ -106,7 +106,7 @@ def _sky_seen(surface: MeshSurface, patches: Indices, signs: NDArray[np.float64]
     directions = normals + 0.999 * scatter / np.linalg.norm(scatter, axis=1, keepdims=True)
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     clearance = _RAY_CLEARANCE * surface.size * normals
-    escapes = [np.isnan(surface.cast(origins + side * clearance, side * directions)) for side in (1, -1)]
+    escapes = [np.isnan(surface.cast(origins + side * clearance, side * directions)[0]) for side in (1, -1)]
     return np.reshape(escapes, (2, len(areas), rays)).sum(axis=2)
 
 

@@ -15,24 +15,24 @@ _POINTS_AT_ONCE = 2**16
 _SPREAD = sum(((np.arange(2**_BITS_PER_AXIS) >> bit) & 1) << (3 * bit) for bit in range(_BITS_PER_AXIS))
 
 
-def map_in_z_order(function: Callable[[Points], NDArray[np.float64]], points: Points) -> NDArray[np.float64]:
-    """`function(points)`, one value a finite point, computed on all cores in batches along the Morton curve."""
+def map_in_z_order(function: Callable[[NDArray[np.intp]], NDArray[np.float64]], points: Points) -> NDArray[np.float64]:
+    """The values (n, k) that `function` gives for rows of the finite points, on all cores along the Morton curve."""
     low, high = np.percentile(points[:: max(1, len(points) // 10_000)], [0.5, 99.5], axis=0)
     cell_size = float((high - low).max()) / 2**_BITS_PER_AXIS or 1.0
     batches = [slice(start, start + _POINTS_AT_ONCE) for start in range(0, len(points), _POINTS_AT_ONCE)]
-    keys, values = np.arange(len(points)), np.empty(len(points))
+    keys = np.arange(len(points))
 
     def add_codes(batch: slice) -> None:
         for axis in range(3):
             cells = ((points[batch, axis] - low[axis]) / cell_size).clip(0, 2**_BITS_PER_AXIS - 1)
             keys[batch] |= np.take(_SPREAD, cells.astype(np.intp)) << (_ROW_BITS + axis)
 
-    def evaluate(batch: slice) -> None:
-        rows = keys[batch] & (2**_ROW_BITS - 1)
-        values[rows] = function(points.take(rows, axis=0))
-
     list(threaded_map(add_codes, batches))
     # With the row in its low bits, a key needs only a sort, which is several times faster than an argsort.
     keys.sort()
-    list(threaded_map(evaluate, batches))
+    keys &= 2**_ROW_BITS - 1
+    values = np.empty((0, 0))
+    for batch, found in zip(batches, threaded_map(lambda batch: function(keys[batch]), batches), strict=True):
+        values = values if len(values) else np.empty((len(points), found.shape[1]))
+        values[keys[batch]] = found
     return values

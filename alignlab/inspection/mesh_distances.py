@@ -3,39 +3,71 @@
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from alignlab.core.poses import Points
-from alignlab.solvers.registration.geometry.deep_dents import from_scanned_faces
+from alignlab.inspection.deep_dents import from_scanned_faces
+from alignlab.inspection.measurement import Measurement, SurfaceSample, Values
+from alignlab.inspection.mesh_topology import Indices, orient_outwards, twin_half_edges, welded
+from alignlab.inspection.outside import Solid
+from alignlab.inspection.z_order import map_in_z_order
 from alignlab.solvers.registration.geometry.mesh import Mesh, MeshSurface, dots, libigl
-from alignlab.solvers.registration.geometry.mesh_topology import Indices, orient_outwards, twin_half_edges, welded
-from alignlab.solvers.registration.geometry.z_order import map_in_z_order
 
 # As fractions of the mesh's size: what single precision blurs, and how far from an edge to feel for another triangle.
 _ROUNDING = 1e-6
 _PROBE_DISTANCE = 1e-4
-_SCREENED_POINTS = 100_000
+_SCREENED_POINTS, _SAMPLES = 100_000, 10_000
 
 
-def signed_distances(points: Points, mesh: Mesh) -> NDArray[np.float64]:
-    """Each finite point's distance from the closest triangle: negative inside the solid, or behind an open sheet.
+def mesh_distances(points: Points, mesh: Mesh, positive: Points | None = None) -> Measurement:
+    """Each finite point's distance from the outside of the solid: negative inside it, or behind an open sheet.
 
-    It is NaN for a point that lies beyond the border of an open mesh, and so has no surface opposite it. A dent that
-    passes the middle of a wall is measured from the face that it was pressed into.
+    A point beyond the border of an open mesh is material where the model has none, and has a positive distance.
+
+    Args:
+        positive: The direction of the positive side, in the place of the mesh's own.
     """
-    solid = _Solid(mesh)
-    distances = map_in_z_order(solid.distances, points)
-    if solid.patch_count > 1:
-        # A point in front of its closest triangle may still be inside another part.
-        rows = np.flatnonzero(distances > 0)
-        # The test costs several times the distance itself, and on most meshes no point of a large scan needs it.
-        stride = len(rows) // _SCREENED_POINTS
-        if stride < 2 or solid.contains(points[rows[::stride]]).any():
-            distances[rows[solid.contains(points[rows])]] *= -1
-    return from_scanned_faces(points, distances, solid.surface)
+    oriented = _OrientedMesh(mesh)
+    solid, table = oriented.solid, map_in_z_order(lambda rows: oriented.measure(points[rows]), points)
+    distances, normals, faces = table[:, 0].copy(), table[:, 1:4], table[:, 4].astype(np.intp)
+    if solid.has_bodies:
+        rows = _with_buried_feet(points, distances, normals, faces, solid)
+        is_inside = solid.contains(points[rows])
+        distances[rows[~is_inside]] = np.abs(distances[rows[~is_inside]])
+        if len(rows := rows[is_inside]):
+            depths, directions = solid.depths(points[rows], solid.surface.normals[faces[rows]])
+            rows, depths, directions = (each[np.isfinite(depths)] for each in (rows, depths, directions))
+            distances[rows], normals[rows] = -depths, directions
+    from_scanned_faces(points, distances, normals, solid)
+    if positive is not None:
+        signs = np.where(normals @ positive < 0, -1.0, 1.0)
+        distances, normals = signs * distances, signs[:, None] * normals
+    return Measurement(points, distances, normals, True, _sample(solid, is_oriented=positive is None))
 
 
-class _Solid:
+def _with_buried_feet(points: Points, distances: Values, normals: Points, faces: Indices, solid: Solid) -> Indices:
+    """The test costs several times the distance itself, so a sample first tells which triangles need it."""
+
+    def buried(rows: Indices) -> Indices:
+        feet = points[rows] - distances[rows, None] * normals[rows]
+        return rows[solid.is_buried(feet, normals[rows])]
+
+    found = buried(np.arange(0, len(points), stride := 1 + len(points) // _SCREENED_POINTS))
+    return found if stride == 1 else buried(np.flatnonzero(np.isin(faces, faces[found])))
+
+
+def _sample(solid: Solid, is_oriented: bool) -> SurfaceSample:
+    """Of the outside, evenly by area."""
+    surface, rng = solid.surface, np.random.default_rng(0)
+    totals = np.cumsum(surface.areas)
+    faces = np.searchsorted(totals, (np.arange(_SAMPLES) + 0.5) * totals[-1] / _SAMPLES)
+    points = np.einsum("nc,ncd->nd", rng.dirichlet(np.ones(3), _SAMPLES), surface.vertices[surface.triangles[faces]])
+    outside = np.flatnonzero(~solid.is_buried(points, surface.normals[faces]))
+    return SurfaceSample(
+        points[outside], surface.normals[faces[outside]], np.full(len(outside), totals[-1] / _SAMPLES), is_oriented
+    )
+
+
+class _OrientedMesh:
     """A mesh wound outwards. The side of a point is told by pseudo-normals (Bærentzen and Aanæs 2005)."""
 
     def __init__(self, mesh: Mesh) -> None:
@@ -43,7 +75,8 @@ class _Solid:
         self.surface = MeshSurface(mesh)
         if len(self.surface.triangles) < len(mesh.triangles):
             twins = twin_half_edges(self.surface.triangles)
-        twins, self.patch_count = orient_outwards(self.surface, twins)
+        twins, patch_count = orient_outwards(self.surface, twins)
+        self.solid = Solid(self.surface, patch_count)
         # The triangle across each half-edge, or -1 at a border.
         self._neighbours = twins // 3
         unshared = np.flatnonzero(twins < 0)
@@ -51,24 +84,18 @@ class _Solid:
         self._is_border_vertex = np.zeros(len(self.surface.vertices), np.bool_)
         self._is_border_vertex[self._ends(np.flatnonzero(self._neighbours < 0))] = True
 
-    def distances(self, points: Points) -> NDArray[np.float64]:
+    def measure(self, points: Points) -> Values:
+        """Five columns: the signed distance from the closest triangle, the direction in which it grows, and that."""
         surface = self.surface
         distances, faces, feet = surface.closest(points)
-        offsets = points - feet
-        sides = dots(offsets, surface.normals.take(faces, axis=0))
-        beyond = np.flatnonzero(distances**2 - sides**2 > (_ROUNDING * surface.size) ** 2)
-        if len(beyond):
-            sides[beyond] = dots(offsets[beyond], self._pseudo_normals(faces[beyond], feet[beyond]))
-        return np.where(np.isnan(sides), np.nan, np.copysign(distances, sides))
-
-    def contains(self, points: Points) -> NDArray[np.bool_]:
-        """By the generalised winding number (Barill et al. 2018), which libigl computes in single precision."""
-        if not len(points):
-            return np.zeros(0, np.bool_)
-        surface = self.surface
-        origin = surface.vertices[surface.triangles[0, 0]]
-        vertices, queries = (surface.vertices - origin) / surface.size, (points - origin) / surface.size
-        return libigl().fast_winding_number(vertices, surface.triangles, queries) > 0.5
+        offsets, normals = points - feet, surface.normals.take(faces, axis=0)
+        sides = dots(offsets, normals)
+        if len(beyond := np.flatnonzero(distances**2 - sides**2 > (_ROUNDING * surface.size) ** 2)):
+            sides[beyond] = np.nan_to_num(
+                dots(offsets[beyond], self._pseudo_normals(faces[beyond], feet[beyond])), nan=1
+            )
+            normals[beyond] = offsets[beyond] / np.copysign(distances, sides)[beyond, None]
+        return np.column_stack([np.copysign(distances, sides), normals, faces])
 
     def _pseudo_normals(self, faces: Indices, feet: Points) -> Points:
         """At points on the triangles' edges or corners; NaN at a border."""

@@ -1,0 +1,1 @@
+"""`alignlab compare` on parts with known defects, and on surveys with known changes."""
