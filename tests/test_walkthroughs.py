@@ -53,7 +53,7 @@ def test_a_part_against_cad(follow):
     ((depth, place),) = re.findall(r"region \d+: (\S+) at \((.*)\)", printed)
     assert float(depth) == pytest.approx(-DENT_DEPTH, abs=NOISE)
     assert np.linalg.norm(np.array(place.split(","), dtype=float) - DENT_PLACE) < DENT_RADIUS / 2
-    assert np.median(np.abs(read_cloud("tour/deviations.ply").fields["distance"])) < NOISE
+    assert np.median(np.abs(read_cloud("tour/deviations.ply").fields["scalar_distance"])) < NOISE
     assert depth in Path("tour/part.html").read_text(encoding="utf-8")
 
 

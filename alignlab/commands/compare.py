@@ -21,7 +21,8 @@ _REGIONS_PRINTED = 3
 def add_arguments(parser: ArgumentParser) -> None:
     parser.epilog = (
         f"{FORMATS} Lengths are in the target's unit. Exit code: 0 measured, and within any tolerance; "
-        f"{OUT_OF_TOLERANCE} out of tolerance, or too little checked; {NOTHING_MEASURED} no pose, or no point could be measured; 1 bad input."
+        f"{OUT_OF_TOLERANCE} out of tolerance, or too little checked; "
+        f"{NOTHING_MEASURED} no pose, or no point could be measured; 1 bad input."
     )
     add = parser.add_argument
     add("source", type=Path, metavar="SOURCE", help="the cloud to measure, or a mesh to measure at its vertices")

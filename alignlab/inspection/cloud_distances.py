@@ -13,6 +13,7 @@ from alignlab.inspection.m3c2 import Change, m3c2
 from alignlab.inspection.measurement import Measurement, SurfaceSample
 from alignlab.inspection.signs import are_oriented, is_terrain
 from alignlab.inspection.stations import Beams, estimate_station
+from alignlab.inspection.z_order import map_rows, z_order
 from alignlab.solvers.registration.geometry.mesh import dots
 from alignlab.solvers.registration.geometry.patches import CloudSurface, quick_tree
 
@@ -20,7 +21,7 @@ _SAMPLES = 5_000
 # In widths of a patch. A point that is farther from every point of the target lies beyond it, and not in a chance gap.
 _BEYOND = 1.5
 
-Rows = NDArray[np.intp] | slice
+Rows = NDArray[np.intp]
 
 
 class Epoch(NamedTuple):
@@ -39,7 +40,7 @@ def cloud_distances(source: Epoch, target: Epoch, positive: Points | None = None
     """`positive` is the direction of the positive side. By default that is the scanner's, the normals', or up."""
     (tree, _, rows), (target_tree, kept, _) = _distinct(source.points), _distinct(target.points)
     surface = CloudSurface(target_tree, remember=False)
-    surface.look_for_ribbons()
+    surface.calibrate()
     change, sample = m3c2(tree, surface), _sample(surface)
     station = _station(target, sample)
     unmatched = np.where(np.isnan(change.distances) & (change.gaps > _BEYOND * change.widths), change.gaps, np.nan)
@@ -80,12 +81,15 @@ def cloud_distances(source: Epoch, target: Epoch, positive: Points | None = None
 
 
 def _distinct(points: Points) -> tuple[KDTree, Rows, Rows]:
-    """A tree without repeats, which would pass for a noiseless surface; the rows kept; and each row's place in it."""
-    tree = quick_tree(points)
-    if tree.query(points[:: 1 + len(points) // _SAMPLES], [2])[0].all():
-        return tree, slice(None), slice(None)
-    kept, places = distinct_rows(points)
-    return quick_tree(points[kept]), kept, places
+    """A tree in z-order without repeats, which would pass for a noiseless surface; its rows; each row's place in it."""
+    kept, places = z_order(points), np.empty(len(points), np.intp)
+    places[kept] = np.arange(len(points))
+    tree = quick_tree(points[kept])
+    if tree.query(tree.data[:: 1 + tree.n // _SAMPLES], [2])[0].all():
+        return tree, kept, places
+    firsts, merged = distinct_rows(tree.data)
+    order = np.argsort(firsts)
+    return quick_tree(tree.data[firsts[order]]), kept[firsts[order]], np.argsort(order)[merged[places]]
 
 
 def _sample(surface: CloudSurface) -> SurfaceSample:
@@ -128,7 +132,10 @@ def _drop_unresolved(change: Change, unmatched: NDArray[np.float64], source: KDT
     """
     sizes = np.abs(change.distances)
     rows = np.flatnonzero(sizes > 1.5 * change.level_of_detection)
-    gaps, nearest = source.query(target[change.rows[rows]])
-    rows = rows[(gaps < change.widths[rows] / 2) & ~(sizes[nearest] > sizes[rows] / 3)]
+    if not len(rows):
+        return
+    places = target[change.rows[rows]]
+    gaps, nearest = map_rows(lambda batch: np.column_stack(source.query(places[batch])), np.arange(len(rows))).T
+    rows = rows[(gaps < change.widths[rows] / 2) & ~(sizes[nearest.astype(np.intp)] > sizes[rows] / 3)]
     change.distances[rows] = np.nan
     unmatched[rows] = np.where(change.gaps[rows] > _BEYOND * change.widths[rows], change.gaps[rows], np.nan)

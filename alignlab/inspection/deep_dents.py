@@ -1,8 +1,8 @@
 """Points inside a thin feature, whose closest face is not the one that was scanned.
 
-By the closest face, a dent of 0.9 in a wall of 1 measures 0.1, and a missing rib measures half its thickness. Both would
-pass. What gives them away is that the scan is one sheet: it runs on from one face of the wall to the other, or it lies
-across the rib.
+By the closest face, a dent of 0.9 in a wall of 1 measures 0.1, and a missing rib measures half its thickness. Both
+would pass. What gives them away is that the scan is one sheet: it runs on from one face of the wall to the other, or it
+lies across the rib.
 """
 
 import numpy as np

@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from alignlab.core.jit import jit
 from alignlab.core.poses import Points
 from alignlab.inspection.measurement import Values
-from alignlab.inspection.z_order import map_in_z_order
+from alignlab.inspection.z_order import map_rows
 from alignlab.solvers.registration.geometry.patches import CloudSurface
 
 _NEIGHBOURS = 12
@@ -46,19 +46,20 @@ class Change(NamedTuple):
 
 
 def m3c2(source: KDTree, target: CloudSurface) -> Change:
-    """For the source's points, which like the target's must be distinct."""
-    table = map_in_z_order(lambda rows: target.measure(source.data[rows]), source.data)
+    """For the source's points, which like the target's must be distinct, and are quickest in z-order."""
+    table = map_rows(lambda rows: target.measure(source.data[rows]), np.arange(source.n))
     sample, noise = np.arange(0, source.n, 1 + source.n // 5_000), np.inf
 
     def averaged(rows: NDArray[np.intp]) -> Values:
         found = np.full((len(rows), 3), np.nan)
-        _average(table, rows, *source.query(source.data[rows], range(1, min(_NEIGHBOURS, source.n) + 1)), noise, found)
+        gaps, neighbours = source.query(source.data[rows], range(1, min(_NEIGHBOURS, source.n) + 1))
+        _average(table, rows, gaps, neighbours, noise, found)
         return found
 
     # The usual scatter among neighbours, which is the noise of the noisier cloud.
     scatters = averaged(sample)[:, 2]
     noise = float(np.nanmedian(scatters)) if np.isfinite(scatters).any() else 0.0
-    distances, errors, _ = map_in_z_order(averaged, source.data).T
+    distances, errors, _ = map_rows(averaged, np.arange(source.n)).T
     normals, rows = table[:, _NORMAL : _NORMAL + 3], table[:, _ROW].astype(np.intp)
     return Change(distances.copy(), normals, _T_95 * errors, table[:, _WIDTH], table[:, _GAP], rows)
 

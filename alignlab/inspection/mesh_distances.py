@@ -9,7 +9,7 @@ from alignlab.inspection.deep_dents import from_scanned_faces
 from alignlab.inspection.measurement import Measurement, SurfaceSample, Values
 from alignlab.inspection.mesh_topology import Indices, orient_outwards, twin_half_edges, welded
 from alignlab.inspection.outside import Solid
-from alignlab.inspection.z_order import map_in_z_order
+from alignlab.inspection.z_order import map_rows, z_order
 from alignlab.solvers.registration.geometry.mesh import Mesh, MeshSurface, dots, libigl
 
 # As fractions of the mesh's size: what single precision blurs, and how far from an edge to feel for another triangle.
@@ -27,7 +27,7 @@ def mesh_distances(points: Points, mesh: Mesh, positive: Points | None = None) -
         positive: The direction of the positive side, in the place of the mesh's own.
     """
     oriented = _OrientedMesh(mesh)
-    solid, table = oriented.solid, map_in_z_order(lambda rows: oriented.measure(points[rows]), points)
+    solid, table = oriented.solid, map_rows(lambda rows: oriented.measure(points[rows]), z_order(points))
     distances, normals, faces = table[:, 0].copy(), table[:, 1:4], table[:, 4].astype(np.intp)
     if solid.has_bodies:
         rows = _with_buried_feet(points, distances, normals, faces, solid)

@@ -20,8 +20,6 @@ ON_PARTS = {
     "quarter_rotations": "The best pose on a surface, rotated by right angles",
     "sweeps": "The same, swept along the motions that its faces leave open",
     "changes": "Fitting to the unchanged side of a scan on a surface",
-    "side_refits": "Fitting the best sides again",
-    "side_search": "A new search with that side alone",
     "centring": "Centring a pose between the stops of its outline",
     "clutter": "Cropping a scan to what lies near the surface",
 }
@@ -38,13 +36,10 @@ ON_MERGES = {
 ON_OTHERS = {
     "visibility": "Free space, and the side from which a surface was seen",
     "axes": "Proposals from the principal axes of two whole shapes",
-    "axis_swaps": "The 24 ways to put axes onto axes, for any two clouds",
     "angle_scan": "The scan of the angle about an axis of symmetry",
     "symmetries": "Proposals for symmetries of order 3 to 10",
     "voting": "The first pass of voting",
     "later_passes": "The second and third",
-    "second_icp": "Further ICP for the best poses of sparse clouds",
-    "flips": "The best pose rotated by 180 degrees",
     "long_slides": "The best pose moved along its weakest motions",
     "short_slides": "The same by a little, where no pose is confident",
     "locate": "The search for a small cloud all over a large one",

@@ -19,15 +19,18 @@ UNITS = {
 
 def cylinder(unit):
     rims = [
-        f"""#{n}0=CARTESIAN_POINT('',(0.,0.,{z}.)); #{n}1=AXIS2_PLACEMENT_3D('',#{n}0,#1,#2); #{n}2=CIRCLE('',#{n}1,10.);
-        #{n}3=CARTESIAN_POINT('',(10.,0.,{z}.)); #{n}4=VERTEX_POINT('',#{n}3); #{n}5=EDGE_CURVE('',#{n}4,#{n}4,#{n}2,.T.);
+        f"""#{n}0=CARTESIAN_POINT('',(0.,0.,{z}.)); #{n}1=AXIS2_PLACEMENT_3D('',#{n}0,#1,#2);
+        #{n}2=CIRCLE('',#{n}1,10.);
+        #{n}3=CARTESIAN_POINT('',(10.,0.,{z}.)); #{n}4=VERTEX_POINT('',#{n}3);
+        #{n}5=EDGE_CURVE('',#{n}4,#{n}4,#{n}2,.T.);
         #{n}6=ORIENTED_EDGE('',*,*,#{n}5,{up}); #{n}7=EDGE_LOOP('',(#{n}6)); #{n}8=FACE_OUTER_BOUND('',#{n}7,.T.);
         #{n}9=PLANE('',#{n}1); #{n}00=ADVANCED_FACE('',(#{n}8),#{n}9,{up});
         #{n}01=ORIENTED_EDGE('',*,*,#{n}5,{down}); #{n}02=EDGE_LOOP('',(#{n}01)); #{n}03=FACE_BOUND('',#{n}02,.T.);"""
         for n, z, up, down in ((1, 0, ".F.", ".T."), (2, 30, ".T.", ".F."))
     ]
     return f"""ISO-10303-21;
-        HEADER; FILE_DESCRIPTION((''),'2;1'); FILE_NAME('','',(''),(''),'','',''); FILE_SCHEMA(('AUTOMOTIVE_DESIGN')); ENDSEC;
+        HEADER; FILE_DESCRIPTION((''),'2;1'); FILE_NAME('','',(''),(''),'','','');
+        FILE_SCHEMA(('AUTOMOTIVE_DESIGN')); ENDSEC;
         DATA; #1=DIRECTION('',(0.,0.,1.)); #2=DIRECTION('',(1.,0.,0.)); {" ".join(rims)}
         #30=CYLINDRICAL_SURFACE('',#11,10.); #31=ADVANCED_FACE('',(#103,#203),#30,.T.);
         #32=CLOSED_SHELL('',(#100,#200,#31)); #33=MANIFOLD_SOLID_BREP('',#32);

@@ -131,7 +131,8 @@ def test_a_dent_past_the_middle_of_a_wall_keeps_its_depth(depth, both_faces, rng
     places, sides = (np.vstack([front, back]), np.repeat([1, -1], 10_000)) if both_faces else (front, np.ones(10_000))
     heights = rng.normal(0, 0.02, len(places)) - depth * np.clip(3 - np.linalg.norm(places - 15, axis=1) / 2, 0, 1)
     result = alignlab.compare(np.column_stack([places, heights + (sides - 1) / 2]), PLATE, tolerance=0.1)
-    assert np.mean(np.abs(result.distances - sides * heights) < 1e-6) > 0.999
+    # Where the two scanned faces cross, a point could belong to either.
+    assert np.mean(np.abs(result.distances - sides * heights) < 1e-6) > (0.997 if both_faces and depth > 1 else 0.999)
     assert min(region.peak for region in result.regions) == pytest.approx(-depth, abs=0.01)
 
 

@@ -67,11 +67,11 @@ def test_settings_are_laid_over_the_defaults_at_any_depth():
     [
         ({"same_pos": 1}, "did you mean 'same_pose'"),
         ({"first_partners": 3}, "unknown setting 'first_partners'"),
-        ({"without": "flip"}, "unknown stage 'flip'; did you mean 'flips'"),
+        ({"without": "sweep"}, "unknown stage 'sweep'; did you mean 'sweeps'"),
         ({"level_points": 0}, "settings.level_points must be a whole number"),
         ({"reach": "far"}, "settings.reach must be a number"),
         ({"fine_icp": {"kernel_scales": []}}, "settings.fine_icp.kernel_scales must not be empty"),
-        ("flips", "settings must map names to values"),
+        ("sweeps", "settings must map names to values"),
     ],
 )
 def test_a_bad_setting_is_refused_by_name(given, message):
@@ -81,11 +81,11 @@ def test_a_bad_setting_is_refused_by_name(given, message):
 
 def test_hydra_reaches_every_setting_without_a_plus():
     words = ["experiment=demo_registration", "model=auto_register"]
-    module, _ = alignlab.build([*words, "model.settings.without=[flips,gicp]", "model.settings.fine_icp.samples=300"])
+    module, _ = alignlab.build([*words, "model.settings.without=[sweeps,gicp]", "model.settings.fine_icp.samples=300"])
     settings = module.as_solver().settings
-    assert (settings.without, settings.fine_icp.samples) == (("flips", "gicp"), 300)
+    assert (settings.without, settings.fine_icp.samples) == (("sweeps", "gicp"), 300)
     with pytest.raises(InputError, match="did you mean 'without'"):
-        alignlab.build([*words, "model.settings.withuot=flips"])
+        alignlab.build([*words, "model.settings.withuot=sweeps"])
 
 
 def test_an_estimate_on_the_wrong_side_of_a_part_fails_against_its_mesh(shapes):

@@ -3,15 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from alignlab.core.poses import Pose, Poses, apply_pose, invert_pose
+from alignlab.core.poses import Pose, Poses, invert_pose
 from alignlab.core.threads import threaded_map
 from alignlab.solvers.registration.auto.hypotheses import Hypothesis
 from alignlab.solvers.registration.auto.learned.shared_points import coincidence
 from alignlab.solvers.registration.auto.ppf import OrientedPoints, PairTable
 from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.auto.settings import VotingPass
-from alignlab.solvers.registration.geometry.axes import AXIS_FLIPS, axis_alignments, fit_axes
-from alignlab.solvers.registration.geometry.correspondences import nearest_rows
+from alignlab.solvers.registration.geometry.axes import axis_alignments
 from alignlab.solvers.registration.geometry.se3 import from_twists
 
 _REFERENCES_AT_ONCE = 35
@@ -66,15 +65,6 @@ def voted_poses(problem: Problem, voting: VotingPass, mirrored: bool) -> Poses:
     starts = range(voting.first_reference, voting.last_reference, _REFERENCES_AT_ONCE)
     poses, votes = map(np.concatenate, zip(*threaded_map(vote, starts), strict=True))
     return poses[np.argsort(-votes, kind="stable")]
-
-
-def flips(problem: Problem, pose: Pose) -> Poses:
-    """The pose rotated by 180 degrees about each principal axis of the overlapping region."""
-    points, fixed = problem.moving.points, problem.fixed
-    moved = apply_pose(pose, points)
-    overlaps = np.linalg.norm(fixed.points[nearest_rows(fixed, moved)] - moved, axis=1) < problem.spacing
-    axes = fit_axes(points[overlaps] if overlaps.sum() > 3 else points)
-    return pose @ axis_alignments(axes, axes, AXIS_FLIPS[1:])
 
 
 def slides(problem: Problem, hypothesis: Hypothesis, distance: float) -> Poses:

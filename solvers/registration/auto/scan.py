@@ -46,8 +46,9 @@ class Scan:
         many = subsample(points, settings.max_raw_points, rng)
         few = _distinct(subsample(many, few_points, rng))
         # Scanners write the same placeholder point for every ray without a return, and it may be most of the file.
-        if len(few) < min(len(many), few_points) // 2:
-            many = subsample(_distinct(points), settings.max_raw_points, rng)
+        if len(few) < 0.95 * min(len(many), few_points):
+            self._points = _distinct(points)
+            many = subsample(self._points, settings.max_raw_points, rng)
             few = subsample(many, few_points, rng)
         self.distinct_count = len(few) if len(many) <= few_points else len(many)
         distances = np.linalg.norm(few - _central_point(few), axis=1)
@@ -121,7 +122,7 @@ class Scan:
 
     @cached_property
     def points(self) -> Points:
-        """The raw points, in the input coordinates."""
+        """The raw points, in the input coordinates. Where many are repeats, they are left out."""
         return self._points if (self._transform == np.eye(4)).all() else apply_pose(self._transform, self._points)
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 from alignlab.core.poses import Poses
 from alignlab.solvers.registration.auto import propose
 from alignlab.solvers.registration.auto.hypotheses import Hypothesis, HypothesisSet
-from alignlab.solvers.registration.geometry.axes import AXIS_FLIPS, CUBE_ROTATIONS
+from alignlab.solvers.registration.geometry.axes import AXIS_FLIPS
 
 log = logging.getLogger(__name__)
 
@@ -30,12 +30,10 @@ def add_rough(hypotheses: HypothesisSet, poses: Poses) -> None:
 
 
 def add_competitors(hypotheses: HypothesisSet, hypothesis: Hypothesis) -> None:
-    """Add the poses most likely to fit as well as this one, its flips and slides, so that ambiguity is noticed."""
+    """Add the poses most likely to fit as well as this one, its slides, so that ambiguity is noticed."""
     if hypothesis.shares_points or (hypothesis.overlaps_fully and hypotheses.competitors(hypothesis)):
         return
     problem, settings = hypotheses.problem, hypotheses.settings
-    if not hypothesis.overlaps_fully and settings.runs("flips"):
-        add_rough(hypotheses, propose.flips(problem, hypothesis.pose))
     if settings.runs("long_slides"):
         poses = np.array([hypothesis.pose, *propose.slides(problem, hypothesis, settings.long_slide)])
         # A point-to-point term would drag the poses back along a surface that does not constrain them.
@@ -72,15 +70,11 @@ def _search_by_voting(hypotheses: HypothesisSet, quick: bool, mirrored: bool) ->
         if number and (len(problem.moving.points) < 3 * voting.first_reference or not settings.runs("later_passes")):
             break
         log.info("searching for the pose, pass %d", number + 1)
-        rotations = CUBE_ROTATIONS[: 0 if number else None if settings.runs("axis_swaps") else 1]
-        poses = propose.axis_poses(problem, rotations, mirrored)
-        if number or settings.runs("voting"):
-            poses = np.concatenate([poses, propose.voted_poses(problem, voting, mirrored)])
+        is_voting = number or settings.runs("voting")
+        poses = propose.voted_poses(problem, voting, mirrored) if is_voting else np.empty((0, 4, 4))
+        # Where no pair of points votes, as on a line, axes onto axes is the only proposal.
+        poses = poses if len(poses) or hypotheses.members else propose.axis_poses(problem, AXIS_FLIPS[:1], mirrored)
         hypotheses.add(hypotheses.shortlist(poses, voting.screened, voting.verified), settings.fine_icp)
-        # ICP converges slowly on sparse clouds, and shared points coincide only once it has converged.
-        if problem.is_full_resolution and not hypotheses.best().shares_points and settings.runs("second_icp"):
-            leading = hypotheses.answers()[: settings.reoptimised_hypotheses]
-            hypotheses.add(np.array([each.pose for each in leading]), settings.fine_icp)
         add_competitors(hypotheses, hypotheses.best())
         if quick or hypotheses.best().overlaps_fully or hypotheses.confidence() >= settings.stop_confidence:
             return

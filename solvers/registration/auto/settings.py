@@ -54,11 +54,10 @@ class Settings:
 
     # What each one is, and what it earns, is in docs/results/scoreboard.md.
     STAGES: ClassVar[tuple[str, ...]] = (
-        *("visibility", "axes", "axis_swaps", "angle_scan", "symmetries", "voting", "later_passes", "second_icp"),
-        *("flips", "long_slides", "short_slides", "locate", "shared_points", "likeliest", "close_look"),
-        *("scale_check", "units_check", "mirror_check", "gicp", "drift_check", "softassign", "raw_fit", "stable_part"),
-        *("thin_walls", "exact", "other_faces", "quarter_rotations", "sweeps", "centring", "clutter"),
-        *("changes", "side_refits", "side_search"),
+        *("visibility", "axes", "angle_scan", "symmetries", "voting", "later_passes", "long_slides", "short_slides"),
+        *("locate", "shared_points", "likeliest", "close_look", "scale_check", "units_check", "mirror_check"),
+        *("gicp", "drift_check", "softassign", "raw_fit", "stable_part"),
+        *("thin_walls", "exact", "other_faces", "quarter_rotations", "sweeps", "centring", "clutter", "changes"),
     )
 
     without: tuple[str, ...] = ()  # names of `STAGES`
@@ -105,7 +104,6 @@ class Settings:
     voting_step: float = 0.8  # spacings of the points that vote
     long_slide: float = 0.3  # radii
     short_slide: float = 0.12  # radii
-    reoptimised_hypotheses: int = 6
     locate_points: int = 800  # on the small cloud, which sets the voxel of both
     locate_reference_stride: int = 16
     locate_min_references: int = 2_000
@@ -196,7 +194,6 @@ class Settings:
     min_misplaced: float = 0.02  # of the points, from which changes are looked for
     side_icp: IcpSchedule = IcpSchedule((0.03, 0.01, 0.003, 0.001, 0.001), 500)  # radii
     misplaced_weight: float = 30.0  # points on the surface, for each one off it in a side that is still clean
-    min_searched_side: float = 0.2  # of the scan, for a clean side to get a search of its own
     sure_z: float = 3.0  # z
     sure_ratio: float = 1.5  # of the points that favour a pose, over those that favour its competitor
     diffuse_weight: float = 0.3  # of the z of small differences, since an edge fits the noise of points near it

@@ -14,12 +14,17 @@ from alignlab.solvers.registration.geometry.surface import Projection
 # A neighbourhood grows until it is clearly a surface, and not a scan line or a ball of noise. It does so by taking as
 # many points from ever thinner samples of the cloud, each with a third of the last one's.
 _NEIGHBOURS, _SCALES = 24, 5
+_WIDE_SCALES = range(2, _SCALES)
 _MIN_WIDTH_OVER_ROUGHNESS = 3.0
 _MAX_LENGTH_OVER_WIDTH = 3.0
 # A patch rougher than this, over its width, may straddle an edge or both faces of a wall. Its point's own sheet
 # replaces it if that has a third of the neighbours and is this many times smoother.
 _SUSPECT_ROUGHNESS = 0.04
 _SHEET_GAIN = 4.0
+# A patch up to this many times as rough as the cloud's noise is plain: it holds no edge.
+_PLAIN = 1.5
+# Where many patches are needed at once, one point in so many gets its own first.
+_SHARERS = 5
 _SHEET_TRIALS = 24
 _QUADRIC_MIN_POINTS = 12
 # A patch extends this many standard deviations of its points, which is about one spacing past a cloud's border.
@@ -46,7 +51,7 @@ class CloudSurface:
 
     def __init__(self, tree: KDTree, *, remember: bool = True) -> None:
         """`remember` keeps the patches for later calls, which costs memory and must not be used from two threads."""
-        self.tree, self._thinned, self._checks_ribbons = tree, [tree], False
+        self.tree, self._thinned, self._noise, self._wide_noise = tree, [tree], 0.0, 0.0
         self._slots = np.full(tree.n, -1, np.int32) if remember else None
         self._patches, self._count = np.empty((0, _COLUMNS)), 0
 
@@ -61,7 +66,8 @@ class CloudSurface:
         """The normal at some of the cloud's points, and the area that each stands for."""
         patches = self._fit(rows)
         # The points of a disc have a standard deviation of half its radius.
-        areas = 4 * np.pi * patches[:, _SPREADS] * patches[:, _SPREADS + 1] / patches[:, _COUNT] / 3 ** patches[:, _SCALE]
+        discs = 4 * np.pi * patches[:, _SPREADS] * patches[:, _SPREADS + 1]
+        areas = discs / patches[:, _COUNT] / 3 ** patches[:, _SCALE]
         return patches[:, _AXES + 6 : _AXES + 9], areas
 
     def project(self, points: Points) -> Projection:
@@ -84,8 +90,11 @@ class CloudSurface:
     def _patches_of(self, rows: NDArray[np.intp]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
         """A table of patches, and the place in it of each row's."""
         if self._slots is None:
-            distinct, slots = np.unique(rows, return_inverse=True)
-            return self._fit(distinct), slots
+            distinct, firsts, slots = np.unique(rows, return_index=True, return_inverse=True)
+            # In the order of the queries, which keeps neighbours together.
+            order = np.argsort(firsts)
+            patches, places = self._shared(distinct[order])
+            return patches, places[np.argsort(order)][slots]
         if len(missing := np.unique(rows[self._slots[rows] < 0])):
             start, self._count = self._count, self._count + len(missing)
             if self._count > len(self._patches):
@@ -93,21 +102,32 @@ class CloudSurface:
             self._slots[missing], self._patches[start : self._count] = np.arange(start, self._count), self._fit(missing)
         return self._patches, self._slots[rows].astype(np.intp)
 
-    def look_for_ribbons(self) -> None:
-        """From now on check each patch against a wider one, if a sample shows the need.
+    def _shared(self, rows: NDArray[np.intp]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+        """Patches for distinct rows, and the place of each row's. A plain one also serves the points at its middle."""
+        leaders = self._fit(rows[::_SHARERS])
+        places = quick_tree(self.tree.data[rows[::_SHARERS]]).query(self.tree.data[rows])[1]
+        is_own = ~_lie_amid(self.tree.data[rows], leaders, places, self._noise)
+        is_own[::_SHARERS] = False
+        places[is_own] = len(leaders) + np.arange(is_own.sum())
+        return np.concatenate([leaders, self._fit(rows[is_own])]), places
+
+    def calibrate(self) -> None:
+        """Learn the noise from a sample of patches, and whether each must be checked against a wider one.
 
         Where range noise exceeds the spacing along a scan line, a short piece of the line is a flat ribbon, which
         stands edge-on to the scanner and passes for the surface.
         """
         rows = np.random.default_rng(0).integers(self.tree.n, size=1_000)
-        plain, self._checks_ribbons = self._fit(rows), True
-        self._checks_ribbons = np.mean(self._fit(rows)[:, _SCALE] != plain[:, _SCALE]) > 0.005
+        plain, self._wide_noise = self._fit(rows), float(np.median(self._grown(rows, _WIDE_SCALES)[:, _ROUGHNESS]))
+        checked = self._fit(rows)
+        self._wide_noise *= bool(np.mean(checked[:, _SCALE] != plain[:, _SCALE]) > 0.005)
+        self._noise = float(np.median(checked[:, _ROUGHNESS]))
 
     def _fit(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
         patches = self._grown(rows, range(_SCALES))
-        if self._checks_ribbons and len(small := np.flatnonzero(patches[:, _SCALE] < 2)):
-            wide, normal = self._grown(rows[small], range(2, _SCALES)), slice(_AXES + 6, _AXES + 9)
-            is_flat = wide[:, _ROUGHNESS] < 0.15 * wide[:, _SPREADS + 1]
+        if self._wide_noise and len(small := np.flatnonzero(patches[:, _SCALE] < _WIDE_SCALES.start)):
+            wide, normal = self._grown(rows[small], _WIDE_SCALES), slice(_AXES + 6, _AXES + 9)
+            is_flat = wide[:, _ROUGHNESS] < np.minimum(0.15 * wide[:, _SPREADS + 1], 4 * self._wide_noise)
             is_ribbon = is_flat & (np.abs(np.vecdot(wide[:, normal], patches[small, normal])) < 0.8)
             patches[small[is_ribbon]] = wide[is_ribbon]
         return patches
@@ -122,14 +142,20 @@ class CloudSurface:
                 self._thinned.append(quick_tree(subsample(last.data, last.n // 3, np.random.default_rng(0))))
             tree, is_surface = self._thinned[scale], np.empty(len(pending), np.bool_)
             neighbours = tree.query(self.tree.data[rows[pending]], range(1, min(_NEIGHBOURS, tree.n) + 1))[1]
-            _fit_patches(tree.data, neighbours, pending, scale, patches, is_surface)
+            _fit_patches(tree.data, neighbours, pending, scale, self._noise, patches, is_surface)
             pending = pending[~is_surface]
         return patches
 
 
 @jit(error_model="numpy", nogil=True)
 def _fit_patches(
-    points: Points, neighbours: np.ndarray, slots: np.ndarray, scale: int, table: np.ndarray, is_surface: np.ndarray
+    points: Points,
+    neighbours: np.ndarray,
+    slots: np.ndarray,
+    scale: int,
+    noise: float,
+    table: np.ndarray,
+    is_surface: np.ndarray,
 ) -> None:
     """Fit a patch to each row of neighbours. It replaces an earlier one only if it is a better surface."""
     count = neighbours.shape[1]
@@ -143,7 +169,7 @@ def _fit_patches(
             members[column] = True
         _fit_patch(local, members, patch, work)
         best = patch
-        is_suspect = not scale and patch[_ROUGHNESS] > _SUSPECT_ROUGHNESS * patch[_SPREADS + 1]
+        is_suspect = not scale and patch[_ROUGHNESS] > max(_SUSPECT_ROUGHNESS * patch[_SPREADS + 1], _PLAIN * noise)
         if is_suspect and _find_sheet(local, members, work[7]):
             _fit_patch(local, members, sheet, work)
             if _SHEET_GAIN * sheet[_ROUGHNESS] < patch[_ROUGHNESS] and _flatness(sheet) >= 1:
@@ -154,6 +180,18 @@ def _fit_patches(
             for column in range(_COLUMNS):
                 table[slots[row], column] = best[column] + (origin[column] if column < 3 else 0.0)
             table[slots[row], _SCALE] = scale
+
+
+@jit(error_model="numpy", nogil=True)
+def _lie_amid(points: Points, patches: np.ndarray, places: np.ndarray, noise: float) -> np.ndarray:
+    """Whether each point lies on its patch, near the middle, and that patch is whole and plain."""
+    is_amid = np.zeros(len(points), np.bool_)
+    for row, place in enumerate(places):
+        patch = patches[place]
+        if patch[_COUNT] == _NEIGHBOURS and patch[_ROUGHNESS] <= _PLAIN * noise and _flatness(patch) >= 1:
+            u, v, height = _in_patch(patch, points[row])
+            is_amid[row] = u * u + v * v <= 2 and abs(height) <= 4 * noise
+    return is_amid
 
 
 @jit(error_model="numpy")
