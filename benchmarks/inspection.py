@@ -143,7 +143,9 @@ def distances(settings: Settings) -> Iterator[Row]:
         mesh = make(rng)
         points = parts.scan(mesh, rng, settings.pick(400, 160))
         probes = points[:: len(points) // 200] + rng.normal(0, 3, 3)
-        gaps = np.abs(alignlab.compare(probes, mesh_cloud(*mesh)).distances) - brute_force_distances(probes, mesh)
+        # Inside the solid the closest triangle may be buried, and is then not the one that counts.
+        found = alignlab.compare(probes, mesh_cloud(*mesh)).distances
+        gaps = (found - brute_force_distances(probes, mesh))[found > 0]
 
         surface, tree = MeshSurface(mesh), KDTree(points)
         normals = surface.normals[surface.closest(points)[1]]

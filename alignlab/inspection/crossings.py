@@ -9,7 +9,7 @@ from alignlab.inspection.m3c2 import Change
 from alignlab.inspection.measurement import Values
 from alignlab.solvers.registration.geometry.mesh import dots
 
-_SAMPLES, _NEIGHBOURS = 20_000, 32
+_SAMPLES, _NEIGHBOURS, _LEVEL_NEIGHBOURS = 20_000, 64, 16
 
 
 def mark_crossings(change: Change, unmatched: Values, source: KDTree, target: KDTree) -> None:
@@ -51,5 +51,5 @@ def mark_crossings(change: Change, unmatched: Values, source: KDTree, target: KD
 
 def _level_neighbours(cloud: KDTree, places: Points, rises: Points) -> tuple[Points, NDArray[np.bool_]]:
     """The offsets (n, k, 3) to each place's nearest points, and which are level with it to a quarter of its rise."""
-    offsets = cloud.data[cloud.query(places, range(1, min(_NEIGHBOURS // 2, cloud.n) + 1))[1]] - places[:, None]
+    offsets = cloud.data[cloud.query(places, range(1, min(_LEVEL_NEIGHBOURS, cloud.n) + 1))[1]] - places[:, None]
     return offsets, np.abs(np.einsum("nki,ni->nk", offsets, rises)) < dots(rises, rises)[:, None] / 4

@@ -111,7 +111,7 @@ DEFECTS: dict[str, Callable[[Spot, float, Generator], Part]] = {
     each.__name__.replace("_", " "): each
     for each in (dented, burred, moved, missing_rib, missing_fin, too_long, bowed, extra_rib, unpunched)
 }
-# These guided no choice.
+# These were first run after the choices were made.
 KEPT_ASIDE = ("bowed", "extra rib", "unpunched")
 
 
