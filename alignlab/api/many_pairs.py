@@ -88,6 +88,8 @@ def register_pairs(
         progress: Whether a long run shows its progress on standard error.
     """
     processes = whole_or_none("the number of processes", processes)
+    if not isinstance(method, str | PathLike):
+        raise InputError("register_pairs takes a method's name or path; give a solver object to register, pair by pair")
     job = RegistrationJob(method, refine, init, seed, scale)
     listed = _from_file(from_home(pairs), encoding) if isinstance(pairs, str | PathLike) else _from_items(pairs)
     if output is not None:
