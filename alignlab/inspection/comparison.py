@@ -193,8 +193,10 @@ class Comparison:
         rows = rows[np.unique(self.measurement.points[rows], axis=0, return_index=True)[1]]
         if len(rows) < 2:
             return 0.0
-        points, distances = self.measurement.points[rows], self.measurement.distances[rows]
-        differences = distances - distances[KDTree(points).query(points, [2])[1][:, 0]]
+        # Neighbours on the surface, since the nearest point in space tends to be one with the same error.
+        distances = self.measurement.distances[rows]
+        feet = self.measurement.points[rows] - distances[:, None] * self.measurement.normals[rows]
+        differences = distances - distances[KDTree(feet).query(feet, [2])[1][:, 0]]
         return float(np.median(np.abs(differences)) / 0.6745 / np.sqrt(2))
 
     @cached_property

@@ -316,3 +316,11 @@ class TestCommand:
         assert self.run(*options) == 1
         (line,) = capsys.readouterr().err.splitlines()
         assert cause in line
+
+
+@pytest.mark.parametrize("step", [0.5, 0.01])
+def test_the_noise_of_a_grid_or_a_dense_scan_is_no_change(step, rng):
+    places = 1 + step * np.stack(np.meshgrid(range(50), range(50)), axis=-1).reshape(-1, 2)
+    result = alignlab.compare(np.column_stack([places, rng.normal(0, 0.02, len(places))]), PLATE)
+    assert np.median(result.level_of_detection) == pytest.approx(1.96 * 0.02, rel=0.1)
+    assert (result.regions, result.cut, result.fill) == ((), 0, 0)
