@@ -74,7 +74,8 @@ def _through_walls(points: Points, distances: Values, normals: Points, solid: So
     if not (walls(rows[:_PROBED_POINTS])[0] < thin).any():
         return
     thicknesses, middles = walls(rows)
-    rows, middles, thicknesses = (each[thicknesses < thin] for each in (rows, middles, thicknesses))
+    is_thin = thicknesses < thin
+    rows, middles, thicknesses = rows[is_thin], middles[is_thin], thicknesses[is_thin]
     if len(rows) <= _LINKS:
         return
     gaps, neighbours = KDTree(middles, balanced_tree=False).query(middles, _LINKS + 1)

@@ -35,8 +35,8 @@ def mesh_distances(points: Points, mesh: Mesh, positive: Points | None = None) -
         distances[rows[~is_inside]] = np.abs(distances[rows[~is_inside]])
         if len(rows := rows[is_inside]):
             depths, directions = solid.depths(points[rows], solid.surface.normals[faces[rows]])
-            rows, depths, directions = (each[np.isfinite(depths)] for each in (rows, depths, directions))
-            distances[rows], normals[rows] = -depths, directions
+            is_found = np.isfinite(depths)
+            distances[rows[is_found]], normals[rows[is_found]] = -depths[is_found], directions[is_found]
     from_scanned_faces(points, distances, normals, solid)
     if positive is not None:
         signs = np.where(normals @ positive < 0, -1.0, 1.0)

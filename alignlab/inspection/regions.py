@@ -137,8 +137,8 @@ def group(
     _, labels = connected_components(links, directed=False)
 
     is_member = labels[neighbours] == labels[:, None]
-    smoothed = np.abs(distances[neighbours] * is_member).sum(axis=1) / is_member.sum(axis=1)
-    totals = thinning * np.bincount(labels, excess[rows])
+    smoothed = np.abs(distances[neighbours] * is_member).sum(axis=1) / is_member.sum(axis=1, dtype=np.float64)
+    totals = thinning * np.bincount(labels, excess[rows]).astype(np.float64)
     totals[(np.bincount(labels) < min_points) | (totals < min_excess)] = 0
     return Grouping(*whole, rows, labels, smoothed, totals, thinning)
 
