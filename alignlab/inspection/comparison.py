@@ -220,7 +220,8 @@ class Comparison:
         excess = np.abs(distances) / ((_DEVIATIONS * self._noise if levels is None else levels) + 1e-300) - 1
         # A few wild points must not outweigh a wide, slight change.
         excess = excess.clip(max=5) * self.measurement.weights
-        return group(self.points[self.rows], distances, excess, min_excess=0 if levels is None else _MIN_EXCESS)
+        least = 0 if levels is None else _MIN_EXCESS
+        return group(self.points[self.rows], distances, excess, min_excess=least, levels=levels)
 
     @cached_property
     def _volumes(self) -> tuple[float, float]:

@@ -17,6 +17,7 @@ LINK_SPACINGS = 4
 # Between stray points, the distance changes by about half of their gap.
 SMOOTH_SLOPE = 0.15
 _SMOOTHING_NEIGHBOURS = 16
+_VAGUE = 3
 _SUMMIT_POINTS, _CENTRAL_POINTS = 36, 5
 # A distance this small, over the size of the coordinates, is rounding in single precision.
 _ROUNDING = 2e-7
@@ -55,17 +56,18 @@ class Grouping:
     """Connected groups among the deviating points, or among a random part of very many.
 
     Attributes:
-        points, distances, is_deviating: Of all points.
-        rows, labels, smoothed: Those grouped, the group of each, and its mean distance with its neighbours there.
+        points, is_deviating: Of all points.
+        rows, labels, distances, smoothed: Those grouped, the group of each, its distance, and its mean distance with
+            its neighbours there.
         excess: For each group, the sum of its points' excess; 0 for one that is too small to be a region.
         thinning: How many deviating points each grouped one stands for.
     """
 
     points: Points
-    distances: NDArray[np.float64]
     is_deviating: NDArray[np.bool_]
     rows: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
     labels: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    distances: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
     smoothed: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
     excess: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
     thinning: float = 1.0
@@ -77,8 +79,7 @@ class Grouping:
         scores = heights * (self.excess > 0) if by_peak else self.excess
         members = (self.labels == label for label in np.argsort(-scores)[:MOST_REGIONS] if scores[label])
         found = [
-            _region(self.points[self.rows[m]], self.distances[self.rows[m]], self.smoothed[m], self.thinning)
-            for m in members
+            _region(self.points[self.rows[m]], self.distances[m], self.smoothed[m], self.thinning) for m in members
         ]
         return tuple(sorted(found, key=lambda region: -abs(region.peak)) if by_peak else found)
 
@@ -93,7 +94,7 @@ class Grouping:
             # The steep side of a heap or a pit has nothing opposite it, but is about as near to the rest as it is high.
             rows, inside = np.flatnonzero(False if unmatched is None else unmatched > 0), self.rows[is_region]
             gaps, nearest = KDTree(self.points[inside]).query(self.points[rows])
-            is_member[rows] = gaps <= 2 * np.abs(self.distances[inside[nearest]])
+            is_member[rows] = gaps <= 2 * np.abs(self.distances[is_region][nearest])
         return is_member
 
 
@@ -104,17 +105,19 @@ def group(
     *,
     min_points: int = 5,
     min_excess: float = 0,
+    levels: NDArray[np.float64] | None = None,
 ) -> Grouping:
     """Of points (n, 3) with distances (n,) that may be NaN.
 
     Args:
         excess: What each point adds to its group's rank; not positive for a point that does not deviate.
         min_points, min_excess: What a group needs to be a place on the part, rather than noise.
+        levels: Each point's level of detection.
     """
     rows = np.flatnonzero(is_deviating := excess > 0)
     rows = rows[np.abs(distances[rows]) > _ROUNDING * np.abs(points[rows[:1000]] - points[rows[:1]]).max(initial=0)]
     if len(rows) < min_points:
-        return Grouping(points, distances, is_deviating)
+        return Grouping(points, is_deviating)
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
@@ -125,9 +128,13 @@ def group(
     # Copies of a point would use up its links.
     rows = rows[np.unique(points[rows], axis=0, return_index=True)[1]]
     usual, local = _spacings(points, np.flatnonzero(~np.isnan(distances)), points[rows], rng)
-    whole, (points, distances) = (points, distances, is_deviating), (points[rows], distances[rows])
+    whole, (points, distances) = (points, is_deviating), (points[rows], distances[rows])
 
     gaps, neighbours = KDTree(points).query(points, range(1, min(_SMOOTHING_NEIGHBOURS, len(rows)) + 1))
+    if levels is not None:
+        # A far vaguer point than its neighbours, as at a crease, must not set their region's peak.
+        is_vague = levels[rows] > _VAGUE * np.median(levels[rows[neighbours]], axis=1)
+        distances[is_vague] = np.median(distances[neighbours[is_vague]], axis=1)
     # A far part of a scan is sparse, and so are stray points in the air; but only the first lies on a surface.
     is_smooth = np.abs(distances[neighbours] - distances[:, None]).sum(axis=1) < SMOOTH_SLOPE * gaps.sum(axis=1)
     link_lengths = LINK_SPACINGS * np.where(is_smooth, local.clip(min=usual), usual) * np.sqrt(thinning)
@@ -140,7 +147,7 @@ def group(
     smoothed = np.abs(distances[neighbours] * is_member).sum(axis=1) / is_member.sum(axis=1, dtype=np.float64)
     totals = thinning * np.bincount(labels, excess[rows]).astype(np.float64)
     totals[(np.bincount(labels) < min_points) | (totals < min_excess)] = 0
-    return Grouping(*whole, rows, labels, smoothed, totals, thinning)
+    return Grouping(*whole, rows, labels, distances, smoothed, totals, thinning)
 
 
 def _spacings(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import alignlab
+from alignlab.inspection.regions import group
 from alignlab.io.clouds import Cloud
 from benchmarks.deviations import epochs
 
@@ -80,3 +81,10 @@ def test_a_heap_has_its_volume_when_it_is_built_and_when_it_is_removed(heap, rng
     built, removed, volume = alignlab.compare(heaped, ground), alignlab.compare(ground, heaped), epochs.HEAPS[heap][1]
     assert (built.fill, removed.cut) == pytest.approx((volume, volume), rel=0.01)
     assert max(built.cut, removed.fill) < 0.01 * volume
+
+
+def test_one_vague_point_does_not_set_a_regions_peak(rng):
+    points, distances, levels = rng.uniform(0, [1, 1, 0], (500, 3)), rng.normal(0.01, 3e-4, 500), np.full(500, 1e-3)
+    distances[0], levels[0] = 0.17, 0.16
+    (region,) = group(points, distances, distances / levels - 1, levels=levels).regions()
+    assert region.peak == pytest.approx(0.01, rel=0.1)

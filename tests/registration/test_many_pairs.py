@@ -15,12 +15,13 @@ from alignlab.core.poses import procrustes
 from alignlab.core.registration import FreeDirection, Registration
 from alignlab.datamodules.procedural_shapes import procedural_shape
 from alignlab.io.pair_lists import read_pair_list
+from alignlab.solvers.registration import AutoRegistrar
 
 SHAPE = procedural_shape(1, 700).astype(float)
 PAIRS = [("a.npy", "b.npy"), ("c d.npy", "b.npy"), ("a.npy", "c d.npy")]
 
 
-class RowMatcher:
+class RowMatcher(AutoRegistrar):
     """Pairs the clouds' rows in order, and counts the clouds that it prepares."""
 
     def __init__(self):
