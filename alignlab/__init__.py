@@ -7,7 +7,7 @@ from alignlab.core.lazy import lazy_exports
 if TYPE_CHECKING:
     from alignlab.api.alignment import align
     from alignlab.api.clouds import transform, write_cloud
-    from alignlab.api.clustering import cluster
+    from alignlab.api.clustering import cluster, load_model, save_model
     from alignlab.api.deviations import compare
     from alignlab.api.experiments import build, run, sweep
     from alignlab.api.many_pairs import register_pairs
@@ -23,12 +23,14 @@ __all__ = [
     "build",
     "cluster",
     "compare",
+    "load_model",
     "merge",
     "read_cloud",
     "read_points",
     "register",
     "register_pairs",
     "run",
+    "save_model",
     "sweep",
     "transform",
     "write_cloud",
@@ -43,12 +45,14 @@ __getattr__, __dir__ = lazy_exports(
         "build": "alignlab.api.experiments",
         "cluster": "alignlab.api.clustering",
         "compare": "alignlab.api.deviations",
+        "load_model": "alignlab.api.clustering",
         "merge": "alignlab.api.merging",
         "read_cloud": "alignlab.io.clouds",
         "read_points": "alignlab.io.clouds",
         "register": "alignlab.api.registration",
         "register_pairs": "alignlab.api.many_pairs",
         "run": "alignlab.api.experiments",
+        "save_model": "alignlab.api.clustering",
         "sweep": "alignlab.api.experiments",
         "transform": "alignlab.api.clouds",
         "write_cloud": "alignlab.api.clouds",

@@ -15,6 +15,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "transpose": {"action": "store_true", "help": "the samples are the columns"},
     "encoding": {"metavar": "NAME", "help": "of a text file, such as cp1251 (default: Unicode, else Windows-1252)"},
     "sheet": {"metavar": "NAME", "help": "of a workbook (default: the fullest)"},
+    "layer": {"metavar": "NAME", "help": "of an H5AD file: measure this layer, and not X"},
+    "embedding": {"metavar": "NAME", "help": "of an H5AD file: measure this entry of obsm, such as X_pca, and not X"},
 }
 
 

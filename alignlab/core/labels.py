@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import linear_sum_assignment
 
 
@@ -22,6 +22,21 @@ def matched_accuracy(truth: ArrayLike, labels: ArrayLike) -> float:
     matching = matched_classes(truth, labels)
     pairs = zip(np.asarray(labels).tolist(), np.asarray(truth).tolist(), strict=True)
     return float(np.mean([label in matching and matching[label] == answer for label, answer in pairs]))
+
+
+def contingency(first: NDArray[np.intp], second: NDArray[np.intp]) -> NDArray[np.intp]:
+    """How many samples have each pair of labels, which are numbered from 0."""
+    shape = first.max() + 1, second.max() + 1
+    return np.bincount(first * shape[1] + second, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def adjusted_rand(first: NDArray[np.intp], second: NDArray[np.intp]) -> float:
+    """As scikit-learn's `adjusted_rand_score`, whose checks take far longer than the work, for labels from 0."""
+    table = contingency(first, second)
+    both, in_first, in_second = (np.sum(n * (n - 1.0)) for n in (table, table.sum(axis=1), table.sum(axis=0)))
+    expected = in_first * in_second / (len(first) * (len(first) - 1))
+    most = (in_first + in_second) / 2
+    return float((both - expected) / (most - expected)) if most > expected else 1.0
 
 
 def agreement(truth: ArrayLike, labels: ArrayLike) -> dict[str, float]:

@@ -1,5 +1,7 @@
-"""AnnData's .h5ad files: the matrix X, and the names and annotations of its cells and genes."""
+"""AnnData's .h5ad files: a matrix, and the names and annotations of its cells and genes."""
 
+import shutil
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,28 +10,91 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
-from alignlab.core.errors import InputError
+from alignlab.core.errors import InputError, unknown_name
 from alignlab.io.arrays import check_sparse, check_values
 from alignlab.io.named_matrix import NamedMatrix
 from alignlab.io.text import check_file, refusing
 
-# The file may hold layers and graphs many times the size of X, which alone is read.
+# The file may hold layers and graphs many times the size of the one matrix that is read.
 MAX_H5AD_BYTES = 2**40
 
 
-def read_h5ad(path: Path) -> NamedMatrix:
+def read_h5ad(path: Path, layer: str | None = None, embedding: str | None = None) -> NamedMatrix:
     check_file(path, MAX_H5AD_BYTES)
     with refusing("it is cut short, or is not an AnnData file ({error})", OSError), h5py.File(path, "r") as file:
-        if "X" not in file:
-            raise InputError("it has no matrix X")
-        values = _matrix(file["X"])
+        values = _matrix(chosen_entry(lambda name: _entry(file, name), layer, embedding))
         (cells, annotations), (genes, _) = _frame(file.get("obs")), _frame(file.get("var"))
-    return NamedMatrix(values, cells, genes, annotations)
+    return NamedMatrix(values, cells, genes if embedding is None else None, annotations)
+
+
+def chosen_entry(part: Callable[[str], Any], layer: str | None, embedding: str | None) -> Any:
+    """X, a layer or an entry of `obsm`. `part` gives those of a file or an object by name, or None if it has none."""
+    if layer is None and embedding is None:
+        if (matrix := part("X")) is None:
+            raise InputError("it has no matrix X; choose a layer or an embedding")
+        return matrix
+    kind, name, entries = ("layer", layer, part("layers")) if embedding is None else ("embedding", embedding, part("obsm"))
+    if not entries:
+        raise InputError(f"it has no {kind}s")
+    if name not in entries:
+        raise unknown_name(kind, str(name), filter(None, entries))
+    return entries[name]
+
+
+def annotate_copy(
+    source: Path,
+    copy: Path,
+    columns: Mapping[str, Any],
+    coordinates: Mapping[str, NDArray[Any]],
+    unused: Callable[[str, Collection[str]], str],
+) -> None:
+    """The whole file with more entries in `obs` and `obsm`, under the names that `unused` finds free there."""
+    shutil.copyfile(source, copy)
+    with h5py.File(copy, "r+") as file:
+        if not isinstance(obs := file.get("obs"), h5py.Group):
+            raise InputError(f"{source} has the layout of before AnnData 0.7; save it anew, or write CSV")
+        order = list(obs.attrs.get("column-order", ()))
+        for name, values in columns.items():
+            order.append(unused(name, list(obs)))
+            _store(obs, order[-1], values)
+        obs.attrs["column-order"] = np.array(order, dtype=h5py.string_dtype())
+        obsm = file["obsm"] if "obsm" in file else _encoded(file.create_group("obsm"), "dict", "0.1.0")
+        for name, values in coordinates.items():
+            _store(obsm, unused(name, list(obsm)), values)
+
+
+def _store(group: h5py.Group, name: str, values: Any) -> None:
+    if hasattr(values, "categories"):
+        categorical = _encoded(group.create_group(name), "categorical")
+        categorical.attrs["ordered"] = False
+        _store(categorical, "codes", values.codes)
+        _store(categorical, "categories", values.categories)
+    elif (array := np.asarray(values)).dtype.kind in "biuf":
+        _encoded(group.create_dataset(name, data=array), "array")
+    else:
+        _encoded(group.create_dataset(name, data=array.astype(object), dtype=h5py.string_dtype()), "string-array")
+
+
+def _encoded(item: Any, kind: str, version: str = "0.2.0") -> Any:
+    item.attrs.update({"encoding-type": kind, "encoding-version": version})
+    return item
+
+
+def _entry(file: h5py.File, name: str) -> Any:
+    item = file.get(name)
+    # Before version 0.7, `obsm` was one array of records.
+    if name == "obsm" and isinstance(item, h5py.Dataset):
+        return {field: _array(item)[field] for field in item.dtype.names}
+    return item
 
 
 def _matrix(item: Any) -> Any:
     if isinstance(item, h5py.Dataset):
         return _array(item)
+    if isinstance(item, np.ndarray):
+        return item
+    if item.attrs.get("encoding-type") == "dataframe":
+        return np.column_stack(list(_frame(item)[1].values()))
     # Before version 0.7, the attributes had other names.
     shape = tuple(map(int, item.attrs.get("shape", item.attrs.get("h5sparse_shape"))))
     check_sparse(shape, item["data"].size)

@@ -16,8 +16,9 @@ from alignlab.reports.cluster_profiles import distinguishing_columns, typical_an
 from alignlab.reports.glossary import metric_meanings
 from alignlab.reports.page import Card, Section, Table, write_page
 from alignlab.reports.thumbnails import thumbnail_url
-from alignlab.solvers.clustering.auto.preprocess import as_images
-from alignlab.solvers.clustering.auto.representations import usual_embedding
+from alignlab.solvers.clustering.auto.preprocess import image_layout
+from alignlab.solvers.clustering.auto.representations import Embedding, representations
+from alignlab.solvers.clustering.auto.settings import Settings
 
 _MOST_CARDS = 200
 _MOST_CONFUSED = 40
@@ -30,7 +31,7 @@ _THUMBNAILS_IN_ALL, _THUMBNAILS_RANGE = 700, (4, 14)
 def cluster_page(path: Path, title: str, samples: Samples, fitted: Any, is_estimated: bool) -> None:
     """`fitted` has the attributes of `GraphClustering`."""
     labels, confidence = fitted.labels_, fitted.confidence_
-    embedding = usual_embedding(samples.values) if fitted.embedding_ is None else fitted.embedding_
+    embedding = _usual_embedding(samples.values) if fitted.embedding_ is None else fitted.embedding_
     pictures = _pictures(samples)
     sections = [
         Section("Result", table=Table.of_facts(_facts(samples, fitted, is_estimated))),
@@ -137,5 +138,12 @@ def _pictures(samples: Samples) -> Any:
     """Something to show of each sample: its file, which has the colours, or its pixels. None for a plain table."""
     if samples.images is not None:
         return samples.images
-    pictures = as_images(samples.values)
-    return None if pictures is None else to_unit_range(pictures)
+    layout = image_layout(samples.values)
+    return None if layout is None else to_unit_range(layout.images(samples.values))
+
+
+def _usual_embedding(samples: Any) -> NDArray[Any]:
+    """Coordinates for rows or images that were clustered by a method that has none of its own."""
+    rows = samples.reshape(len(samples), -1) if samples.ndim > 2 else samples
+    weighted = representations(rows, False, Settings())[0](rows)
+    return Embedding.fit(weighted, None, Settings())(weighted)

@@ -11,7 +11,7 @@ from alignlab.core.columns import fences
 from alignlab.core.neighbours import nearest_neighbours
 from alignlab.core.number_text import figure_text
 from alignlab.core.samples import dense
-from alignlab.solvers.clustering.auto.representations import is_mostly_zeros
+from alignlab.core.term_weights import is_mostly_zeros
 
 Array = NDArray[Any]
 

@@ -26,6 +26,8 @@ class Choices:
         sheet: A workbook's, if not its fullest.
         ids: The column that names the rows, if its heading does not say so.
         header: The line of a text table or a sheet that holds the headings, from 1; or 0 if there are none.
+        layer: Of AnnData, the layer to measure in place of `X`.
+        embedding: Of AnnData, the entry of `obsm` to measure in place of `X`.
         found: If given, columns that the table lacks are passed over, and those that it has are added here.
     """
 
@@ -37,7 +39,13 @@ class Choices:
     sheet: str | None = None
     ids: Column | None = None
     header: int | None = None
+    layer: str | None = None
+    embedding: str | None = None
     found: set[Column] | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        if self.layer is not None and self.embedding is not None:
+            raise InputError("give a layer or an embedding to measure, not both")
 
     def places(self, wanted: Columns, names: Sequence[str]) -> list[int]:
         """Where the `wanted` columns are among `names`."""

@@ -31,7 +31,11 @@ def open_samples(source: Any, choices: Choices) -> Table | NamedMatrix | Samples
     """A table or a matrix, which may be sparse, with all of its columns; or images, which are ready as they are."""
     if isinstance(source, Samples):
         return source
-    if isinstance(source, str | PathLike):
+    is_file = isinstance(source, str | PathLike)
+    has_layers = format_suffix(Path(source)) == ".h5ad" if is_file else is_anndata(source)
+    if not has_layers and (choices.layer is not None or choices.embedding is not None):
+        raise InputError("only AnnData has layers and embeddings")
+    if is_file:
         return _open_path(from_home(source), choices)
     if hasattr(source, "columns") and hasattr(source, "index"):
         return table_from_frame(source)
@@ -40,15 +44,27 @@ def open_samples(source: Any, choices: Choices) -> Table | NamedMatrix | Samples
 
         names = getattr(source, "column_names", source.columns)
         return table_from_frame(pd.DataFrame({name: list(np.asarray(source[name])) for name in names}))
-    if hasattr(source, "obs") and hasattr(source, "X"):  # AnnData
-        annotations = {name: cells_as_text(column) for name, column in source.obs.items()}
-        return NamedMatrix(source.X, list(source.obs.index), list(source.var.index), annotations)
+    if has_layers:
+        return _from_anndata(source, choices)
     if isinstance(source, list | tuple) and source:
         if all(isinstance(item, str | PathLike) for item in source):
             return samples_from_files([ImageFile(Path(), str(item)) for item in source], skip_damaged=False)
         if _are_separate_images(source):
             return samples_from_pixels(source)
     return _from_array(source)
+
+
+def is_anndata(source: Any) -> bool:
+    return hasattr(source, "obs") and hasattr(source, "X")
+
+
+def _from_anndata(source: Any, choices: Choices) -> NamedMatrix:
+    from alignlab.io.anndata import chosen_entry
+
+    entry = chosen_entry(lambda group: getattr(source, group), choices.layer, choices.embedding)
+    annotations = {name: cells_as_text(column) for name, column in source.obs.items()}
+    genes = list(source.var.index) if choices.embedding is None else None
+    return NamedMatrix(entry, list(source.obs.index), genes, annotations)
 
 
 def _are_separate_images(items: Sequence[Any]) -> bool:
@@ -108,7 +124,7 @@ def _open_file(path: Path, suffix: str, choices: Choices) -> Table | NamedMatrix
         case ".h5ad":
             from alignlab.io.anndata import read_h5ad
 
-            return read_h5ad(path)
+            return read_h5ad(path, choices.layer, choices.embedding)
         case ".parquet" | ".pq":
             from alignlab.io.tables.parquet import read_parquet
 

@@ -1,123 +1,124 @@
 """Clustering with nothing to set. Several models cluster the data, and scores that need no labels choose among them.
 
     preprocess.py        recognise images
-    hog.py               describe images by histograms of oriented gradients
-    by_gradients.py      cluster images: LSR on those histograms
+    by_gradients.py      cluster images: LSR (ridge.py) on histograms of oriented gradients (hog.py)
     representations.py   weight a table's values by what they are, and reduce them to a few coordinates
     structure.py         test whether there are clusters at all
     stability.py         choose their number
-    by_distances.py      cluster rows: k-means and `graphs.py`'s nearest-neighbour graphs, which vote in `ensemble.py`
-    by_subspaces.py      cluster rows: LSR, which replaces the result by distance where it fits better
-    mixture.py           refine either result with a mixture of probabilistic PCA models
-    by_rows.py           the order of those steps for a table
+    by_rows.py           cluster rows: k-means and nearest-neighbour graphs (graphs.py), which vote (ensemble.py)
+    by_subspaces.py      replace that result by LSR's, if a mixture of subspaces (mixture.py) fits better
+    model.py             put new samples in the clusters
     landmarks.py         cluster a large set by a sample of it
-
-`candidates.py` holds what the models return, `ridge.py` computes LSR, and `settings.py` has the constants.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags
 
 from alignlab.core.checks import switch, whole
+from alignlab.core.duplicates import distinct_rows
 from alignlab.core.errors import InputError
 from alignlab.core.threads import one_blas_thread
-from alignlab.solvers.clustering.auto.by_gradients import ByGradients
+from alignlab.core.typed_settings import settings_from
+from alignlab.solvers.clustering.auto.by_gradients import by_gradients
 from alignlab.solvers.clustering.auto.by_rows import ByRows
-from alignlab.solvers.clustering.auto.candidates import Answer
+from alignlab.solvers.clustering.auto.graphs import SpectralCut
 from alignlab.solvers.clustering.auto.landmarks import from_landmarks
-from alignlab.solvers.clustering.auto.preprocess import as_images
-from alignlab.solvers.clustering.auto.representations import Representation, Rows
-from alignlab.solvers.clustering.auto.settings import SETTINGS
+from alignlab.solvers.clustering.auto.model import Answer, ClusterModel, Placed
+from alignlab.solvers.clustering.auto.preprocess import image_layout
+from alignlab.solvers.clustering.auto.representations import Representation, Rows, representations
+from alignlab.solvers.clustering.auto.settings import Settings
 from alignlab.solvers.clustering.auto.structure import structure_of
-from alignlab.solvers.clustering.common.affinity import Array, own_edge_share
-from alignlab.solvers.clustering.common.estimator import GraphClustering, Partition
+from alignlab.solvers.clustering.common.affinity import Array, Labels
+from alignlab.solvers.clustering.common.estimator import Partition
+from alignlab.solvers.clustering.common.predicting import PredictingClustering
+from alignlab.solvers.clustering.common.spectral import Spectrum
 
+_MAX_CLUSTERS = 1000
+# The log eigengap of the pixels' graph above which its count replaces the gradients' count.
+_DECISIVE_EIGENGAP = 2
 _NO_STRUCTURE = "no structure was found: the samples part no more easily than one cloud of noise does"
 _WEAK_STRUCTURE = "the structure is weak: these clusters overlap, and may be only the ends of one cloud"
-_NOT_FRAMED_ALIKE = (
-    "the images are not framed alike, so their pixels say little of what they show; "
-    "--features dinov2 groups photos by subject"
-)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class AutoClustering(GraphClustering):
+class AutoClustering(PredictingClustering):
     """Clusters images by their gradients, and rows by distance or by subspace, whichever the data supports.
 
     There is no single objective: candidates are compared by consensus, spectral separation and likelihood. The
-    procedure is this project's own. `fit` takes rows (n, d), which may be sparse, or grey images (n, h, w), and sets
-    `labels_` (n,) and the other attributes of `GraphClustering`. Without `n_clusters`, noise gets one cluster.
+    procedure is this project's own. `fit` takes rows (n, d), which may be sparse or a DataFrame, or grey images
+    (n, h, w), and sets the attributes of `GraphClustering`. Without `n_clusters`, noise gets one cluster.
 
     Args:
-        landmarks: Of more samples than this, so many are drawn and clustered, and the rest are assigned to their
-            clusters.
+        landmarks: Of more samples than this, so many are drawn and clustered, and the rest join their clusters.
         rescale: Whether the values may be weighted anew: standardised, or transformed as counts. False for columns
             that are already weighted, such as encoded categories.
+        settings: Those of `Settings` that are to differ from their defaults.
     """
 
     landmarks: int = 8000
     rescale: bool = True
+    settings: Settings | Mapping[str, Any] | None = None
+    _model_type = ClusterModel
 
     def _partition(self, samples: Any, sample_weights: Array, seed: int) -> Partition:
+        settings = settings_from(Settings, self.settings)
         whole("landmarks", self.landmarks, least=3)
-        switch("rescale", self.rescale)
-        if (self.n_clusters or 0) > (limit := min(SETTINGS.max_clusters, self.landmarks - 1)):
+        rescale = switch("rescale", self.rescale) and not self._is_weighted
+        if (self.n_clusters or 0) > (limit := min(_MAX_CLUSTERS, self.landmarks - 1)):
             raise InputError(f"auto finds up to {limit:,} clusters, not {self.n_clusters:,}")
-        count, images = samples.shape[0], as_images(samples)
-        samples = samples.reshape(count, math.prod(samples.shape[1:])) if images is None else images
-        cluster = self._cluster_rows if images is None else self._cluster_images
-        if count <= self.landmarks:
-            return cluster(samples, sample_weights, seed)[0]
-        return from_landmarks(cluster, samples, sample_weights, self.landmarks, seed)
+        rows = samples.reshape(samples.shape[0], math.prod(samples.shape[1:]))
+        # In this order, and with fixed draws, the count depends on neither the seed nor the order of the input.
+        order = distinct_rows(rows)[0]
+        layout = image_layout(samples) if settings.images else None
 
-    @one_blas_thread()
-    def _cluster_rows(self, rows: Rows, sample_weights: Array, seed: int) -> tuple[Partition, Answer]:
-        model = ByRows.best_for(rows, self.rescale, sample_weights, self.n_clusters, seed)
-        counts = [self.n_clusters] if self.n_clusters else model.good_counts()
-        return self._judged(model.cluster(counts[0]), counts, sample_weights)
+        def cluster(some: Labels) -> Answer:
+            job = rows[some], sample_weights[some], self.n_clusters, seed, settings
+            answer = _cluster_rows(*job, rescale) if layout is None else _cluster_images(*job, layout)
+            return self._judged(answer, int(sample_weights[some].sum()), settings)
 
-    def _cluster_images(self, images: Array, sample_weights: Array, seed: int) -> tuple[Partition, Answer]:
-        """By gradients, unless the raw pixels separate better: gradients ignore brightness and amplify noise."""
-        gradients = ByGradients(images, seed)
-        counts = [self.n_clusters] if self.n_clusters else gradients.good_counts()
-        answer = gradients.cluster(counts[0])
-        is_noisy = gradients.unexplained_variance(answer.best.labels) > SETTINGS.max_unexplained_variance
-        to_beat = answer.best.separation if is_noisy else max(SETTINGS.clear_separation, answer.best.separation)
+        if len(order) <= self.landmarks:
+            answer, used, back = cluster(order), order, np.argsort(order)
+            model, method = answer.model, answer.method
+            placed = Placed(model.labels[back], model.confidence[back], model.coordinates[back], np.empty(0))
+        else:
+            answer, used, placed = from_landmarks(cluster, rows, order, sample_weights, self.landmarks)
+            method = f"{answer.method}, from {len(used):,} landmarks"
+        found = placed.confidence, placed.coordinates, answer.other_counts, answer.notes
+        return Partition(placed.labels, answer.affinity, used, method, *found, answer.model)
 
-        largest = np.abs(images).max()
-        flattened = Representation("pixels", lambda new: new.reshape(len(new), -1) / largest)
-        pixels = ByRows(images, flattened, sample_weights, self.n_clusters, seed)
-        pixel_count = self.n_clusters or pixels.obvious_count() or counts[0]
-        if pixels.separation(pixel_count) > to_beat:
-            counts = counts if pixel_count == counts[0] else [pixel_count]
-            return self._judged(pixels.cluster(pixel_count), counts, sample_weights)
-        partition, answer = self._judged(answer, counts, sample_weights)
-        if gradients.framing_similarity() < SETTINGS.min_framing_similarity:
-            partition = replace(partition, notes=(_NOT_FRAMED_ALIKE, *partition.notes))
-        return partition, answer
-
-    def _judged(self, answer: Answer, counts: list[int], sample_weights: Array) -> tuple[Partition, Answer]:
-        """The clusters with their confidence and any doubts. If none were asked for and there are none, one cluster."""
-        best = answer.best
-        confidence = best.support * own_edge_share(best.affinity, best.labels)
-        partition = Partition(best.labels, best.affinity, None, best.method, confidence, answer.embedding, counts[1:])
-        structure = structure_of(answer.embedding, answer.cut_cost_ratio, int(sample_weights.sum()))
+    def _judged(self, answer: Answer, samples: int, settings: Settings) -> Answer:
+        """With any doubt as a note. If no count was given and there are no clusters, one cluster of no confidence."""
+        structure = structure_of(answer.model.coordinates, answer.cut_cost_ratio, samples, settings)
         if structure == "clear":
-            return partition, answer
-        if structure == "weak":
-            return replace(partition, notes=(_WEAK_STRUCTURE,)), answer
-        if self.n_clusters:
-            return replace(partition, notes=(f"{_NO_STRUCTURE}, so the clusters are arbitrary",)), answer
-        notes = (f"{_NO_STRUCTURE}, so they are one cluster (give their number to split them all the same)",)
-        one = np.zeros_like(best.labels)
-        partition = Partition(one, best.affinity, None, "one cluster", np.ones(len(one)), answer.embedding, (), notes)
-        return partition, answer._replace(place=lambda new: (answer.place(new)[0], None))
+            return answer
+        if structure == "weak" or self.n_clusters:
+            note = _WEAK_STRUCTURE if structure == "weak" else f"{_NO_STRUCTURE}, so the clusters are arbitrary"
+            return replace(answer, notes=(*answer.notes, note))
+        note = f"{_NO_STRUCTURE}, so they are one cluster (give their number to split them all the same)"
+        zeros = np.zeros_like(answer.model.labels)
+        model = replace(answer.model, labels=zeros, confidence=0.0 * zeros, regression=None)
+        return replace(answer, model=model, method="one cluster", other_counts=(), notes=(*answer.notes, note))
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+
+@one_blas_thread()
+def _cluster_rows(rows: Rows, weights: Array, count: int | None, seed: int, settings: Settings, rescale: bool) -> Answer:
+    """Standardised columns are preferred where they are offered, unless the plain ones show clearer clusters."""
+    best, *others = (ByRows(rows, each, weights, count, settings) for each in representations(rows, rescale, settings))
+    if others and others[0].cut_cost_ratio < settings.plain_ratio_factor * best.cut_cost_ratio + 0.01:
+        best = others[0]
+    return best.cluster(count, seed)
+
+
+def _cluster_images(rows: Rows, weights: Array, count: int | None, seed: int, settings: Settings, layout: Any) -> Answer:
+    """By gradients, unless the raw pixels separate better: gradients ignore brightness and amplify noise."""
+    answer, unexplained = by_gradients(rows, layout, count, seed, settings)
+    pixels = ByRows(rows, Representation("pixels", unit=float(abs(rows).max())), weights, count, settings)
+    graph = pixels.graphs(found := int(answer.model.labels.max()) + 1)[-1]
+    if not count and (gaps := Spectrum.of(graph, min(len(weights), 21), rough=True).eigengaps()).max() > _DECISIVE_EIGENGAP:
+        found = int(gaps.argmax())
+    to_beat = answer.separation if unexplained > 0.5 else max(settings.clear_separation, answer.separation)
+    return pixels.cluster(found, seed) if SpectralCut.of(graph, found, seed).separation > to_beat else answer

@@ -1,49 +1,52 @@
 """Clustering images by LSR on gradient histograms. The mirroring, ridge and sparsity are chosen without labels."""
 
-from functools import cache
-
 import numpy as np
-from scipy import linalg
-from scipy.stats import entropy
-from sklearn.preprocessing import normalize
+from scipy.special import entr
 
-from alignlab.solvers.clustering.auto.candidates import Answer, Candidate, Placed, SpectralCut, has_no_empty_cluster
-from alignlab.solvers.clustering.auto.ensemble import support
-from alignlab.solvers.clustering.auto.hog import histograms, mirrored
+from alignlab.solvers.clustering.auto.ensemble import support, unless_emptied
+from alignlab.solvers.clustering.auto.graphs import SpectralCut, merged_communities
+from alignlab.solvers.clustering.auto.hog import GradientFeatures
+from alignlab.solvers.clustering.auto.model import Answer, ClusterModel
 from alignlab.solvers.clustering.auto.representations import Embedding
-from alignlab.solvers.clustering.auto.ridge import lsr_coefficients
-from alignlab.solvers.clustering.auto.settings import SETTINGS
-from alignlab.solvers.clustering.auto.stability import good_counts
+from alignlab.solvers.clustering.auto.ridge import Lsr
+from alignlab.solvers.clustering.auto.settings import Settings
+from alignlab.solvers.clustering.auto.stability import Replicate, good_counts
 from alignlab.solvers.clustering.auto.structure import cut_cost_ratio
-from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels, NeighbourWeights, modularity, one_hot
+from alignlab.solvers.clustering.common.affinity import (
+    Array,
+    Labels,
+    NeighbourWeights,
+    mixing_matrix,
+    one_hot,
+    own_edge_share,
+)
 
-_FRAMING_QUERIES = 500
+# The coefficients kept in the sparse and the dense graph that choose the count.
+_COUNTING_NEIGHBOURS = 5, 12
+# Median cosine between an image's gradients and its nearest neighbour's, below which images are not framed alike.
+# Photos of scenes gave 0.2 to 0.4; faces, objects and digits 0.58 to 0.91.
+_MIN_FRAMING_SIMILARITY = 0.47
+_NOT_FRAMED_ALIKE = (
+    "the images are not framed alike, so their pixels say little of what they show; "
+    "--features dinov2 groups photos by subject"
+)
 
 
-class _Representation:
-    """Features of the images, their LSR coefficients for each ridge, and a graph for each (ridge, neighbours).
+class _View:
+    """The images under one kind of features: LSR at each ridge, and a graph for each (ridge, neighbours)."""
 
-    With `mirror`, each image's histograms are added to its mirror image's, so that a pose or a light from the left
-    gets the same features as one from the right.
-    """
-
-    def __init__(self, scales: list[Array], mirror: bool) -> None:
-        self.mirror = mirror
-        self.means = [rows.mean(axis=0) for rows in self._unit_rows(scales)]
-        ridges = SETTINGS.image_ridges
-        matrices = lsr_coefficients(self.features(scales), ridges)
-        self.coefficients = {ridge: matrix[:] for ridge, matrix in zip(ridges, matrices, strict=True)}
-        self.graphs: dict[tuple[float, int], Affinity] = {}
-        for ridge, coefficients in self.coefficients.items():
-            # Only positive coefficients become edges: a negative one cancels a neighbour's error, whatever its class.
-            largest = NeighbourWeights.largest(coefficients, max(SETTINGS.image_neighbours))
-            self.graphs |= {(ridge, k): largest.affinity(k) for k in SETTINGS.image_neighbours}
+    def __init__(self, describe: GradientFeatures, features: Array, settings: Settings) -> None:
+        self.describe, self.features, self.settings = describe, features, settings
+        self.lsr, gram = dict[float, Lsr](), None
+        for ridge in settings.image_ridges:
+            self.lsr[ridge] = Lsr(features, ridge, gram)
+            gram = self.lsr[ridge].gram
+        self.coefficients = {ridge: lsr[:] for ridge, lsr in self.lsr.items()}
+        # Only positive coefficients become edges: a negative one cancels a neighbour's error, whatever its class.
+        most = max(*settings.image_neighbours, *_COUNTING_NEIGHBOURS)
+        self.largest = {ridge: NeighbourWeights.largest(matrix, most) for ridge, matrix in self.coefficients.items()}
+        self.graphs = {(r, k): each.affinity(k) for r, each in self.largest.items() for k in settings.image_neighbours}
         self.summed_graph = sum(self.graphs.values())
-
-    def features(self, scales: list[Array]) -> Array:
-        """One row an image, from its histograms at each cell size."""
-        parts = zip(self._unit_rows(scales), self.means, SETTINGS.cell_weights, strict=True)
-        return np.hstack([weight**0.5 * normalize(rows - mean) for rows, mean, weight in parts])
 
     def leave_one_out_error(self, targets: Array) -> float:
         """The mean squared error of ridge regression onto the targets. LSR's coefficients give its predictions."""
@@ -51,79 +54,55 @@ class _Representation:
         return float(np.mean(errors) / len(targets))
 
     def score(self, labels: Labels) -> float:
-        """Higher for clusters that are modular, predictable from the features, and of similar size."""
-        # Without the entropy, a few odd images would get a cluster of their own, and two classes would share one.
-        balance = SETTINGS.balance_weight * entropy(np.bincount(labels))
-        return modularity(self.summed_graph, labels) - self.leave_one_out_error(one_hot(labels)) + balance
+        """Higher for clusters that keep their edges, and that are predictable from the features.
 
-    def _unit_rows(self, scales: list[Array]) -> list[Array]:
-        merged = (scale + mirrored(scale) if self.mirror else scale for scale in scales)
-        return [normalize(scale.reshape(len(scale), -1)) for scale in merged]
+        Without the entropy, a few odd images would get a cluster of their own, and two classes would share one.
+        Modularity's far stronger pull towards equal sizes would split a large class.
+        """
+        balance = self.settings.balance_weight * entr(np.bincount(labels) / len(labels)).sum()
+        return mixing_matrix(self.summed_graph, labels).trace() - self.leave_one_out_error(one_hot(labels)) + balance
 
 
-class ByGradients:
-    """Clusters images (n, h, w)."""
+def by_gradients(rows: Array, unfitted: GradientFeatures, n_clusters: int | None, seed: int, settings: Settings) -> tuple[Answer, float]:
+    """Partitions every graph, and keeps the labels that score highest under any view that was tried.
 
-    def __init__(self, images: Array, seed: int) -> None:
-        self.seed = seed
-        self.grey_range = float(images.min()), float(images.max())
-        self.histograms = histograms(images, SETTINGS.cell_sizes, *self.grey_range)
-        self.representations = {mirror: _Representation(self.histograms, mirror) for mirror in (False, True)}
-
-    def unexplained_variance(self, labels: Labels) -> float:
-        """The fraction of the one-hot labels' variance that leave-one-out regression fails to predict."""
-        targets = one_hot(labels)
-        targets -= targets.mean(axis=0)
-        errors = [representation.leave_one_out_error(targets) for representation in self.representations.values()]
-        return float(np.mean(errors) / max(targets.var(axis=0).sum(), 1e-30))
-
-    def good_counts(self) -> list[int]:
-        """By stability, among a sparse and a dense graph, each with and without mirror images."""
-        ridge, sizes = max(SETTINGS.image_ridges), SETTINGS.counting_neighbours
-        graphs = [representation.graphs[ridge, k] for representation in self.representations.values() for k in sizes]
-        return good_counts(graphs, self.seed)
-
-    def framing_similarity(self) -> float:
-        """The median cosine between an image's features and its nearest neighbour's. It is low if layouts differ."""
-        features = self.representations[False].features(self.histograms)
-        cosines = features[:: 1 + len(features) // _FRAMING_QUERIES] @ features.T
-        return float(np.median(np.sort(cosines, axis=1)[:, -2]))
-
-    def cluster(self, n_clusters: int) -> Answer:
-        """Cuts every graph, and keeps the labels that score highest under any representation that was tried."""
-        options, separations, tried = [], {}, []
-        for mirror, representation in self.representations.items():
-            tried.append(representation)
-            for (ridge, k), graph in representation.graphs.items():
-                cut = SpectralCut.of(graph, n_clusters, self.seed)
+    Returns:
+        The answer, and the fraction of its labels' variance that leave-one-out regression fails to predict.
+    """
+    views = [_View(*fitted, settings) for fitted in unfitted.plain_and_mirrored(rows)]
+    count, *others = [n_clusters] if n_clusters else _good_counts(views, settings)
+    options, separation, tried = [], 0.0, []
+    for view in views:
+        tried.append(view)
+        for (ridge, k), graph in view.graphs.items():
+            cut = SpectralCut.of(graph, count, seed)
+            for labels in (cut.labels, *(merged_communities(graph, count, seed) if settings.communities else ())):
                 # Regression on all the coefficients labels an atypical image better than its few edges did.
-                predicted = (representation.coefficients[ridge] @ one_hot(cut.labels)).argmax(axis=1)
-                labels = predicted if has_no_empty_cluster(predicted, n_clusters) else cut.labels
-                options.append((labels, representation, ridge, k))
-                separations[mirror, ridge, k] = cut.separation
-            # Well separated clusters may be each other's mirror images, like b and d, which mirroring would merge.
-            separation = separations[mirror, max(SETTINGS.image_ridges), SETTINGS.mirror_test_neighbours]
-            if separation > SETTINGS.clear_separation:
-                break
-        labels, best, ridge, k = max(options, key=lambda option: max(each.score(option[0]) for each in tried))
-        method = f"LSR on gradient histograms{' with mirror images' * best.mirror}, ridge {ridge}, {k} neighbours"
-        votes = support([option[0] for option in options if option[1] is best], labels)
-        candidate = Candidate(labels, votes, best.graphs[ridge, k], max(separations.values()), method)
-        return self._answer(candidate, best, ridge)
+                predicted = (view.coefficients[ridge] @ one_hot(labels)).argmax(axis=1)
+                options.append((unless_emptied(predicted, labels), view, ridge, k))
+            separation = max(separation, cut.separation)
+        # Well separated clusters may be each other's mirror images, like b and d, which mirroring would merge.
+        if cut.separation > settings.clear_separation:
+            break
+    labels, view, ridge, k = max(options, key=lambda option: max(each.score(option[0]) for each in tried))
 
-    def _answer(self, candidate: Candidate, representation: _Representation, ridge: float) -> Answer:
-        """New images are labelled by ridge regression from the clustered images' features to their labels."""
-        known = representation.features(self.histograms)
-        embed = Embedding.fit(known, None, self.seed)
+    graph, targets = view.graphs[ridge, k], one_hot(labels)
+    confidence = support([other for other, of, *_ in options if of is view], labels) * own_edge_share(graph, labels)
+    embedding = Embedding.fit(view.features, None, settings)
+    fitted = embedding, embedding(view.features), labels, confidence
+    model = ClusterModel(*fitted, gradients=view.describe, regression=view.lsr[ridge].weights(targets))
+    ratio = cut_cost_ratio(embedding.centred(view.features), np.ones(len(labels), int), embedding.by_angle, settings)
+    method = f"LSR on gradient histograms{' with mirror images' * view.describe.mirror}, ridge {ridge}, {k} neighbours"
+    cosines = views[0].features[:: 1 + len(labels) // 200] @ views[0].features.T
+    notes = (_NOT_FRAMED_ALIKE,) if np.median(np.sort(cosines, axis=1)[:, -2]) < _MIN_FRAMING_SIMILARITY else ()
+    targets -= targets.mean(axis=0)
+    unexplained = np.mean([each.leave_one_out_error(targets) for each in views]) / max(targets.var(axis=0).sum(), 1e-30)
+    return Answer(model, graph, separation, ratio, method, tuple(others), notes), float(unexplained)
 
-        @cache
-        def weights() -> Array:
-            system = known.T @ known + ridge * np.eye(known.shape[1], dtype=known.dtype)
-            return linalg.solve(system, known.T @ one_hot(candidate.labels), assume_a="pos")
 
-        def place(images: Array) -> Placed:
-            features = representation.features(histograms(images, SETTINGS.cell_sizes, *self.grey_range))
-            return embed(features), (features @ weights()).argmax(axis=1)
-
-        embedding = embed(known)
-        return Answer(candidate, embedding, cut_cost_ratio(embedding, np.ones(len(known), int), self.seed), place)
+def _good_counts(views: list[_View], settings: Settings) -> list[int]:
+    """Half of a person's images would not span their subspace, so here other features and graphs stand for halves."""
+    plain, mirrored = (
+        [Replicate(view.largest[max(settings.image_ridges)].affinity(k)) for k in _COUNTING_NEIGHBOURS] for view in views
+    )
+    return good_counts(list(zip(plain, mirrored[::-1], strict=True)), settings)

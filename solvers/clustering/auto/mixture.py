@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp, softmax
 
-from alignlab.solvers.clustering.auto.settings import SETTINGS
 from alignlab.solvers.clustering.common.affinity import Array, Labels, one_hot
 
 _TOLERANCE = 1e-3
 _MIN_RESPONSIBILITY = 1e-3
-_BLOCK_VALUES = 2**22
+# Samples that a component needs for each principal axis.
+_SAMPLES_PER_AXIS = 3
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class _Component:
         variances, vectors = np.linalg.eigh(centred.T @ centred if is_tall else centred @ centred.T)
         variances, vectors = variances[::-1].clip(0), vectors[:, ::-1]
 
-        ranks = np.arange(min(width - 1, int(weight / SETTINGS.samples_per_axis)) + 1)
+        ranks = np.arange(min(width - 1, int(weight / _SAMPLES_PER_AXIS)) + 1)
         noises = ((variances.sum() - np.r_[0, variances.cumsum()][ranks]) / (width - ranks)).clip(min_variance)
         variances = variances.clip(min_variance)
         log_determinants = np.r_[0, np.log(variances).cumsum()][ranks] + (width - ranks) * np.log(noises)
@@ -76,9 +75,7 @@ class PpcaMixture:
     score: float
 
     @classmethod
-    def fit(
-        cls, rows: Array, labels: Labels, iterations: int = 0, floor: float = SETTINGS.variance_floor
-    ) -> "PpcaMixture":
+    def fit(cls, rows: Array, labels: Labels, iterations: int = 0, floor: float = 0.02) -> "PpcaMixture":
         """One component for each cluster in `labels`, then up to `iterations` of EM.
 
         Args:
@@ -93,8 +90,9 @@ class PpcaMixture:
             in_use = (column for column in responsibilities.T if column.max() > _MIN_RESPONSIBILITY)
             components = [_Component.fit(rows, column, min_variance) for column in in_use]
             densities = _log_densities(components, rows)
-            total = logsumexp(densities, axis=1).sum() - sum(component.bic_penalty for component in components)
-            responsibilities, score, previous = softmax(densities, axis=1), total / len(rows), score
+            likelihoods = np.logaddexp.reduce(densities, axis=1, keepdims=True)
+            total = likelihoods.sum() - sum(component.bic_penalty for component in components)
+            responsibilities, score, previous = np.exp(densities - likelihoods), total / len(rows), score
             if abs(score - previous) < _TOLERANCE:
                 break
         return cls(centre, components, densities.argmax(axis=1), score)
@@ -102,15 +100,6 @@ class PpcaMixture:
     def log_densities(self, rows: Array) -> Array:
         """Shape (n, components)."""
         return _log_densities(self.components, rows - self.centre)
-
-    def predict(self, rows: Array) -> Labels:
-        blocks = np.array_split(rows, min(len(rows), 1 + rows.size // _BLOCK_VALUES))
-        return np.concatenate([self.log_densities(block).argmax(axis=1) for block in blocks])
-
-
-def em_iterations(rows: Array) -> int:
-    """More for narrow tables: their initial labels are poorer, and an iteration on them is cheap."""
-    return int(np.clip(SETTINGS.em_iterations_times_columns // rows.shape[1], *SETTINGS.em_iteration_range))
 
 
 def _log_densities(components: list[_Component], rows: Array) -> Array:

@@ -1,61 +1,79 @@
-"""The number of clusters, as the count whose clusters change least with the graph, the method and the resolution."""
+"""The number of clusters, as the count whose clusters are found again in independent samples (Lange et al. 2004)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 from scipy.sparse.csgraph import connected_components
 
-from alignlab.core.threads import threaded_map
-from alignlab.solvers.clustering.auto.ensemble import Communities, Consensus, adjusted_rand
-from alignlab.solvers.clustering.auto.settings import SETTINGS
-from alignlab.solvers.clustering.common.affinity import Affinity, modularity
+from alignlab.core.labels import adjusted_rand
+from alignlab.core.neighbours import nearest_neighbours
+from alignlab.solvers.clustering.auto.graphs import MIN_NEIGHBOURS, average_linkage, communities, neighbour_graphs
+from alignlab.solvers.clustering.auto.settings import Settings
+from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels, modularity
 from alignlab.solvers.clustering.common.spectral import MAX_ESTIMATED_CLUSTERS, Spectrum
 
-
-def good_counts(graphs: Sequence[Affinity], seed: int) -> list[int]:
-    """The best count for these graphs of the same samples, then a few others that are worth a look.
-
-    Other levels of grouping go first: the parts that no graph joins, and the lesser peaks of the score.
-    """
-    scores = _count_scores(graphs, seed)
-    best, *others = sorted(scores, key=scores.__getitem__, reverse=True)
-    values = np.r_[0, list(scores.values()), 0]
-    is_peak = dict(zip(scores, values[1:-1] >= np.maximum(values[:-2], values[2:]), strict=True))
-    parts = connected_components(sum(graphs) > 0, directed=False)[0]
-    near = [count for count in others if count == parts or scores[count] >= SETTINGS.good_count_score * scores[best]]
-    return [best, *sorted(near, key=lambda count: not (count == parts or is_peak[count]))[: SETTINGS.other_counts]]
+# Every count to 12 is tried, then steps of about a sixth, and those that an eigengap suggests.
+_COUNTS = {*range(2, 12), *np.geomspace(12, MAX_ESTIMATED_CLUSTERS, 17).round().astype(int).tolist()}
+# Louvain's resolution for the finest clusters that are tried.
+_RESOLUTION = 8
+# Added to the eigenvalues on either side of a gap, so that a gap among tiny ones counts for little.
+_EIGENGAP_OFFSET = 0.3
+# So many other counts are listed, if they reach this fraction of the best score.
+_OTHER_COUNTS, _GOOD_SCORE = 4, 0.8
 
 
-def _count_scores(graphs: Sequence[Affinity], seed: int) -> dict[int, float]:
-    """A score for each count that is worth trying, in ascending order of count.
+class Replicate:
+    """A graph's partitions into any count. `node_of` gives, for each sample, the node whose label it takes."""
 
-    Each count gets a consensus of every graph's spectral cut and merged communities. Its stability is the mean of two
-    adjusted Rand indices: among those clusterings, and with the communities over the band of resolutions that suits it.
-    Splitting off one far group is always stable, and so are tiny cliques. A factor for modularity discounts the first,
-    and one for the count the second. A factor for the eigengap decides between near ties.
-    """
-    communities = [Communities(graph, seed + number) for number, graph in enumerate(graphs)]
-    ladder = [[each.at(resolution) for each in communities] for resolution in SETTINGS.resolutions]
-    found = [int(np.median([labels.max() + 1 for labels in rung])) for rung in ladder]
-    size = graphs[0].shape[0]
-    room = max(size / SETTINGS.min_mean_size, min(size / 2, SETTINGS.few_clusters))
-    most = int(np.clip(min(SETTINGS.count_headroom * max(found), room), 2, MAX_ESTIMATED_CLUSTERS))
-    spectra = list(threaded_map(lambda graph: Spectrum.of(graph, most + 1), graphs))
-    suggested = [int(spectrum.eigengaps().argmax()) for spectrum in spectra]
-    counts = sorted({*range(2, SETTINGS.every_count_to + 1), *found, *suggested} & set(range(2, most + 1)))
-    eigengaps = np.mean([spectrum.eigengaps(SETTINGS.eigengap_offset) for spectrum in spectra], axis=0)
-    summed = sum(graph / graph.sum() for graph in graphs)
+    def __init__(self, graph: Affinity, node_of: Labels | slice = slice(None)) -> None:
+        self.graph, self.node_of = graph, node_of
+        self.communities = communities(graph, _RESOLUTION, seed=0)
+        self.levels = average_linkage(graph, self.communities)
+        self.most = int(np.clip(min(len(self.levels), graph.shape[0] // 2), 2, MAX_ESTIMATED_CLUSTERS))
+        self.spectrum = Spectrum.of(graph, self.most + 1, rough=True)
 
-    scores = {}
-    for count in counts:
-        merged = (each.merged_into(count) for each in communities)
-        cuts = (spectrum.labels_by_qr(count) for spectrum in spectra)
-        consensus = Consensus([labels for labels in (*cuts, *merged) if labels is not None])
-        by_rung = [np.mean([adjusted_rand(consensus.labels, labels) for labels in rung]) for rung in ladder]
-        persistence = uniform_filter1d(by_rung, SETTINGS.resolution_band)[1:-1].max()
-        stability = max(0, consensus.agreement + persistence) / 2
-        coverage = max(0, modularity(summed, consensus.labels)) ** SETTINGS.modularity_exponent
-        eigengap = np.exp(SETTINGS.eigengap_weight * eigengaps[count])
-        scores[count] = float(stability * coverage * eigengap * count**SETTINGS.count_exponent)
-    return scores
+    def partitions(self, count: int) -> list[Labels]:
+        return [self.spectrum.labels_by_qr(count), self.levels[min(count, len(self.levels))][self.communities]]
+
+
+def halves(rows: Array, sample_weights: Array, neighbours: int, settings: Settings) -> Iterator[list[Replicate]]:
+    """Pairs of graphs that share no row. The draws are fixed, so that the count does not depend on the seed."""
+    rng = np.random.default_rng(0)
+    for _ in range(max(1, settings.splits)):
+        drawn = rng.permutation(len(rows))[: 2 * settings.half_samples]
+        pair = []
+        for half in np.array_split(drawn, 2):
+            (graph,) = neighbour_graphs(rows[half], sample_weights[half], [max(MIN_NEIGHBOURS, neighbours)])
+            pair.append(Replicate(graph, nearest_neighbours(rows[half], 1, rows[drawn])[1][:, 0]))
+        yield pair
+
+
+def good_counts(pairs: Sequence[Sequence[Replicate]], settings: Settings) -> list[int]:
+    """The best count, then a few others: first the number of connected components, and lesser peaks of the score."""
+    replicates = [replicate for pair in pairs for replicate in pair]
+    most = min(replicate.most for replicate in replicates)
+    suggested = {int(each.spectrum.eigengaps().argmax()) for each in replicates}
+    suggested.add(parts := min(connected_components(each.graph, directed=False)[0] for each in replicates))
+    counts = sorted(count for count in _COUNTS | suggested if 2 <= count <= most)
+    scores = np.array([_score(pairs, count, settings) for count in counts])
+    is_peak = scores >= np.maximum(np.append(0, scores[:-1]), np.append(scores[1:], 0))
+    best, *others = np.argsort(-scores, kind="stable")
+    good = [n for n in others if counts[n] == parts or scores[n] >= _GOOD_SCORE * scores[best]]
+    good.sort(key=lambda n: counts[n] != parts and not is_peak[n])
+    return [counts[n] for n in (best, *good[:_OTHER_COUNTS])]
+
+
+def _score(pairs: Sequence[Sequence[Replicate]], count: int, settings: Settings) -> float:
+    """Splitting off one far group always replicates, so modularity discounts it. The eigengap decides near ties."""
+    agreements, modularities, eigengaps = [], [], []
+    for pair in pairs:
+        carried = []
+        for each in pair:
+            partitions = each.partitions(count)
+            carried.append([labels[each.node_of] for labels in partitions])
+            modularities.append(max(modularity(each.graph, labels) for labels in partitions))
+            eigengaps.append(each.spectrum.eigengaps(_EIGENGAP_OFFSET)[count])
+        agreements += [adjusted_rand(*both) for both in product(*carried)]
+    coverage = max(np.mean(modularities), 0) ** settings.modularity_exponent
+    return float(max(np.mean(agreements), 1e-9) * coverage * np.exp(settings.eigengap_exponent * np.mean(eigengaps)))

@@ -82,8 +82,9 @@ def own_edge_share(affinity: Affinity, labels: Labels) -> Array:
 
 def mixing_matrix(affinity: Affinity, labels: Labels) -> Array:
     """The fraction of all edge weight that runs between each two clusters."""
-    members = _membership(labels)
-    mixing = dense(members.T @ (affinity @ members))
+    graph, count = affinity.tocsr() if sparse.issparse(affinity) else sparse.csr_array(affinity), labels.max() + 1
+    pairs = np.repeat(count * labels, np.diff(graph.indptr)) + labels[graph.indices]
+    mixing = np.bincount(pairs, graph.data, count**2).reshape(count, count)
     return mixing / max(mixing.sum(), 1e-300)
 
 

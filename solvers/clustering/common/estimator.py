@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClusterMixin, clone
 from sklearn.utils import Tags, check_random_state, get_tags
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_array, validate_data
 
 from alignlab.core.checks import whole
 from alignlab.core.duplicates import distinct_rows
@@ -22,7 +22,8 @@ from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels,
 class Partition:
     """Labels, and the graph that was cut for them, which is over the samples in `graph_rows`, or over all.
 
-    The fields become the attributes of `GraphClustering`. Without a `confidence`, the graph gives one.
+    The fields become the attributes of `GraphClustering`. Without a `confidence`, the graph gives one. The `model`
+    is for methods that can label new samples.
     """
 
     labels: Labels
@@ -33,6 +34,7 @@ class Partition:
     embedding: Array | None = None
     other_counts: Sequence[int] = ()
     notes: Sequence[str] = ()
+    model: Any = None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -63,11 +65,19 @@ class GraphClustering(ClusterMixin, BaseEstimator, ABC):
         """Cluster three or more distinct samples, each of which stands for `sample_weights` identical ones."""
 
     def fit(self, X: Any, y: None = None) -> Self:
+        self._fit(self._checked(X))
+        validate_data(self, X, skip_check_array=True)
+        return self
+
+    def _checked(self, X: Any) -> Any:
         accept_sparse = "csr" if get_tags(self).input_tags.sparse else False
-        samples = validate_data(self, X, accept_sparse=accept_sparse, allow_nd=True, dtype=[np.float64, np.float32])
-        samples = _canonical(samples) if sparse.issparse(samples) else samples
+        samples = check_array(X, accept_sparse, allow_nd=True, dtype=[np.float64, np.float32], input_name="X")
         if samples.ndim > 3:
             raise InputError(f"the samples have shape {samples.shape}; give rows (n, d) or grey images (n, h, w)")
+        return _canonical(samples) if sparse.issparse(samples) else samples
+
+    def _fit(self, samples: Any) -> tuple[Partition, Labels]:
+        """Sets the attributes. Returns the partition of the distinct samples, and each sample's place among them."""
         distinct, copy_of = _by_first_appearance(distinct_rows(samples)[1])
         wanted = self._checked_count(len(copy_of), len(distinct))
         if wanted == 1:
@@ -86,7 +96,7 @@ class GraphClustering(ClusterMixin, BaseEstimator, ABC):
         self.confidence_ = _confidence(partition)[copy_of]
         self.embedding_ = None if partition.embedding is None else partition.embedding[copy_of]
         self.other_counts_, self.notes_ = list(partition.other_counts), list(partition.notes)
-        return self
+        return partition, copy_of
 
     def _checked_count(self, samples: int, distinct: int) -> int | None:
         if self.n_clusters is None:
