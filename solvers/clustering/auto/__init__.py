@@ -25,7 +25,7 @@ from alignlab.core.threads import one_blas_thread
 from alignlab.core.typed_settings import settings_from
 from alignlab.solvers.clustering.auto.by_gradients import by_gradients
 from alignlab.solvers.clustering.auto.by_rows import ByRows
-from alignlab.solvers.clustering.auto.graphs import SpectralCut
+from alignlab.solvers.clustering.auto.graphs import SpectralCut, neighbour_graphs
 from alignlab.solvers.clustering.auto.landmarks import from_landmarks
 from alignlab.solvers.clustering.auto.model import Answer, ClusterModel, Placed
 from alignlab.solvers.clustering.auto.preprocess import image_layout
@@ -73,7 +73,7 @@ class AutoClustering(PredictingClustering):
         rows = samples.reshape(samples.shape[0], math.prod(samples.shape[1:]))
         # In this order, and with fixed draws, the count depends on neither the seed nor the order of the input.
         order = distinct_rows(rows)[0]
-        layout = image_layout(samples) if settings.images else None
+        layout = image_layout(samples[order[:: 1 + len(order) // self.landmarks]]) if settings.images else None
 
         def cluster(some: Labels) -> Answer:
             job = rows[some], sample_weights[some], self.n_clusters, seed, settings
@@ -117,7 +117,8 @@ def _cluster_images(rows: Rows, weights: Array, count: int | None, seed: int, se
     """By gradients, unless the raw pixels separate better: gradients ignore brightness and amplify noise."""
     answer, unexplained = by_gradients(rows, layout, count, seed, settings)
     pixels = ByRows(rows, Representation("pixels", unit=float(abs(rows).max())), weights, count, settings)
-    graph = pixels.graphs(found := int(answer.model.labels.max()) + 1)[-1]
+    found = int(answer.model.labels.max()) + 1
+    (graph,) = neighbour_graphs(pixels.coordinates, weights, [int(np.clip(len(weights) // found // 4, 2, 20))])
     if not count and (gaps := Spectrum.of(graph, min(len(weights), 21), rough=True).eigengaps()).max() > _DECISIVE_EIGENGAP:
         found = int(gaps.argmax())
     to_beat = answer.separation if unexplained > 0.5 else max(settings.clear_separation, answer.separation)

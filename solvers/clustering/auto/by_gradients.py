@@ -48,10 +48,15 @@ class _View:
         self.graphs = {(r, k): each.affinity(k) for r, each in self.largest.items() for k in settings.image_neighbours}
         self.summed_graph = sum(self.graphs.values())
 
-    def leave_one_out_error(self, targets: Array) -> float:
-        """The mean squared error of ridge regression onto the targets. LSR's coefficients give its predictions."""
-        errors = [np.sum((coefficients @ targets - targets) ** 2) for coefficients in self.coefficients.values()]
-        return float(np.mean(errors) / len(targets))
+    def predictions(self, labels: Labels, ridge: float) -> Array:
+        """Of the one-hot labels, by leave-one-out ridge regression, which is what LSR's coefficients compute."""
+        # The features are centred. Without an intercept, a large cluster would be predicted too low, and so shrink.
+        shares = (targets := one_hot(labels)).mean(axis=0)
+        return self.coefficients[ridge] @ (targets - shares) + shares
+
+    def error(self, labels: Labels) -> float:
+        errors = [np.sum((self.predictions(labels, ridge) - one_hot(labels)) ** 2) for ridge in self.lsr]
+        return float(np.mean(errors) / len(labels))
 
     def score(self, labels: Labels) -> float:
         """Higher for clusters that keep their edges, and that are predictable from the features.
@@ -60,7 +65,7 @@ class _View:
         Modularity's far stronger pull towards equal sizes would split a large class.
         """
         balance = self.settings.balance_weight * entr(np.bincount(labels) / len(labels)).sum()
-        return mixing_matrix(self.summed_graph, labels).trace() - self.leave_one_out_error(one_hot(labels)) + balance
+        return mixing_matrix(self.summed_graph, labels).trace() - self.error(labels) + balance
 
 
 def by_gradients(rows: Array, unfitted: GradientFeatures, n_clusters: int | None, seed: int, settings: Settings) -> tuple[Answer, float]:
@@ -78,7 +83,7 @@ def by_gradients(rows: Array, unfitted: GradientFeatures, n_clusters: int | None
             cut = SpectralCut.of(graph, count, seed)
             for labels in (cut.labels, *(merged_communities(graph, count, seed) if settings.communities else ())):
                 # Regression on all the coefficients labels an atypical image better than its few edges did.
-                predicted = (view.coefficients[ridge] @ one_hot(labels)).argmax(axis=1)
+                predicted = view.predictions(labels, ridge).argmax(axis=1)
                 options.append((unless_emptied(predicted, labels), view, ridge, k))
             separation = max(separation, cut.separation)
         # Well separated clusters may be each other's mirror images, like b and d, which mirroring would merge.
@@ -86,23 +91,22 @@ def by_gradients(rows: Array, unfitted: GradientFeatures, n_clusters: int | None
             break
     labels, view, ridge, k = max(options, key=lambda option: max(each.score(option[0]) for each in tried))
 
-    graph, targets = view.graphs[ridge, k], one_hot(labels)
+    graph, shares = view.graphs[ridge, k], one_hot(labels).mean(axis=0)
+    unexplained = float(np.mean([each.error(labels) for each in views]) / max(1 - shares @ shares, 1e-6))
     confidence = support([other for other, of, *_ in options if of is view], labels) * own_edge_share(graph, labels)
     embedding = Embedding.fit(view.features, None, settings)
     fitted = embedding, embedding(view.features), labels, confidence
-    model = ClusterModel(*fitted, gradients=view.describe, regression=view.lsr[ridge].weights(targets))
-    ratio = cut_cost_ratio(embedding.centred(view.features), np.ones(len(labels), int), embedding.by_angle, settings)
+    model = ClusterModel(*fitted, gradients=view.describe, regression=view.lsr[ridge].weights(one_hot(labels) - shares))
+    # Classes that the features predict so well are no noise, though they may cross in the few coordinates.
+    centred, ones = embedding.centred(view.features), np.ones(len(labels), int)
+    ratio = 0 if unexplained < 0.3 else cut_cost_ratio(centred, ones, embedding.by_angle, settings)
     method = f"LSR on gradient histograms{' with mirror images' * view.describe.mirror}, ridge {ridge}, {k} neighbours"
     cosines = views[0].features[:: 1 + len(labels) // 200] @ views[0].features.T
     notes = (_NOT_FRAMED_ALIKE,) if np.median(np.sort(cosines, axis=1)[:, -2]) < _MIN_FRAMING_SIMILARITY else ()
-    targets -= targets.mean(axis=0)
-    unexplained = np.mean([each.leave_one_out_error(targets) for each in views]) / max(targets.var(axis=0).sum(), 1e-30)
-    return Answer(model, graph, separation, ratio, method, tuple(others), notes), float(unexplained)
+    return Answer(model, graph, separation, ratio, method, tuple(others), notes), unexplained
 
 
 def _good_counts(views: list[_View], settings: Settings) -> list[int]:
-    """Half of a person's images would not span their subspace, so here other features and graphs stand for halves."""
-    plain, mirrored = (
-        [Replicate(view.largest[max(settings.image_ridges)].affinity(k)) for k in _COUNTING_NEIGHBOURS] for view in views
-    )
-    return good_counts(list(zip(plain, mirrored[::-1], strict=True)), settings)
+    """Half of a person's images would not span their subspace, so a sparse and a dense graph stand for the halves."""
+    largest = (view.largest[max(settings.image_ridges)] for view in views)
+    return good_counts([[Replicate(each.affinity(k)) for k in _COUNTING_NEIGHBOURS] for each in largest], settings)

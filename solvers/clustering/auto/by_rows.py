@@ -7,15 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from alignlab.solvers.clustering.auto.by_subspaces import BySubspaces
-from alignlab.solvers.clustering.auto.ensemble import consensus, support, unless_emptied
+from alignlab.solvers.clustering.auto.ensemble import consensus, support
 from alignlab.solvers.clustering.auto.graphs import MIN_NEIGHBOURS, SpectralCut, merged_communities, neighbour_graphs
 from alignlab.solvers.clustering.auto.mixture import PpcaMixture
 from alignlab.solvers.clustering.auto.model import Answer, ClusterModel
-from alignlab.solvers.clustering.auto.representations import Embedding, Representation, Rows
+from alignlab.solvers.clustering.auto.representations import Embedding, Representation, Rows, whitened
 from alignlab.solvers.clustering.auto.settings import Settings
 from alignlab.solvers.clustering.auto.stability import Replicate, good_counts, halves
 from alignlab.solvers.clustering.auto.structure import cut_cost_ratio
-from alignlab.solvers.clustering.common.affinity import Affinity, Array, mean_ncut, own_edge_share
+from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels, mean_ncut, own_edge_share
 from alignlab.solvers.clustering.common.spectral import k_means
 
 # Fewer rows are not split in halves to choose the count.
@@ -29,36 +29,44 @@ class ByRows:
         self, rows: Rows, representation: Representation, sample_weights: Array, n_clusters: int | None, settings: Settings
     ) -> None:
         self.representation, self.sample_weights, self.settings = representation, sample_weights, settings
-        self.weighted = representation(rows)
+        self.rows, self.weighted = rows, representation(rows)
         self.embedding = Embedding.fit(self.weighted, n_clusters, settings)
         self.coordinates = self.embedding(self.weighted)
 
     @cached_property
     def cut_cost_ratio(self) -> float:
-        centred = self.embedding.centred(self.weighted)
+        # Clipping piles a long tail up at its fence, where it would pass for a cluster.
+        centred = self.embedding.centred(replace(self.representation, low=-np.inf, high=np.inf)(self.rows))
         return cut_cost_ratio(centred, self.sample_weights, self.embedding.by_angle, self.settings)
 
     def graphs(self, n_clusters: int) -> list[Affinity]:
-        """From sparse to dense. The densest has at most half of an average cluster as neighbours."""
-        size = len(self.coordinates) // n_clusters
-        usual, least = min(self._neighbours(len(self.coordinates)), size // 2), np.clip(size - 1, 1, MIN_NEIGHBOURS)
+        """From sparse to dense, by turns on plain and on whitened coordinates, so that they err in different ways."""
+        rows, size = self.coordinates, len(self.coordinates) // n_clusters
+        # The usual number of neighbours is lowered so that most of them fit inside an average cluster.
+        usual, least = min(self._neighbours(len(rows)), size // 2), np.clip(size - 1, 1, MIN_NEIGHBOURS)
         counts = [max(least, round(factor * usual)) for factor in sorted(self.settings.neighbour_factors)]
-        return neighbour_graphs(self.coordinates, self.sample_weights, counts)
+        graphs: list[Affinity] = [None] * len(counts)
+        for turn, space in enumerate([rows, whitened(rows) if self.settings.whiten else rows][: len(counts)]):
+            graphs[turn::2] = neighbour_graphs(space, self.sample_weights, counts[turn::2])
+        return graphs
 
     def cluster(self, n_clusters: int | None, seed: int) -> Answer:
-        subspaces = None
-        if self.settings.subspaces and not sparse.issparse(self.weighted):
-            subspaces = BySubspaces(self.weighted, self.settings)
         count, *others = [n_clusters] if n_clusters else self._good_counts()
         answer = replace(self._by_distance(count, seed), other_counts=tuple(others))
-        if subspaces and not n_clusters and (flats := subspaces.evident_count()):
-            count = flats
-        return (subspaces and subspaces.better_than(answer, count, seed)) or answer
+        if not self.settings.subspaces or sparse.issparse(self.weighted):
+            return answer
+        subspaces = BySubspaces(self.weighted, self.settings)
+        flats = n_clusters or subspaces.evident_count() or count
+        better = subspaces.better_than(answer, flats, seed)
+        if better and flats != count:
+            # More clusters are likelier whatever their kind, so it must also beat as many by distance.
+            better = subspaces.better_than(self._by_distance(flats, seed), flats, seed)
+        return better or answer
 
     def _good_counts(self) -> list[int]:
         size = min(len(self.coordinates) // 2, self.settings.half_samples)
         if len(self.coordinates) >= _MIN_SPLIT_ROWS:
-            pairs = list(halves(self.coordinates, self.sample_weights, self._neighbours(size) // 2, self.settings))
+            pairs = list(halves(self.coordinates, self.sample_weights, self._neighbours(size), self.settings))
         else:
             counts = [int(np.clip(size // 2, 2, MIN_NEIGHBOURS)), int(np.clip(size - 1, 2, 2 * MIN_NEIGHBOURS))]
             pairs = [list(map(Replicate, neighbour_graphs(self.coordinates, self.sample_weights, counts)))]
@@ -77,15 +85,23 @@ class ByRows:
         # If k-means cuts no edge it only groups connected components, and unlike the graph it knows which lie nearest.
         if mean_ncut(graph, labels) > 1e-9:
             members += [cut.labels for cut in cuts]
-            for each in graphs if settings.communities else ():
+            # In the densest graph, communities take the longest and are too coarse to add anything.
+            for each in graphs[:-1] if settings.communities else ():
                 members += merged_communities(each, n_clusters, seed)
             labels, method = consensus(members), f"a consensus of {len(members)} clusterings"
-            # The mixture ignores sample weights, so it would be misled by many copies.
-            if settings.mixture and rows.shape[1] <= settings.max_mixture_columns and self.sample_weights.mean() < 1.1:
-                moved = unless_emptied(PpcaMixture.fit(rows, labels, iterations=15).labels, labels)
-                if mean_ncut(graph, moved) < settings.mixture_cut_allowance * mean_ncut(graph, labels):
-                    labels, method = moved, f"{method}, then a Gaussian mixture"
+            if settings.mixture and (mixture := self._gaussian_mixture([labels, members[0]], graph)):
+                labels, method = mixture.labels, f"{method}, then a Gaussian mixture"
         confidence = support(members, labels) * own_edge_share(graph, labels)
         model = ClusterModel(self.embedding, rows, labels, confidence, self.representation)
         method += f", on the {self.representation.name}, by {'angle' if self.embedding.by_angle else 'distance'}"
         return Answer(model, graph, max(cut.separation for cut in cuts), self.cut_cost_ratio, method)
+
+    def _gaussian_mixture(self, starts: list[Labels], graph: Affinity) -> PpcaMixture | None:
+        """The likeliest that cuts the graph about as cheaply as the first start. Its borders are better placed."""
+        # The mixture ignores sample weights, so many copies would mislead it.
+        if self.coordinates.shape[1] > self.settings.max_mixture_columns or self.sample_weights.mean() > 1.1:
+            return None
+        max_ncut = self.settings.mixture_cut_allowance * mean_ncut(graph, starts[0])
+        mixtures = (PpcaMixture.fit(self.coordinates, start, iterations=12) for start in starts)
+        whole = (each for each in mixtures if len(np.unique(each.labels)) > starts[0].max())
+        return max((m for m in whole if mean_ncut(graph, m.labels) < max_ncut), key=lambda m: m.score, default=None)

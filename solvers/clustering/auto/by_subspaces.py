@@ -34,14 +34,15 @@ class BySubspaces:
 
     @cached_property
     def graph(self) -> Affinity:
-        k, lsr = self.settings.subspace_neighbours, Lsr(self.directions, self.settings.subspace_ridge)
-        return NeighbourWeights.largest(lsr, k, np.abs).affinity(k)
+        ridge = self.settings.subspace_ridge * max(1, len(self.rows) / self.rows.shape[1]) + 1e-3
+        k = max(1, self.settings.subspace_neighbours)
+        return NeighbourWeights.largest(Lsr(self.directions, ridge), k, np.abs).affinity(k)
 
     def evident_count(self) -> int | None:
-        """The count at the graph's largest eigengap, where the rows may be a union of subspaces through the origin."""
-        if not (self.is_wide and self.is_centred):
+        """The count at the graph's largest eigengap, if the rows may be a union of subspaces at all."""
+        if not (self.is_wide or self.is_centred):
             return None
-        return int(Spectrum.of(self.graph, min(len(self.rows) // 3 + 2, 41), rough=True).eigengaps().argmax())
+        return int(Spectrum.of(self.graph, min(len(self.rows) // 3 + 2, 25), rough=True).eigengaps().argmax())
 
     def better_than(self, by_distance: Answer, n_clusters: int, seed: int) -> Answer | None:
         """The clustering by subspace, if a mixture of its clusters is likelier than one of those by distance."""
@@ -61,7 +62,9 @@ class BySubspaces:
         gain, noises = (mixture.score - baseline) / width, [each.noise_variance for each in mixture.components]
         # One flat cluster beside thick ones is more likely a column that is often zero than a union of subspaces.
         is_decisive = gain > self.settings.decisive_gain and max(noises) < _MAX_NOISE_RATIO * min(noises)
-        if not (is_decisive or (separates_better and gain > self.settings.significant_gain)):
+        # Where the graph is far better, it is enough that the likelihood has nothing against it.
+        needed = -0.001 if cut.separation > 2 * by_distance.separation else self.settings.significant_gain
+        if not (is_decisive or (separates_better and gain > needed)):
             return None
         mixture = PpcaMixture.fit(rows, mixture.labels, iterations, floor=1e-6)
         if len(np.unique(mixture.labels)) < n_clusters:

@@ -72,7 +72,8 @@ def communities(graph: Affinity, resolution: float, seed: int) -> Labels:
 
     # scikit-network takes only the older class, with 32-bit indices.
     matrix = sparse.csr_matrix((graph.data, graph.indices.astype(np.int32), graph.indptr.astype(np.int32)), graph.shape)
-    options = {"shuffle_nodes": True, "return_probs": False, "return_aggregate": False}
+    # Average linkage does the rest of the merging, so two passes are enough.
+    options = {"n_aggregations": 2, "shuffle_nodes": True, "return_probs": False, "return_aggregate": False}
     return Louvain(resolution, "newman", random_state=seed, **options).fit_predict(matrix).astype(np.intp)
 
 

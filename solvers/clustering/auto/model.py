@@ -33,7 +33,7 @@ class ClusterModel:
     Attributes:
         coordinates, labels, confidence: Those of the clustered samples.
         representation, gradients: Whichever is given takes samples to the features that `embedding` reduces.
-        regression: Takes those features to a score for each cluster.
+        regression: Takes those features to each cluster's indicator, less that cluster's share of the samples.
     """
 
     embedding: Embedding
@@ -60,7 +60,8 @@ class ClusterModel:
         np.add.at(votes, (each[:, None], self.labels[nearest]), (self.confidence[nearest] + 1e-9) / nearest.shape[1])
         if self.mixture is not None:
             votes = softmax(self.mixture.log_densities(features), axis=1)
-        labels = (votes if self.regression is None else features @ self.regression).argmax(axis=1)
+        shares = np.bincount(self.labels) / len(self.labels)
+        labels = (votes if self.regression is None else features @ self.regression + shares).argmax(axis=1)
         # A sample that was clustered keeps its answer, even where its neighbours would outvote it.
         is_known, first = distances[:, 0] <= 1e-4 * distances[:, -1], nearest[:, 0]
         confidence = np.where(is_known, self.confidence[first], votes[each, labels].clip(max=1))

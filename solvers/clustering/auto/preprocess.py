@@ -42,7 +42,7 @@ def image_layout(samples: Any) -> GradientFeatures | None:
     periodicity = min(decorrelation(width // 2), decorrelation(width // 3)) - decorrelation(width)
     if not is_smooth or not (periodicity > 0.1 or samples.ndim == 3):
         return None
-    images = tested.reshape(len(tested), -1, width)
+    images = tested.reshape(len(tested), -1, width)[:: 1 + len(tested) // 400]
     return GradientFeatures(width, is_transposed=mirror_asymmetry(images.mT) < 0.8 * mirror_asymmetry(images))
 
 

@@ -10,6 +10,8 @@ class Settings:
     images: bool = True
     # Standardised columns are tried beside the plain ones.
     standardise: bool = True
+    # Every second graph is built on whitened coordinates.
+    whiten: bool = True
     # Louvain communities vote beside the spectral cuts.
     communities: bool = True
     # A Gaussian mixture moves the borders in a narrow table.
@@ -31,15 +33,15 @@ class Settings:
     # The usual number of neighbours is the root of the number of rows, up to this.
     max_neighbours: int = 40
     # One graph votes for each of these multiples of it.
-    neighbour_factors: tuple[float, ...] = (0.25, 0.5, 1.0)
+    neighbour_factors: tuple[float, ...] = (0.25, 0.5, 1.0, 2.0)
     # Columns above which no Gaussian mixture is fitted, since its covariances would be poorly estimated.
     max_mixture_columns: int = 20
     # Factor by which the mixture's normalised cut may exceed the vote's, since its borders are smoother.
     mixture_cut_allowance: float = 1.35
 
     # ---- Rows, by subspace (by_subspaces.py)
-    # LSR's ridge penalty for rows of unit length, and the coefficients kept for each row.
-    subspace_ridge: float = 0.3
+    # LSR's ridge penalty, in mean eigenvalues of the unit rows' scatter, and the coefficients kept for each row.
+    subspace_ridge: float = 0.25
     subspace_neighbours: int = 8
     # Gains in log-likelihood, in nats per table cell: one that only flat clusters give, and one beyond chance.
     decisive_gain: float = 0.15
@@ -48,24 +50,26 @@ class Settings:
     # ---- Images (by_gradients.py)
     # One graph for each of LSR's ridge penalties and each number of coefficients kept.
     image_ridges: tuple[float, ...] = (0.1, 0.7)
-    image_neighbours: tuple[int, ...] = (3, 8)
+    image_neighbours: tuple[int, ...] = (3, 12)
     # Score per nat of the entropy of the cluster sizes.
-    balance_weight: float = 0.2
+    balance_weight: float = 0.4
     # A graph's clusters are accepted without trying other features above this separation; see `SpectralCut`.
     clear_separation: float = 10.0
 
     # ---- Choosing the count (stability.py)
-    # Times that the rows are split in halves, and the most rows in a half.
-    splits: int = 3
+    # The rows are split in halves once for each of these multiples of the usual number of neighbours.
+    split_factors: tuple[float, ...] = (1.0, 0.5, 1.0)
+    # The most rows in a half.
     half_samples: int = 1500
-    # A count's score is its replicability, times its modularity and its eigengap to these powers.
-    modularity_exponent: float = 0.6
-    eigengap_exponent: float = 0.3
+    # A count's score is its replicability, times its modularity and eigengap and over the count, each to its power.
+    modularity_exponent: float = 1.5
+    count_exponent: float = 0.25
+    eigengap_exponent: float = 0.5
 
     # ---- Testing for structure (structure.py)
     # Rows that are tested, and the most null samples.
     structure_samples: int = 600
-    null_samples: int = 4
+    null_samples: int = 5
     # There are clusters if the cut cost ratio is under the first, and they are clear if it is under the second.
     structure_ratio: float = 0.85
     clear_ratio: float = 0.65

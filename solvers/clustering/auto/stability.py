@@ -40,11 +40,11 @@ class Replicate:
 def halves(rows: Array, sample_weights: Array, neighbours: int, settings: Settings) -> Iterator[list[Replicate]]:
     """Pairs of graphs that share no row. The draws are fixed, so that the count does not depend on the seed."""
     rng = np.random.default_rng(0)
-    for _ in range(max(1, settings.splits)):
+    for factor in settings.split_factors:
         drawn = rng.permutation(len(rows))[: 2 * settings.half_samples]
-        pair = []
+        pair, k = [], max(MIN_NEIGHBOURS, int(factor * neighbours))
         for half in np.array_split(drawn, 2):
-            (graph,) = neighbour_graphs(rows[half], sample_weights[half], [max(MIN_NEIGHBOURS, neighbours)])
+            (graph,) = neighbour_graphs(rows[half], sample_weights[half], [k])
             pair.append(Replicate(graph, nearest_neighbours(rows[half], 1, rows[drawn])[1][:, 0]))
         yield pair
 
@@ -65,7 +65,7 @@ def good_counts(pairs: Sequence[Sequence[Replicate]], settings: Settings) -> lis
 
 
 def _score(pairs: Sequence[Sequence[Replicate]], count: int, settings: Settings) -> float:
-    """Splitting off one far group always replicates, so modularity discounts it. The eigengap decides near ties."""
+    """Splitting off one far group always replicates, so modularity discounts it, and the count discounts tiny cliques."""
     agreements, modularities, eigengaps = [], [], []
     for pair in pairs:
         carried = []
@@ -74,6 +74,8 @@ def _score(pairs: Sequence[Sequence[Replicate]], count: int, settings: Settings)
             carried.append([labels[each.node_of] for labels in partitions])
             modularities.append(max(modularity(each.graph, labels) for labels in partitions))
             eigengaps.append(each.spectrum.eigengaps(_EIGENGAP_OFFSET)[count])
-        agreements += [adjusted_rand(*both) for both in product(*carried)]
-    coverage = max(np.mean(modularities), 0) ** settings.modularity_exponent
+        # Each method has shapes on which it fails, so the two that agree best count for half.
+        indices = [adjusted_rand(*both) for both in product(*carried)]
+        agreements += [max(indices), np.mean(indices)]
+    coverage = max(np.mean(modularities), 0) ** settings.modularity_exponent / count**settings.count_exponent
     return float(max(np.mean(agreements), 1e-9) * coverage * np.exp(settings.eigengap_exponent * np.mean(eigengaps)))

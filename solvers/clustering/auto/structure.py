@@ -7,7 +7,8 @@ from scipy.optimize import isotonic_regression
 from scipy.special import ndtr, ndtri
 from sklearn.preprocessing import normalize
 
-from alignlab.solvers.clustering.auto.graphs import neighbour_graphs
+from alignlab.core.graphs import directed_graph
+from alignlab.core.neighbours import nearest_neighbours
 from alignlab.solvers.clustering.auto.preprocess import dequantised
 from alignlab.solvers.clustering.auto.representations import effective_dimension
 from alignlab.solvers.clustering.auto.settings import Settings
@@ -36,7 +37,7 @@ def structure_of(rows: Array, ratio: float, samples: int, settings: Settings) ->
 
 
 def cut_cost_ratio(rows: Array, sample_weights: Array, by_angle: bool, settings: Settings) -> float:
-    """The cost of cutting the rows' graph over that for null samples: about 1 without clusters, 0 with clear ones.
+    """The cost of cutting the rows' graph over that of the cheapest null sample: about 1 without clusters, 0 with clear ones.
 
     The cost of k parts is the sum of the Laplacian's k smallest eigenvalues, and the most favourable k is taken. A null
     sample is a Gaussian copula with the rows' rank correlations, and with each column's nearest unimodal distribution.
@@ -57,7 +58,8 @@ def cut_cost_ratio(rows: Array, sample_weights: Array, by_angle: bool, settings:
         null = np.column_stack([np.interp(u, levels, values) for u, values in zip(draws.T, quantiles, strict=True)])
         null_costs.append(_cut_costs(null, by_angle))
         # More null samples are drawn only while the verdict is in doubt.
-        if (ratio := np.min(costs / np.mean(null_costs, axis=0).clip(1e-12))) < settings.clear_ratio - 0.15:
+        ratio = np.min(costs / np.min(null_costs, axis=0).clip(1e-12))
+        if ratio < 0.3 * min(len(null_costs), 2) or ratio > 1:
             break
     return float(ratio)
 
@@ -72,5 +74,8 @@ def _unimodal(ordered: Array) -> Array:
 
 def _cut_costs(rows: Array, by_angle: bool) -> Array:
     rows = normalize(rows - rows.mean(axis=0)) if by_angle else rows
-    (graph,) = neighbour_graphs(rows, np.ones(len(rows)), [int(len(rows) ** 0.5)])
+    # With equal weights, a few outliers that lie together are not cheap to cut off.
+    neighbours = nearest_neighbours(rows, int(len(rows) ** 0.5))[1]
+    graph = directed_graph(neighbours, np.ones(neighbours.shape))
+    graph = graph + graph.T
     return Spectrum.of(graph, int(np.clip(len(rows) // 4, 2, _MAX_PARTS)), rough=True).values[1:].cumsum()

@@ -32,9 +32,14 @@ class Spectrum:
             rough: Whether the values to about five digits will do, which halves the time.
         """
         degrees = affinity.sum(axis=1)
-        scale = sparse.diags_array(1 / np.sqrt(degrees.clip(1e-300)) * (degrees > 0))
-        scaled = scale @ affinity @ scale
-        component_of = connected_components(affinity > 0, directed=False)[1]
+        scale = 1 / np.sqrt(degrees.clip(1e-300)) * (degrees > 0)
+        if sparse.issparse(affinity):
+            scaled = sparse.csr_array(affinity, dtype=np.float64, copy=True)
+            scaled.data *= np.repeat(scale, np.diff(scaled.indptr)) * scale[scaled.indices]
+            scaled.eliminate_zeros()
+        else:
+            scaled = scale[:, None] * affinity * scale
+        component_of = connected_components(scaled if sparse.issparse(scaled) else scaled > 0, directed=False)[1]
         sizes = np.bincount(component_of)
         # Each component has one zero eigenvalue. If there are more than `count`, the largest components get them.
         components = np.argsort(-sizes, kind="stable")[:count]
@@ -42,7 +47,8 @@ class Spectrum:
         found = []
         for component in components:
             rows = np.flatnonzero(component_of == component)
-            values, vectors = _largest_eigenpairs(scaled[np.ix_(rows, rows)], min(max_per_component, len(rows)), rough)
+            block = scaled if len(sizes) == 1 else scaled[rows][:, rows]
+            values, vectors = _largest_eigenpairs(block, min(max_per_component, len(rows)), rough)
             found += [(max(1 - value, 0), rows, vector) for value, vector in zip(values, vectors.T, strict=True)]
         found = sorted(found, key=lambda pair: round(pair[0], 10))[:count]
         columns = np.zeros((len(degrees), len(found)))
@@ -86,7 +92,7 @@ def k_means(rows: Array, n_clusters: int, seed: int, restarts: int = 10, weights
 
 def _largest_eigenpairs(matrix: Affinity, count: int, rough: bool) -> tuple[Array, Array]:
     size = matrix.shape[0]
-    if size < max(_MIN_SIZE_FOR_LANCZOS, 4 * count):
+    if size < max(_MIN_SIZE_FOR_LANCZOS // (2 if rough else 1), 4 * count):
         values, vectors = linalg.eigh(matrix.toarray() if sparse.issparse(matrix) else matrix, driver="evd")
         return values[-count:], vectors[:, -count:]
     start = np.random.default_rng(0).random(size)
