@@ -59,7 +59,7 @@ class AutoClustering(PredictingClustering):
         settings: Those of `Settings` that are to differ from their defaults.
     """
 
-    landmarks: int = 8000
+    landmarks: int = 5000
     rescale: bool = True
     settings: Settings | Mapping[str, Any] | None = None
     _model_type = ClusterModel

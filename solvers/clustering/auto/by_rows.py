@@ -88,7 +88,7 @@ class ByRows:
             # In the densest graph, communities take the longest and are too coarse to add anything.
             for each in graphs[:-1] if settings.communities else ():
                 members += merged_communities(each, n_clusters, seed)
-            labels, method = consensus(members), f"a consensus of {len(members)} clusterings"
+            labels, method = consensus(members, graph), f"a consensus of {len(members)} clusterings"
             if settings.mixture and (mixture := self._gaussian_mixture([labels, members[0]], graph)):
                 labels, method = mixture.labels, f"{method}, then a Gaussian mixture"
         confidence = support(members, labels) * own_edge_share(graph, labels)

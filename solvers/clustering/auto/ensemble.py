@@ -5,14 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from alignlab.core.labels import adjusted_rand, contingency
-from alignlab.solvers.clustering.common.affinity import Array, Labels
+from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels, modularity
 
 _VOTING_ROUNDS = 3
 
 
-def consensus(members: Sequence[Labels]) -> Labels:
-    """Starts from the member that agrees best with the others, among those with the most clusters."""
-    central = max(members, key=lambda one: (len(np.unique(one)), sum(adjusted_rand(one, other) for other in members)))
+def consensus(members: Sequence[Labels], graph: Affinity) -> Labels:
+    """Starts from the member that agrees best with the others, among those with the most clusters.
+
+    Modularity has a say, since sparse graphs agree on splitting off a few rows where a larger split is due.
+    """
+
+    def merit(one: Labels) -> tuple[int, float]:
+        return len(np.unique(one)), modularity(graph, one) * sum(adjusted_rand(one, other) for other in members)
+
+    central = max(members, key=merit)
     labels = np.unique(central, return_inverse=True)[1]
     for _ in range(_VOTING_ROUNDS):
         labels = unless_emptied(_votes(members, labels).argmax(axis=1), labels)

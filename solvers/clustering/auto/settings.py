@@ -58,7 +58,7 @@ class Settings:
 
     # ---- Choosing the count (stability.py)
     # The rows are split in halves once for each of these multiples of the usual number of neighbours.
-    split_factors: tuple[float, ...] = (1.0, 0.5, 1.0)
+    split_factors: tuple[float, ...] = (0.5, 1.0, 0.5)
     # The most rows in a half.
     half_samples: int = 1500
     # A count's score is its replicability, times its modularity and eigengap and over the count, each to its power.
