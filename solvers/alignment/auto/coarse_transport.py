@@ -1,46 +1,51 @@
 """Searching for the neighbour graph under which two sets are most alike, by transport between a few landmarks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 
 from alignlab.core.alignment import Matrix, Rows
 from alignlab.core.graphs import geodesics, neighbour_graph
-from alignlab.core.threads import threaded_map
-from alignlab.solvers.alignment.auto.settings import SETTINGS
+from alignlab.solvers.alignment.auto.settings import Settings
 from alignlab.solvers.alignment.common import couplings
 from alignlab.solvers.alignment.common.maps import unit_rows
 
-# Takes some rows of a set, and returns the geodesics from each of them to all of its samples.
-Paths = Callable[[Rows], Matrix]
+MAX_ANCHORS = 50
+_MAX_ITERATIONS = 10
+# The anchors at which the geodesics to them weigh as much as the Gromov-Wasserstein term, since those to a few are
+# noisy; and the same when local minima are compared, where anchors must tell a fit from its reflection.
+_HALF_WEIGHT_ANCHORS, _JUDGING_ANCHORS = 25, 14
+# The factor on a sparse graph's loss, since on noisy samples it can reach a low one by chance.
+_SPARSE_PENALTY = 1.3
 
 
-@dataclass(frozen=True)
-class GeodesicMetric:
-    """How distances within a set are measured: along a neighbour graph whose edges are scaled to the local density.
-
-    They are scaled because transport takes both sets to be spread alike.
+class Landmarks:
+    """A set reduced to some of its `rows`, by the geodesics on its neighbour `graph` from them and from the anchors.
 
     Attributes:
-        normalise: Whether rows are first brought to unit length.
-        loss_penalty: The factor on its losses when they are compared with another metric's.
+        mass: For each landmark, the fraction of the samples that are nearest to it.
+        within: The geodesics between landmarks, over their mean; `variance` is their variance.
     """
 
-    normalise: bool
-    neighbours: int
-    loss_penalty: float = 1.0
+    def __init__(self, graph: Matrix, rows: Rows, anchors: Rows) -> None:
+        self.graph, self.rows, self._anchors = graph, rows, anchors
+        paths, from_anchors = np.split(geodesics(graph, np.append(rows, anchors)), [len(rows)])
+        self.mass = np.bincount(paths.argmin(axis=0), minlength=len(rows)) / paths.shape[1]
+        mean = self.mass @ paths[:, rows] @ self.mass
+        self._paths, self.within, self._to_anchors = paths / mean, paths[:, rows] / mean, from_anchors[:, rows].T / mean
+        self.variance = self.mass @ self.within**2 @ self.mass - 1
 
-    @property
-    def preprocess(self) -> Callable[[Matrix], Matrix]:
-        return unit_rows if self.normalise else np.asarray
+    def to_anchors(self, anchors: Rows) -> Matrix:
+        """The geodesics from each landmark to those of the given anchors that were measured."""
+        return self._to_anchors[:, np.isin(self._anchors, anchors)]
 
-    def distances(self, rows: Matrix, sources: Rows | None = None) -> Matrix:
-        return geodesics(neighbour_graph(self.preprocess(rows), self.neighbours, scaled=True), sources)
-
-    def __str__(self) -> str:
-        return f"geodesics over {self.neighbours} neighbours" + (" of rows at unit length" * self.normalise)
+    @cached_property
+    def isomap(self) -> Matrix:
+        """Coordinates of all samples, by landmark Isomap (de Silva and Tenenbaum 2003)."""
+        squares = self._paths.T**2 - (self.within**2).mean(axis=0)
+        return -squares @ np.linalg.pinv(couplings.classical_mds(self.within), rtol=1e-3).T / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,87 +53,59 @@ class CoarseFit:
     """A coupling of landmarks, and its fused Gromov-Wasserstein loss divided by the variance of the geodesics."""
 
     loss: float
-    metric: GeodesicMetric
-    x_landmarks: Rows
-    y_landmarks: Rows
     coupling: Matrix
+    sides: list[Landmarks]
+    neighbours: int
+    at_unit_length: bool
 
 
-def gromov_weight(anchors: Rows, anchors_at_half_weight: int) -> float:
+def gromov_weight(anchors: Rows, half_weight_anchors: int = _HALF_WEIGHT_ANCHORS) -> float:
     """The alpha of the fused loss: 1 without anchors, and less as there are more."""
-    return anchors_at_half_weight / (anchors_at_half_weight + len(anchors))
+    return half_weight_anchors / (half_weight_anchors + len(anchors))
 
 
-def coarse_fits(x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator) -> list[CoarseFit]:
-    """Local minima of the fused Gromov-Wasserstein loss under every candidate metric, the best first."""
-    landmarks = [rng.permutation(len(rows))[: SETTINGS.landmarks] for rows in (x, y)]
-    anchors = rng.permutation(anchors)[: SETTINGS.max_coarse_anchors]
-    fits: list[CoarseFit] = []
-    for metric in _candidate_metrics(x, y):
-        paths = [partial(metric.distances, rows) for rows in (x, y)]
-        fits += local_minima(metric, paths, landmarks, anchors, rng)
-    return sorted(fits, key=lambda fit: fit.loss * fit.metric.loss_penalty)
+def coarse_fits(x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator, settings: Settings) -> list[CoarseFit]:
+    """The local minima on the best graph, the best first.
 
-
-def _candidate_metrics(x: Matrix, y: Matrix) -> Iterator[GeodesicMetric]:
-    """Sparse graphs follow a thin manifold, and dense ones average out noise around clusters.
-
-    Rows at unit length suit count data whose totals vary, as cells' sequencing depths do.
+    Sparse graphs follow a thin manifold, and dense ones average out noise around clusters. Rows at unit length suit
+    counts whose totals vary, as cells' sequencing depths do. Edges are scaled to the local density, because transport
+    takes both sets to be spread alike.
     """
-    size, penalty = min(len(x), len(y)), SETTINGS.sparse_loss_penalty
-    sparse = int(np.clip(size // SETTINGS.samples_per_sparse_neighbour, *SETTINGS.sparse_neighbour_range))
-    dense = int(np.clip(size // SETTINGS.samples_per_dense_neighbour, *SETTINGS.dense_neighbour_range))
-    yield GeodesicMetric(False, dense)
-    yield from (GeodesicMetric(False, k, penalty) for k in sorted({min(SETTINGS.sparsest_neighbours, sparse), sparse}))
-    if _can_normalise(x) and _can_normalise(y):
-        yield from (GeodesicMetric(True, dense), GeodesicMetric(True, sparse, penalty))
-
-
-def _can_normalise(rows: Matrix) -> bool:
-    return rows.shape[1] >= SETTINGS.min_columns_for_unit_rows and np.ptp(unit_rows(rows), 0).max() > 1e-6
-
-
-class _Landmarks:
-    """A set reduced to landmarks.
-
-    Attributes:
-        mass: For each landmark, the fraction of the samples that are nearest to it.
-        within: The geodesics between landmarks, over their mean; `variance` is their variance.
-        to_anchors: The geodesics from each landmark to each anchor, in the same unit.
-    """
-
-    def __init__(self, paths_from: Paths, landmarks: Rows, anchors: Rows) -> None:
-        paths, from_anchors = np.split(paths_from(np.append(landmarks, anchors)), [len(landmarks)])
-        self.mass = np.bincount(paths.argmin(axis=0), minlength=len(landmarks)) / paths.shape[1]
-        # The solver needs exact symmetry, and a path's length can differ by rounding between its two directions.
-        within = np.minimum(paths[:, landmarks], paths[:, landmarks].T)
-        mean = self.mass @ within @ self.mass
-        self.within, self.to_anchors = within / mean, from_anchors[:, landmarks].T / mean
-        self.variance = self.mass @ self.within**2 @ self.mass - 1
-
-    def to_random_landmarks(self, rng: np.random.Generator) -> Matrix:
-        return self.within[:, rng.choice(len(self.mass), SETTINGS.pairs_per_random_start, p=self.mass)]
+    landmarks = [rng.permutation(len(rows))[: max(5, settings.landmarks)] for rows in (x, y)]
+    anchors, size = rng.permutation(anchors)[:MAX_ANCHORS], min(len(x), len(y))
+    sparse, dense = int(np.clip(size // 12, 3, 10)), int(np.clip(size // 6, 4, 100))
+    graphs = [(dense, False), *((k, False) for k in sorted({min(5, sparse), sparse}))]
+    if all(rows.shape[1] >= 5 and np.ptp(unit_rows(rows), 0).max() > 1e-6 for rows in (x, y)):
+        graphs.append((dense, True))
+    starts = settings.random_starts if len(anchors) < 3 else settings.random_starts_with_anchors
+    searches = []
+    for k, at_unit_length in graphs:
+        linked = (neighbour_graph(unit_rows(rows) if at_unit_length else rows, k, scaled=True) for rows in (x, y))
+        sides = list(map(Landmarks, linked, landmarks, anchors.T))
+        minima = sorted(local_minima(sides, anchors, starts, rng), key=lambda minimum: minimum[0])
+        searches.append([CoarseFit(*minimum, sides, k, at_unit_length) for minimum in minima])
+    return min(searches, key=lambda fits: fits[0].loss * (1 if fits[0].neighbours == dense else _SPARSE_PENALTY))
 
 
 def local_minima(
-    metric: GeodesicMetric, paths: Sequence[Paths], landmarks: list[Rows], anchors: Rows, rng: np.random.Generator
-) -> list[CoarseFit]:
-    """One fit from the start that the anchors suggest, and others from starts that add random pairs as anchors."""
-    xs, ys = (_Landmarks(*side) for side in zip(paths, landmarks, anchors.T, strict=True))
-    alpha, judging_alpha = (
-        gromov_weight(anchors, half) for half in (SETTINGS.anchors_at_half_weight, SETTINGS.judging_anchors)
-    )
-    linear = couplings.signature_cost(xs.to_anchors, ys.to_anchors)
-    start_costs = [linear if len(anchors) else couplings.profile_cost(xs.within, ys.within)]
-    has_enough_anchors = len(anchors) >= SETTINGS.enough_anchors
-    for _ in range(SETTINGS.random_starts_with_anchors if has_enough_anchors else SETTINGS.random_starts):
-        start_costs.append(linear + couplings.signature_cost(xs.to_random_landmarks(rng), ys.to_random_landmarks(rng)))
-
-    def fit_from(start_cost: Matrix) -> CoarseFit:
-        start = couplings.exact_transport(start_cost, xs.mass, ys.mass)
-        coupling = couplings.fused_transport(linear, xs.within, ys.within, alpha, start, SETTINGS.coarse_iterations)
-        cost = couplings.fused_cost(linear, xs.within, ys.within, judging_alpha, coupling)
-        loss = float((cost * coupling).sum() / (xs.variance + ys.variance))
-        return CoarseFit(loss, metric, landmarks[0], landmarks[1], coupling)
-
-    return list(threaded_map(fit_from, start_costs))
+    sides: list[Landmarks], anchors: Rows, random_starts: int, rng: np.random.Generator
+) -> Iterator[tuple[float, Matrix]]:
+    """Losses and couplings: from the start that the anchors suggest, and from starts that add random pairs to them."""
+    xs, ys = sides
+    linear = couplings.signature_cost(*map(Landmarks.to_anchors, sides, anchors.T))
+    alpha, judging_alpha = gromov_weight(anchors), gromov_weight(anchors, _JUDGING_ANCHORS)
+    for start in range(1 + random_starts):
+        cost = linear if len(anchors) else couplings.profile_cost(xs.within, ys.within)
+        if start:
+            to_random = (side.within[:, rng.choice(len(side.mass), 3, p=side.mass)] for side in sides)
+            cost = linear + couplings.signature_cost(*to_random)
+        loss = np.inf
+        # Conditional gradient with whole steps, which is what a line search finds on this nearly concave loss.
+        for _ in range(_MAX_ITERATIONS):
+            coupling = couplings.exact_transport(cost, xs.mass, ys.mass)
+            distortion = couplings.distortion(xs.within, ys.within, coupling)
+            cost = (1 - alpha) * linear + 2 * alpha * distortion
+            loss, previous = np.vdot((1 - judging_alpha) * linear + judging_alpha * distortion, coupling), loss
+            if abs(previous - loss) <= 0.003 * loss:
+                break
+        yield float(loss / (xs.variance + ys.variance)), coupling

@@ -6,9 +6,18 @@ import numpy as np
 from scipy.spatial.distance import cdist, pdist, squareform
 
 from alignlab.core.alignment import Matrix, Rows
-from alignlab.solvers.alignment.auto.settings import SETTINGS
+from alignlab.solvers.alignment.auto.settings import Settings
 from alignlab.solvers.alignment.auto.tours import TourCosts, anneal_tour
 from alignlab.solvers.alignment.common.maps import unit_rows
+
+# With fewer samples anything looks like a curve.
+_MIN_SAMPLES = 8
+# Fractions of each sample's four nearest neighbours that lie within four steps on the tour: one that leaves no doubt of
+# the order, and the least for a set of about three dimensions. Samples of a surface reach about 0.7.
+_UNAMBIGUOUS_OF_FOUR, _MIN_OF_FOUR = 0.97, 0.9
+# The least fraction of the two nearest within three steps, where a surface reaches about 0.8: on average over both
+# sets, and in the single run that screens a large set.
+_MIN_OF_TWO, _SCREENING_OF_TWO = 0.87, 0.75
 
 
 class Curve(NamedTuple):
@@ -31,29 +40,29 @@ class Curves(NamedTuple):
     are_unambiguous: bool
 
 
-def detect_curves(x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator) -> Curves | None:
+def detect_curves(x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator, settings: Settings) -> Curves | None:
     """None unless a short tour of each set keeps its samples' nearest neighbours within a few steps of them."""
-    if min(len(x), len(y)) < SETTINGS.min_curve_samples:
+    if min(len(x), len(y)) < _MIN_SAMPLES:
         return None
     found, kept_of_two, are_unambiguous = [], [], True
-    for rows, anchored in zip((x, y), anchors[: SETTINGS.max_anchor_stops].T, strict=True):
-        stops = draw_rows(len(rows), SETTINGS.max_tour_samples, anchored, rng)
+    for rows, anchored in zip((x, y), anchors[: settings.max_tour_samples // 5].T, strict=True):
+        stops = draw_rows(len(rows), max(_MIN_SAMPLES, settings.max_tour_samples), anchored, rng)
         components, variances = _principal_components(rows[stops])
-        is_low_dimensional = variances[-3:].sum() >= SETTINGS.low_dimensional_variance * variances.sum()
+        is_low_dimensional = variances[-3:].sum() >= 0.9 * variances.sum()
         costs = TourCosts.of(_distances(components * np.sqrt(variances)))
         # Annealing is slowest on what is least like a curve, so a large set first gets a single run.
-        if len(stops) < len(rows) and _neighbours_kept(costs, rng, runs=1)[1] < SETTINGS.screening_two_neighbours:
+        if len(stops) < len(rows) and _neighbours_kept(costs, rng, runs=1)[1] < _SCREENING_OF_TWO:
             return None
         of_four, of_two = _neighbours_kept(costs, rng)
-        if is_low_dimensional and of_four < SETTINGS.min_four_neighbours:
+        if is_low_dimensional and of_four < _MIN_OF_FOUR:
             return None
-        is_unambiguous = of_four >= SETTINGS.unambiguous_four_neighbours
+        is_unambiguous = of_four >= _UNAMBIGUOUS_OF_FOUR
         if is_whitened := not is_low_dimensional and not is_unambiguous:
             costs = TourCosts.of(_whitened_distances(rows[stops]))
             of_two = _neighbours_kept(costs, rng)[1]
         kept_of_two.append(of_two)
         # The mean over both sets, taking one that is still untested at its best.
-        if sum(kept_of_two) + 2 - len(kept_of_two) < 2 * SETTINGS.min_two_neighbours:
+        if sum(kept_of_two) + 2 - len(kept_of_two) < 2 * _MIN_OF_TWO:
             return None
         found.append((rows, costs, stops, is_whitened))
         are_unambiguous &= is_unambiguous
@@ -102,9 +111,7 @@ def _distances(rows: Matrix) -> Matrix:
     return squareform(pdist(rows))
 
 
-def _neighbours_kept(
-    costs: TourCosts, rng: np.random.Generator, runs: int = SETTINGS.detection_runs
-) -> tuple[float, float]:
+def _neighbours_kept(costs: TourCosts, rng: np.random.Generator, runs: int = 2) -> tuple[float, float]:
     """On the best of a few tours, the fraction of the four nearest within four steps, and of the two within three."""
     tour = min((anneal_tour(costs, rng) for _ in range(runs)), key=lambda run: run[0])[1]
     positions = np.argsort(tour)

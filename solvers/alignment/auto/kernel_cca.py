@@ -1,125 +1,104 @@
-"""Candidates that learn from the anchors alone, by kernel CCA. They assume nothing about the sets' shapes or shares.
+"""Candidates that learn from the anchors, and then from their own matches, by kernel CCA.
 
 Both place samples at unit length, so that distance is the cosine of the angle between them.
 """
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import eigh
 
 from alignlab.core.alignment import Matrix, Rows
 from alignlab.core.graphs import directed_graph
 from alignlab.core.neighbours import nearest_neighbours
 from alignlab.solvers.alignment.auto.blend import Candidate, left_out_distances
-from alignlab.solvers.alignment.auto.settings import SETTINGS
-from alignlab.solvers.alignment.auto.units import Standardise
+from alignlab.solvers.alignment.auto.settings import Settings
 from alignlab.solvers.alignment.base import CommonSpace
 from alignlab.solvers.alignment.common.canonical import KernelPca, canonical_directions
+from alignlab.solvers.alignment.common.couplings import quick_transport
 from alignlab.solvers.alignment.common.maps import Chain, LinearMap, NeighbourMap, unit_rows
 
-
-def kernel_candidates(self_trained: "SelfTrainedCca", anchors: Rows) -> list[Candidate]:
-    diffusion = self_trained.guide
-    candidates = [diffusion.candidate(anchors), self_trained.candidate(anchors)]
-    if any(map(_has_dominant_column, diffusion.sets)):
-        candidates.append(DiffusionCca(*diffusion.sets, standardise=True).candidate(anchors))
-    return candidates
+_CANONICAL_DIMENSIONS, _DIFFUSION_MODES, _KERNEL_COMPONENTS = 30, 60, 120
+# The samples on which the Gaussian kernel's components are fitted, and those that are matched softly.
+_KERNEL_SAMPLES, _SOFT_SAMPLES = 600, 300
 
 
-class DiffusionCca:
-    """CCA under each set's diffusion kernel, which spreads an anchor through its cluster or along its manifold.
+class KernelCca:
+    """Two sets' features under a random walk and under a wide Gaussian kernel, and the candidates that use them."""
 
-    Args:
-        standardise: Whether a set that one column dominates has its columns brought to one variance.
-    """
-
-    def __init__(self, x: Matrix, y: Matrix, standardise: bool = False) -> None:
-        self.sets = x, y
-        self.name = "diffusion CCA" + " on standardised columns" * standardise
-        self.scalings = [
-            Standardise(rows.std(axis=0)) if standardise and _has_dominant_column(rows) else np.asarray
-            for rows in (x, y)
-        ]
+    def __init__(self, x: Matrix, y: Matrix, rng: np.random.Generator, settings: Settings) -> None:
+        self.sets, self.rng, self.settings, self.size = (x, y), rng, settings, min(len(x), len(y))
+        components = min(_KERNEL_COMPONENTS, max(2, self.size // 4))
+        self.maps = [KernelPca.fit(rng.permutation(rows)[:_KERNEL_SAMPLES], components, width=2) for rows in (x, y)]
+        self.features = [to_features(rows) for to_features, rows in zip(self.maps, self.sets, strict=True)]
+        self.drawn = [rng.permutation(len(rows))[:_SOFT_SAMPLES] for rows in (x, y)]
 
     @cached_property
-    def features(self) -> list[Matrix]:
-        return [_diffusion_features(scale(rows)) for scale, rows in zip(self.scalings, self.sets, strict=True)]
+    def modes(self) -> list[Matrix]:
+        """The diffusion features, and at half their weight the Gaussian kernel's, which tell neighbours apart."""
+        sides = zip(self.sets, self.features, strict=True)
+        return [np.hstack([_diffusion_features(rows), own[:, :40] / 2]) / 1.25**0.5 for rows, own in sides]
 
-    def embed(self, anchors: Rows) -> list[Matrix]:
-        directions = _directions(self.features, anchors, SETTINGS.diffusion_ridge, SETTINGS.correlation_power)
-        return _projected(self.features, directions)
+    def candidates(self, anchors: Rows) -> list[Candidate]:
+        map_x, map_y = map(NeighbourMap, self.sets, self._diffused(anchors))
+        left_out = left_out_distances(self._diffused, anchors, self.settings.folds)
+        found = [Candidate(CommonSpace(map_x, map_y, choice="diffusion CCA"), left_out, x_modes=self.modes[0])]
+        if self.settings.self_training:
+            left_out = left_out_distances(lambda some: self._embedded(self._trained(some)), anchors, self.settings.folds)
+            found.append(Candidate(self.self_trained(anchors), left_out))
+        return found
 
-    def candidate(self, anchors: Rows) -> Candidate:
-        map_x, map_y = (NeighbourMap(*side) for side in zip(self.sets, self.embed(anchors), self.scalings, strict=True))
-        space = CommonSpace(map_x, map_y, choice=self.name)
-        return Candidate(space, left_out_distances(self.embed, anchors), x_modes=self.features[0])
+    def _diffused(self, anchors: Rows) -> list[Matrix]:
+        """CCA of the anchors on the modes, which spread each through its cluster; then Wasserstein Procrustes.
 
+        That turns the modes to fit a soft matching in which every sample is used (Grave, Joulin and Berthet 2019), and
+        so places the clusters that have no anchor. It counts for less as the anchors grow in number.
+        """
+        a, b = (side[rows] for side, rows in zip(self.modes, anchors.T, strict=True))
+        directions = canonical_directions(a, b, self.settings.diffusion_ridge, _CANONICAL_DIMENSIONS, power=2)
+        anchored = [unit_rows(side @ columns) for side, columns in zip(self.modes, directions, strict=True)]
+        x, y = (side[rows] for side, rows in zip(self.modes, self.drawn, strict=True))
+        kept = len(anchors) / (len(anchors) + 15)
+        cosines = start = anchored[0][self.drawn[0]] @ anchored[1][self.drawn[1]].T
+        for _ in range(self.settings.soft_rounds):
+            coupling = quick_transport(-cosines.astype(np.float32), self.settings.soft_temperature + 1e-3, iterations=8)
+            left, values, right = np.linalg.svd(x.T @ coupling @ y + a.T @ b / 100, full_matrices=False)
+            directions = left[:, :20] * values[:20] ** 0.25, right[:20].T * values[:20] ** 0.25
+            cosines = kept * start + (1 - kept) * unit_rows(x @ directions[0]) @ unit_rows(y @ directions[1]).T
+        sides = zip(anchored, self.modes, directions, strict=True)
+        return [np.hstack([kept**0.5 * first, (1 - kept) ** 0.5 * unit_rows(side @ to)]) for first, side, to in sides]
 
-class SelfTrainedCca:
-    """CCA under a wide Gaussian kernel, refitted as it adds its own best mutual matches to the anchors.
+    def self_trained(self, anchors: Rows, guesses: Rows | None = None) -> CommonSpace:
+        """CCA under the Gaussian kernel, refitted as it adds its own best mutual matches to the anchors.
 
-    Where the sets are two views of the same samples, this finds each one's own partner. Diffusion CCA guides the early
-    rounds, in which the pairs are too few to place whole clusters.
-    """
+        Where the sets are two views of the same samples, this finds each one's own partner. `guesses` only start it.
+        """
+        sides = zip(self.maps, self._trained(anchors, guesses), strict=True)
+        map_x, map_y = (Chain(to_features, LinearMap(directions), unit_rows) for to_features, directions in sides)
+        return CommonSpace(map_x, map_y, choice="self-trained kernel CCA")
 
-    name = "self-trained kernel CCA"
-
-    def __init__(self, guide: DiffusionCca, rng: np.random.Generator) -> None:
-        self.guide, self.rng = guide, rng
-        self.size = min(map(len, guide.sets))
-
-    @cached_property
-    def maps(self) -> list[KernelPca]:
-        components = min(SETTINGS.kernel_components, max(2, self.size // SETTINGS.samples_per_kernel_component))
-        return [KernelPca.fit(rows, components, SETTINGS.kernel_width) for rows in self.guide.sets]
-
-    @cached_property
-    def features(self) -> list[Matrix]:
-        return [to_features(rows) for to_features, rows in zip(self.maps, self.guide.sets, strict=True)]
-
-    def train(self, anchors: Rows, guesses: Rows | None = None) -> tuple[Matrix, Matrix]:
-        """The canonical directions after the last round. `guesses` are further pairs, which only start it."""
+    def _trained(self, anchors: Rows, guesses: Rows | None = None) -> tuple[Matrix, Matrix]:
         pairs = anchors if guesses is None else np.vstack([anchors, guesses])
-        guidance = _cosines(*self.guide.embed(pairs))
-        directions = _directions(self.features, pairs, SETTINGS.kernel_ridge, SETTINGS.correlation_power)
-        for done in np.linspace(0, 1, SETTINGS.rounds + 1)[1:]:
-            similarities = _cosines(*_projected(self.features, directions))
-            if done < SETTINGS.guided_fraction:
-                similarities += np.float32(1 - done / SETTINGS.guided_fraction) * guidance
-            pairs = _mutual_matches(similarities, anchors)[: round(done * SETTINGS.last_pair_fraction * self.size)]
+        guides, directions = self._diffused(pairs), self._directions(pairs, power=2)
+        for done in np.linspace(0, 1, self.settings.rounds + 1)[1:]:
+            # Diffusion CCA guides the early rounds, in which the pairs are too few to place whole clusters.
+            weight = max(0, 1 - done / 0.75) ** 0.5
+            sides = zip(self._embedded(directions), guides, strict=True)
+            x, y = (np.hstack([own, weight * guide] if weight else [own], dtype=np.float32) for own, guide in sides)
+            pairs = _mutual_matches(x @ y.T, anchors)[: round(0.8 * done * self.size)]
             if done < 1:
                 # A pair that is trained on is found again, right or wrong. Leaving some out lets mistakes be undone.
-                pairs = pairs[self.rng.random(len(pairs)) >= SETTINGS.pair_dropout]
+                pairs = pairs[self.rng.random(len(pairs)) >= 0.3]
             if len(pairs := np.vstack([anchors, pairs])):
-                directions = _directions(self.features, pairs, SETTINGS.kernel_ridge, SETTINGS.self_trained_power)
+                directions = self._directions(pairs, power=8)
         return directions
 
-    def embed(self, anchors: Rows) -> list[Matrix]:
-        return _projected(self.features, self.train(anchors))
+    def _directions(self, pairs: Rows, power: float) -> tuple[Matrix, Matrix]:
+        a, b = (side[rows] for side, rows in zip(self.features, pairs.T, strict=True))
+        return canonical_directions(a, b, self.settings.kernel_ridge, _CANONICAL_DIMENSIONS, power)
 
-    def space(self, anchors: Rows, guesses: Rows | None = None) -> CommonSpace:
-        sides = zip(self.maps, self.train(anchors, guesses), strict=True)
-        map_x, map_y = (Chain(to_features, LinearMap(directions), unit_rows) for to_features, directions in sides)
-        return CommonSpace(map_x, map_y, choice=self.name)
-
-    def candidate(self, anchors: Rows) -> Candidate:
-        return Candidate(self.space(anchors), left_out_distances(self.embed, anchors))
-
-
-def _directions(features: list[Matrix], pairs: Rows, ridge: float, power: float) -> tuple[Matrix, Matrix]:
-    a, b = (side[rows] for side, rows in zip(features, pairs.T, strict=True))
-    return canonical_directions(a, b, ridge, SETTINGS.canonical_dimensions, power)
-
-
-def _projected(features: list[Matrix], directions: tuple[Matrix, Matrix]) -> list[Matrix]:
-    return [unit_rows(side @ columns) for side, columns in zip(features, directions, strict=True)]
-
-
-def _cosines(x: Matrix, y: Matrix) -> NDArray[Any]:
-    return x.astype(np.float32) @ y.astype(np.float32).T
+    def _embedded(self, directions: tuple[Matrix, Matrix]) -> list[Matrix]:
+        return [unit_rows(side @ columns) for side, columns in zip(self.features, directions, strict=True)]
 
 
 def _mutual_matches(similarities: Matrix, anchors: Rows) -> Rows:
@@ -140,19 +119,13 @@ def _mutual_matches(similarities: Matrix, anchors: Rows) -> Rows:
 
 def _diffusion_features(rows: Matrix) -> Matrix:
     """The slowest modes of a random walk on the neighbour graph, each over its rate of decay (n, d)."""
-    count = int(np.clip(len(rows) // SETTINGS.samples_per_diffusion_neighbour, *SETTINGS.diffusion_neighbour_range))
-    distances, neighbours = nearest_neighbours(rows, count)
-    ratios = distances / distances[:, -1:].clip(min=1e-100)
-    weights = directed_graph(neighbours, np.exp(-SETTINGS.diffusion_sharpness * ratios**2)).toarray()
-    weights += weights.T
-    weights += SETTINGS.teleport_probability * weights.mean()
+    distances, neighbours = nearest_neighbours(rows, int(np.clip(len(rows) // 12, 3, 15)))
+    directed = directed_graph(neighbours, np.exp(-4 * (distances / distances[:, -1:].clip(min=1e-100)) ** 2))
+    weights = (directed + directed.T).astype(np.float32).toarray()
+    # One step in a hundred jumps anywhere, which connects the graph.
+    weights += 0.01 * weights.mean()
     inverse_roots = weights.sum(axis=1) ** -0.5
-    laplacian = np.eye(len(rows)) - weights * inverse_roots * inverse_roots[:, None]
-    rates, modes = eigh(laplacian, subset_by_index=[1, min(SETTINGS.diffusion_modes, len(rows) - 1)])
-    features = inverse_roots[:, None] * modes / (rates + rates[: SETTINGS.undamped_modes][-1])
+    laplacian = np.eye(len(rows), dtype=np.float32) - weights * inverse_roots * inverse_roots[:, None]
+    rates, modes = eigh(laplacian, subset_by_index=[1, min(_DIFFUSION_MODES, len(rows) - 1)], driver="evx")
+    features = inverse_roots[:, None] * modes / (rates + rates[1]).astype(float)
     return features / np.sqrt((features**2).sum(axis=1).mean())
-
-
-def _has_dominant_column(rows: Matrix) -> bool:
-    variances = rows.var(axis=0)
-    return bool(np.count_nonzero(variances) > 1 and variances.max() > SETTINGS.dominant_variance * variances.sum())

@@ -11,12 +11,16 @@ import numpy as np
 from scipy.special import ndtr, softmax
 
 from alignlab.core.alignment import NEAR_FRACTION, Matrix, Rows
-from alignlab.solvers.alignment.auto.blend import Candidate, left_out_distances
+from alignlab.solvers.alignment.auto.blend import MIN_ANCHORS, Candidate, left_out_distances
 from alignlab.solvers.alignment.auto.detect_curves import Curve, Curves
-from alignlab.solvers.alignment.auto.settings import SETTINGS
-from alignlab.solvers.alignment.auto.tours import TourCosts, anneal_tour_pair
+from alignlab.solvers.alignment.auto.settings import Settings
+from alignlab.solvers.alignment.auto.tours import GAP_SLACK, TourCosts, anneal_tour_pair
 from alignlab.solvers.alignment.base import CommonSpace
 from alignlab.solvers.alignment.common.maps import NeighbourMap
+
+_MAX_ANNEALING_ANCHORS, _MAX_ROTATIONS = 30, 150
+# The posterior probability of the other candidate maps above which the result is reported as ambiguous.
+_AMBIGUITY = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,16 +54,16 @@ class _CandidateMap:
         return np.column_stack([np.cos(angles), np.sin(angles)])
 
 
-def match_curves(x: Matrix, y: Matrix, curves: Curves, anchors: Rows, rng: np.random.Generator) -> Candidate | None:
+def match_curves(x: Matrix, y: Matrix, curves: Curves, anchors: Rows, rng: np.random.Generator, settings: Settings) -> Candidate | None:
     """Each x gets the y of least expected distance, over the candidate maps of several annealed pairs of tours.
 
     The common coordinates lie on a circle, or on half of one for an open curve. None if the anchors refute the tours.
     """
     # Annealing can fit a tour to any anchors. Unambiguous curves are ordered without them, so that they can test it.
-    most_used = 0 if curves.are_unambiguous else SETTINGS.max_annealing_anchors
+    most_used = 0 if curves.are_unambiguous else _MAX_ANNEALING_ANCHORS
     used = rng.permutation(_among_stops(curves, anchors))[:most_used]
-    runs = [anneal_tour_pair([side.costs for side in curves.sides], used, rng) for _ in range(SETTINGS.annealing_runs)]
-    runs.sort(key=lambda run: run[0])
+    costs = [side.costs for side in curves.sides]
+    runs = sorted((anneal_tour_pair(costs, used, rng) for _ in range(settings.annealing_runs or 1)), key=lambda r: r[0])
     # Without anchors each run has its own arbitrary rotation, so runs cannot be averaged.
     runs = runs if len(anchors) else runs[:1]
     candidates = [list(_candidate_maps(curves, tours, anchors)) for _, tours in runs]
@@ -78,8 +82,8 @@ def match_curves(x: Matrix, y: Matrix, curves: Curves, anchors: Rows, rng: np.ra
     matches[anchors[:, 0]] = anchors[:, 1]
 
     confidence = _confidence(weighted, matches)
-    can_refute = curves.are_unambiguous and len(anchors) >= SETTINGS.min_anchors_to_refute
-    if can_refute and confidence.mean() < SETTINGS.min_curve_confidence:
+    # A few anchors are enough to refute a tour that snakes through a grid.
+    if curves.are_unambiguous and len(anchors) > MIN_ANCHORS and confidence.mean() < 0.45:
         return None
     circle = best.on_circle(best.y_positions)
     maps = NeighbourMap(x, circle[matches]), NeighbourMap(y, circle), NeighbourMap(x, confidence[:, None])
@@ -89,8 +93,8 @@ def match_curves(x: Matrix, y: Matrix, curves: Curves, anchors: Rows, rng: np.ra
         likeliest = max(_candidate_maps(curves, runs[0][1], fewer), key=lambda candidate: candidate.log_evidence)
         return likeliest.on_circle(likeliest.targets), likeliest.on_circle(likeliest.y_positions)
 
-    can_validate = len(anchors) >= SETTINGS.min_anchors_to_validate
-    return Candidate(space, left_out_distances(embed, anchors) if can_validate else np.empty((0, len(y))))
+    can_validate = len(anchors) >= MIN_ANCHORS
+    return Candidate(space, left_out_distances(embed, anchors, settings.folds) if can_validate else np.empty((0, len(y))))
 
 
 def _among_stops(curves: Curves, anchors: Rows) -> Rows:
@@ -103,10 +107,10 @@ def _among_stops(curves: Curves, anchors: Rows) -> Rows:
 def _ambiguity_notes(
     best: _CandidateMap, candidates: list[_CandidateMap], posterior: Matrix, has_anchors: bool
 ) -> tuple[str, ...]:
-    if not has_anchors and not best.is_open and posterior.max() < 1 - SETTINGS.ambiguity_probability:
+    if not has_anchors and not best.is_open and posterior.max() < 1 - _AMBIGUITY:
         return ("both sets are closed loops, so with no anchors the rotation and the reflection are open",)
     is_reflected = [candidate.direction != best.direction for candidate in candidates]
-    if posterior[is_reflected].sum() > SETTINGS.ambiguity_probability:
+    if posterior[is_reflected].sum() > _AMBIGUITY:
         cause = "the anchors leave" if has_anchors else "with no anchors, the shapes leave"
         return (f"{cause} a reflection open: the curves fit nearly as well in the opposite direction",)
     return ()
@@ -140,7 +144,7 @@ def _candidate_maps(curves: Curves, tours: list[Rows], anchors: Rows) -> Iterato
         elif len(anchors):
             knot_sets = [known]
         else:
-            stride = -(-len(y_positions) // SETTINGS.max_rotations)
+            stride = -(-len(y_positions) // _MAX_ROTATIONS)
             knot_sets = [np.array([[x_positions[0], position]]) for position in y_positions[::stride]]
         for knots in knot_sets:
             targets, bridge_variances, residual = _interpolate(x_positions, knots, direction)
@@ -164,7 +168,7 @@ def _cut_at_longest_step(costs: TourCosts, tour: Rows) -> tuple[Rows, bool]:
     previous = np.roll(tour, 1)
     lengths = costs.distances[tour, previous][:, None]
     fractions = np.minimum(*((costs.distances[ends] < lengths).mean(axis=1) for ends in (tour, previous)))
-    return np.roll(tour, -fractions.argmax()), bool(fractions.max() >= SETTINGS.jump_fraction)
+    return np.roll(tour, -fractions.argmax()), bool(fractions.max() >= 0.2)
 
 
 def _anchor_orders_agree(tours: list[Rows], anchors: Rows) -> bool:
@@ -172,7 +176,7 @@ def _anchor_orders_agree(tours: list[Rows], anchors: Rows) -> bool:
     if len(anchors) < 3:
         return True
     positions = [np.argsort(tour)[rows] for tour, rows in zip(tours, anchors.T, strict=True)]
-    return bool(abs(np.corrcoef(*positions)[0, 1]) > SETTINGS.min_order_correlation)
+    return bool(abs(np.corrcoef(*positions)[0, 1]) > 0.9)
 
 
 def _positions(curve: Curve, tour: Rows, is_open: bool) -> tuple[Matrix, Matrix]:
@@ -220,7 +224,7 @@ def _interpolate(positions: Matrix, knots: Matrix, direction: int) -> tuple[Matr
     targets = direction * (on_y[0] + along + np.interp(along, edges, np.append(0, drifts.cumsum()))) % 1
     interval = np.searchsorted(edges[1:-1], along, side="right")
     bridge_variances = (along - edges[interval]) * (edges[interval + 1] - along) / gaps[interval]
-    return targets, bridge_variances, float((drifts**2 / (gaps + SETTINGS.anchor_gap_slack)).sum())
+    return targets, bridge_variances, float((drifts**2 / (gaps + GAP_SLACK)).sum())
 
 
 def _residual_variance(first: Matrix, second: Matrix) -> float:

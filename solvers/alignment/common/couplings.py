@@ -74,6 +74,19 @@ def entropic_transport(cost: Matrix, epsilon: float) -> Matrix:
     )
 
 
+def quick_transport(cost: Any, epsilon: float, iterations: int = 30) -> Any:
+    """A few of Sinkhorn's iterations in the cost's own precision, for loops that need no convergence at each step."""
+    kernel = cost.min(axis=1, keepdims=True) - cost
+    kernel -= kernel.max(axis=0)
+    # Smaller entries would become subnormal in single precision, which is slow.
+    np.exp(np.maximum(kernel / epsilon, -30, out=kernel), out=kernel)
+    rows = np.ones(len(cost), kernel.dtype)
+    for _ in range(iterations):
+        columns = 1 / (rows @ kernel) / cost.shape[1]
+        rows = 1 / (kernel @ columns) / cost.shape[0]
+    return rows[:, None] * kernel * columns
+
+
 def fused_transport(
     cost: Matrix, within_x: Matrix, within_y: Matrix, alpha: float, start: Matrix, iterations: int
 ) -> Matrix:
