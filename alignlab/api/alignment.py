@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from alignlab.api.annotation import Annotation, check_key_added, copy_suffix
 from alignlab.api.features import check_features, read_embeddings, with_features
 from alignlab.api.models import load_solver
 from alignlab.api.reading import SIDES, is_path, is_worth_stating, read_sides, side_choices
@@ -27,6 +28,7 @@ from alignlab.io.destinations import check_destinations
 from alignlab.io.samples import Choices, Samples
 from alignlab.io.samples.choices import Column, Columns
 from alignlab.io.samples.new_samples import NewSamples
+from alignlab.io.samples.sources import is_anndata
 from alignlab.io.wording import counted
 from alignlab.reports.tables import write_csv
 
@@ -53,6 +55,10 @@ def align(
     sheet: str | Mapping[str, str] | None = None,
     ids: Column | Mapping[str, Column] | None = None,
     header: int | Mapping[str, int] | None = None,
+    layer: str | Mapping[str, str] | None = None,
+    embedding: str | Mapping[str, str] | None = None,
+    annotate: bool = False,
+    key_added: str | None = None,
 ) -> Alignment:
     """Match each sample of `x` to one of `y`. The result's notes are also given as warnings.
 
@@ -65,13 +71,18 @@ def align(
         output: A folder for the matches, the embeddings, a plot and a report.
         one_to_one: Use no sample of `y` twice.
         features: `dinov2` compares images by that network's embeddings. A side that is a table stays as it is.
-        columns, ignore, labels, transpose, encoding, sheet, ids, header: As for `cluster`. Each is for both sets, or
-            else a dict such as {"x": True}. Labels of `y` are carried to `x`, as the result's `labels`.
+        columns, ignore, labels, transpose, encoding, sheet, ids, header, layer, embedding: As for `cluster`. Each is for
+            both sets, or else a dict such as {"x": True}. Labels of `y` are carried to `x`, as the result's `labels`.
+        annotate: Also write in `output` a copy of `x` with its matches added, and of a .h5ad `y` with its coordinates.
+        key_added: For AnnData objects: the matches go in `obs` under this name, and the coordinates in `obsm`.
     """
     options: dict[str, Any] = {"columns": columns, "ignore": ignore, "labels": labels}
     options |= {"transpose": transpose, "encoding": encoding, "sheet": sheet, "ids": ids, "header": header}
+    options |= {"layer": layer, "embedding": embedding}
     folder = None if output is None else from_home(output)
-    result = align_and_write(x, y, anchors, options, method, seed, folder, logger.info, features, one_to_one)
+    check_key_added(key_added, [x, y], any(side_choices(options, side).transpose for side in SIDES))
+    job = x, y, anchors, options, method, seed, folder
+    result = align_and_write(*job, logger.info, features, one_to_one, annotate, key_added)
     for note in result.notes:
         warnings.warn(note, stacklevel=2)
     return result
@@ -88,6 +99,8 @@ def align_and_write(
     state: Callable[[str], None],
     features: str = "pixels",
     one_to_one: bool = False,
+    annotate: bool = False,
+    key_added: str | None = None,
 ) -> Alignment:
     """The method and the destinations are checked before any data is read.
 
@@ -97,9 +110,12 @@ def align_and_write(
     """
     whole("the seed", seed, least=0)
     check_features(features)
+    if annotate and output is None:
+        raise InputError("annotate writes its copies in the folder `output`, so give that too")
+    copies = copy_names(x, y, options) if annotate else []
     if output is not None:
         inputs = [from_home(source) for source in (x, y, anchors) if is_path(source)]
-        check_destinations([output / name for name in OUTPUTS], inputs)
+        check_destinations([output / name for name in (*OUTPUTS, *copies)], inputs)
         if holder := next((path for path in inputs if output.resolve().is_relative_to(path.resolve())), None):
             raise InputError(f"a plot in {output} would be read as an image of {holder} next time; write elsewhere")
     solver = load_solver(method, "alignment")
@@ -125,11 +141,31 @@ def align_and_write(
     )
     if output is not None:
         names = [Path(s).absolute().name if is_path(s) else n for s, n in ((x, "X"), (y, "Y"))]
-        files, backups = [output / name for name in OUTPUTS], list[str]()
+        files, backups = [output / name for name in (*OUTPUTS, *copies)], list[str]()
         with atomic_paths(files, unnamed=files, tell=backups.append) as scratches:
-            _write(result, xs, ys, pairs, scratches, " to ".join(names), str(method))
+            _write(result, xs, ys, pairs, scratches[: len(OUTPUTS)], " to ".join(names), str(method))
+            sides = zip(scratches[len(OUTPUTS) :], _annotations(result, ys, "match"), (x, y), (xs, ys), strict=False)
+            for scratch, annotation, source, samples in sides:
+                annotation.write_copy(scratch, source, samples)
         result = replace(result, notes=(*result.notes, *backups))
+    for source, annotation in zip((x, y), _annotations(result, ys, key_added), strict=True) if key_added else ():
+        if is_anndata(source):
+            annotation.add_to(source)
     return result
+
+
+def copy_names(x: Any, y: Any, options: Mapping[str, Any]) -> list[str]:
+    """The annotated copies. Y gets only coordinates, which a table has no place for."""
+    of_x, of_y = (copy_suffix(source, side_choices(options, side)) for source, side in zip((x, y), SIDES, strict=True))
+    return [f"x_annotated{of_x}", *[f"y_annotated{of_y}"] * (of_y == ".h5ad")]
+
+
+def _annotations(result: Alignment, y: Samples, key: str) -> tuple[Annotation, Annotation]:
+    matches = result.matches if y.ids is None else np.array(y.ids, dtype=object)[result.matches]
+    columns: dict[str, Any] = {key: matches, f"{key}_confidence": result.confidence.round(3)}
+    if result.labels is not None:
+        columns[f"{key}_label"] = pd.Categorical(result.labels)
+    return Annotation(columns, {f"X_{key}": result.x_embedding}), Annotation({}, {f"X_{key}": result.y_embedding})
 
 
 def _carried_labels(result: Alignment, y_labels: NDArray[np.str_]) -> NDArray[np.str_]:

@@ -58,7 +58,9 @@ class Annotation:
         for name, values in self.columns.items():
             names.append(_unused(name, names))
             cells = np.asarray(values).tolist()
-            are_numbered = isinstance(values, pd.Categorical) and all(map(_COUNTING_NUMBER.fullmatch, values.categories))
+            are_numbered = isinstance(values, pd.Categorical) and all(
+                map(_COUNTING_NUMBER.fullmatch, values.categories)
+            )
             columns.append(list(map(int, cells)) if are_numbered else cells)
         if is_workbook:
             from alignlab.io.workbooks import write_workbook

@@ -24,12 +24,12 @@ from alignlab.core.errors import InputError
 from alignlab.core.files import atomic_paths, from_home
 from alignlab.core.labels import agreement
 from alignlab.core.typed_settings import settings_from
-from alignlab.io.samples.sources import is_anndata
-from alignlab.solvers.clustering.auto.settings import Settings
 from alignlab.io.destinations import check_destinations
 from alignlab.io.samples import Choices, Samples, read_samples
 from alignlab.io.samples.choices import Column, Columns
+from alignlab.io.samples.sources import is_anndata
 from alignlab.reports.tables import write_csv
+from alignlab.solvers.clustering.auto.settings import Settings
 from alignlab.solvers.clustering.common.estimator import fit_copy
 
 logger = logging.getLogger(__name__)
@@ -214,7 +214,9 @@ def _read_for(model: Any, job: Job) -> Samples:
         return with_features([read_samples(job.source)], model.features_)[0]
     own, given = model.reader_.choices, job.choices
     choices = replace(given, columns=own.columns, ignore=own.ignore, labels=own.labels, ids=own.ids)
-    choices = replace(choices, **{name: getattr(given, name) for name in ("labels", "ids") if getattr(given, name) is not None})
+    choices = replace(
+        choices, **{name: getattr(given, name) for name in ("labels", "ids") if getattr(given, name) is not None}
+    )
     is_anndata_like = is_anndata(job.source) or copy_suffix(job.source, Choices()) == ".h5ad"
     if is_anndata_like and given.layer is None and given.embedding is None:
         choices = replace(choices, layer=own.layer, embedding=own.embedding)

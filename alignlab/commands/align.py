@@ -28,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--method", default="auto", metavar="M", help="auto (the default), a model such as glma, or a checkpoint")
     add("--seed", type=int, default=0, metavar="N", help="fixes every random choice (default: 0)")
     add("--one-to-one", action="store_true", help="use no sample of Y twice")
+    add("--annotate", action="store_true", help="also write a copy of X with its matches added, in X's format")
     add_features_option(parser)
     add_table_options(
         parser, "xy", "Each is for both sets. For one of them, write --x-columns, --y-transpose and so on."
@@ -36,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> int:
     _import_pot_alone()
-    from alignlab.api.alignment import OUTPUTS, align_and_write
+    from alignlab.api.alignment import OUTPUTS, align_and_write, copy_names
     from alignlab.reports.alignment_page import facts_of
 
     output = arguments.output or Path(f"{arguments.x.resolve().stem}-to-{arguments.y.resolve().stem}")
@@ -53,12 +54,14 @@ def execute(arguments: Namespace) -> int:
         print,
         arguments.features,
         arguments.one_to_one,
+        arguments.annotate,
     )
     for note in result.notes:
         tell(note)
     for name, value in facts_of(result, arguments.method).items():
         print(f"{name}: {value}")
-    print(f"written to {output}: {', '.join(OUTPUTS)}")
+    copies = copy_names(arguments.x, arguments.y, options) if arguments.annotate else []
+    print(f"written to {output}: {', '.join([*OUTPUTS, *copies])}")
     return 0
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ def closer_fraction(distances: Matrix, partners: Rows) -> float:
     return float(closer.mean() / (distances.shape[1] - 1))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Alignment:
     """Two sets, X of m samples and Y of n, in common coordinates.
 
@@ -52,3 +53,17 @@ class Alignment:
     left_out_error: float | None = None
     candidate_errors: Mapping[str, float] = field(default_factory=dict)
     labels: NDArray[Any] | None = None
+
+    def __repr__(self) -> str:
+        error = "" if self.left_out_error is None else f", left-out error {self.left_out_error:.1%}"
+        sizes = f"{len(self.x_embedding):,} to {len(self.y_embedding):,} samples"
+        notes = f", notes: {len(self.notes)}" if self.notes else ""
+        return f"Alignment({sizes}, mean confidence {self.confidence.mean():.2f}{error}{notes})"
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        facts = [("method", self.choice), ("coordinates", str(self.x_embedding.shape[1]))]
+        facts += [(f"left-out error of {name}", f"{error:.1%}") for name, error in self.candidate_errors.items()]
+        facts += [("note", note) for note in self.notes]
+        rows = "".join(f"<tr><th>{escape(name)}</th><td>{escape(text)}</td></tr>" for name, text in facts if text)
+        return f"<table><caption>{escape(repr(self))}</caption>{rows}</table>"

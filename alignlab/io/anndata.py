@@ -33,7 +33,9 @@ def chosen_entry(part: Callable[[str], Any], layer: str | None, embedding: str |
         if (matrix := part("X")) is None:
             raise InputError("it has no matrix X; choose a layer or an embedding")
         return matrix
-    kind, name, entries = ("layer", layer, part("layers")) if embedding is None else ("embedding", embedding, part("obsm"))
+    kind, name, entries = (
+        ("layer", layer, part("layers")) if embedding is None else ("embedding", embedding, part("obsm"))
+    )
     if not entries:
         raise InputError(f"it has no {kind}s")
     if name not in entries:

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from alignlab.solvers.alignment.auto import AutoAligner, detect_curves
-from alignlab.solvers.alignment.auto.settings import Settings
+from alignlab.solvers.alignment.auto import AutoAligner
 
 
 def paired(count):
@@ -117,9 +116,10 @@ def test_separate_clusters_follow_their_anchors():
 
 
 @pytest.mark.parametrize("turn", [1, 0.6])
-def test_a_curve_longer_than_its_tours_is_matched_as_exactly(monkeypatch, turn):
-    monkeypatch.setitem(detect_curves.__globals__, "SETTINGS", Settings(max_tour_samples=60))
+def test_a_curve_longer_than_its_tours_is_matched_as_exactly(turn):
     u = np.sort(np.random.default_rng(0).random(400))
-    result = AutoAligner().align(circle(turn * u**1.3), circle(-turn * u), paired(5) * 80 + 20)
+    result = AutoAligner(settings={"max_tour_samples": 60}).align(
+        circle(turn * u**1.3), circle(-turn * u), paired(5) * 80 + 20
+    )
     assert ("closed" if turn == 1 else "open") in result.choice
     assert np.mean(result.matches == np.arange(400)) > 0.9

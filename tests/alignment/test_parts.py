@@ -11,7 +11,6 @@ from alignlab.core.graphs import geodesics, heat_weights, neighbour_graph
 from alignlab.lightning_modules.alignment import angle_errors, foscttm
 from alignlab.solvers.alignment.auto import tours
 from alignlab.solvers.alignment.auto.fine_transport import smooth_correction
-from alignlab.solvers.alignment.auto.settings import SETTINGS
 from alignlab.solvers.alignment.common import couplings
 from alignlab.solvers.alignment.common.maps import NeighbourMap
 from alignlab.solvers.alignment.glma import Glma, local_dissimilarity
@@ -96,9 +95,7 @@ def test_annealing_finds_the_tour_of_least_energy(rng):
     rows = rng.random((8, 4))
     costs = tours.TourCosts.of(cdist(rows, rows))
     every = (np.array([0, *others]) for others in permutations(range(1, 8)))
-    least = min(
-        costs.steps[t, np.roll(t, 1)].sum() + tours._bends(costs.distances, t, SETTINGS.bend_weight) for t in every
-    )
+    least = min(costs.steps[t, np.roll(t, 1)].sum() + tours._bends(costs.distances, t) for t in every)
     assert min(tours.anneal_tour(costs, rng)[0] for _ in range(5)) == pytest.approx(least)
 
 

@@ -13,6 +13,7 @@ from alignlab.core.alignment import closer_fraction
 from alignlab.core.errors import InputError
 from alignlab.solvers.alignment import AutoAligner, Cca, CommonSpace, NearestAnchor, Procrustes
 from alignlab.solvers.alignment.auto.blend import Candidate, blend_candidates, left_out_distances
+from alignlab.solvers.alignment.auto.settings import Settings
 from alignlab.solvers.alignment.common.canonical import KernelPca
 from alignlab.solvers.alignment.common.maps import LinearMap
 from alignlab.solvers.alignment.common.matching import one_to_one_matches, uncrowded_matches
@@ -100,7 +101,7 @@ def test_no_fold_sees_the_anchors_that_it_is_scored_on():
     def embed(anchors):
         return np.isin(np.arange(12), anchors[:, 0])[:, None] * 1.0, np.zeros((3, 1))
 
-    np.testing.assert_array_equal(left_out_distances(embed, paired(12)), np.zeros((12, 3)))
+    np.testing.assert_array_equal(left_out_distances(embed, paired(12), folds=5), np.zeros((12, 3)))
 
 
 def test_experts_are_weighted_by_their_precision():
@@ -111,7 +112,7 @@ def test_experts_are_weighted_by_their_precision():
     for number, columns in enumerate(np.split(np.eye(4), 2, axis=1)):
         space = CommonSpace(LinearMap(columns), np.asarray, choice=f"expert {number}")
         candidates.append(Candidate(space, cdist(space.map_x(x), y, "sqeuclidean")))
-    space = blend_candidates(x, y, paired(400), candidates, is_large=False)
+    space = blend_candidates(x, y, paired(400), candidates, is_large=False, settings=Settings())
     assert (space.map_x.maps[0].factors ** 2).tolist() == pytest.approx([0.5 / 0.03**2, 0.5 / 0.06**2], rel=0.25)
     assert space.left_out_error < min(space.candidate_errors.values())
 
@@ -157,3 +158,20 @@ def test_columns_in_small_units_count_and_columns_of_faint_noise_do_not(units, n
     assert ("scaled to equal spread" in result.choice) == is_scaled
     assert np.linalg.norm(v[result.matches] - u, axis=1).mean() < 0.12
     np.testing.assert_allclose(result.embed_x(x[:9]), result.x_embedding[:9], atol=1e-6)
+
+
+def test_five_false_anchors_are_doubted():
+    results = [AutoAligner().align(two_views(60, 1)[0], two_views(60, 1, seed=n)[1], paired(5)) for n in (1, 2)]
+    assert all("little better than by chance" in result.notes[-1] for result in results)
+    assert repr(results[0]).startswith("Alignment(60 to 60 samples, mean confidence 0.")
+    assert "by chance" in results[0]._repr_html_()
+
+
+def test_documents_are_matched_by_topic_whatever_their_lengths():
+    rng, kinds = np.random.default_rng(0), np.arange(120) % 3
+    rates = np.where(rng.random((2, 3, 900)) < 0.1, 12, 1) / np.arange(10, 910)
+    x, y = rng.poisson(rates[:, kinds] * rng.lognormal(1.5, 0.7, (2, 120, 1)))
+    result = AutoAligner().align(x, y, paired(21))
+    assert "terms of X and Y weighted" in result.choice
+    assert np.mean(kinds[result.matches] == kinds) > 0.9
+    np.testing.assert_allclose(result.embed_x(x[:5]), result.x_embedding[:5], atol=1e-3)

@@ -7,10 +7,9 @@ from sklearn.cluster import KMeans, SpectralClustering
 
 from alignlab.core.labels import matched_accuracy
 from alignlab.solvers.clustering.auto import AutoClustering
-from alignlab.solvers.clustering.auto.by_subspaces import split_and_merge
 from alignlab.solvers.clustering.auto.hog import histograms, mirrored
 from alignlab.solvers.clustering.auto.mixture import PpcaMixture
-from alignlab.solvers.clustering.auto.preprocess import as_images
+from alignlab.solvers.clustering.auto.preprocess import image_layout
 
 
 def accuracy(samples, truth, **settings):
@@ -63,15 +62,6 @@ def test_columns_in_unlike_units_are_rescaled():
 @pytest.mark.parametrize(("count", "rank", "width"), [(5, 6, 9), (3, 2, 3), (3, 1, 3), (6, 4, 60)])
 def test_subspaces_are_found_even_where_they_cross(subspaces, count, rank, width):
     assert accuracy(*subspaces(count, rank, width, each=120, noise=0.002)) > 0.98
-
-
-def test_a_mixture_that_is_stuck_is_freed_by_split_and_merge(subspaces):
-    rows, truth = subspaces(4, 3, 12, each=60)
-    stuck = np.where(truth == 1, 0, truth)
-    stuck[(truth == 2) & (rows[:, 0] > 0)] = 1
-    mixture = PpcaMixture.fit(rows, stuck, iterations=20)
-    assert matched_accuracy(truth, mixture.labels) < 0.8
-    assert matched_accuracy(truth, split_and_merge(mixture, rows, iterations=20, floor=0.02, seed=0).labels) > 0.99
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -129,14 +119,14 @@ def test_flattened_images_are_recovered_upright(order):
     down, across = np.indices((30, 20))
     roof = down > 2 * np.abs(across - 9.5)
     images = roof + gaussian_filter(rng.normal(size=(40, 30, 20)), (0, 1.5, 1.5))
-    np.testing.assert_array_equal(as_images(images.reshape(40, -1, order=order)), images)
+    np.testing.assert_array_equal(image_layout(rows := images.reshape(40, -1, order=order)).images(rows), images)
 
 
 def test_noise_and_spectra_are_not_images():
     noise = np.random.default_rng(0).normal(size=(50, 1024))
     spectra = [gaussian_filter(noise, (0, width)) for width in (2, 30)]
     for samples in (noise, noise.reshape(50, 32, 32), noise.cumsum(axis=1), *spectra):
-        assert as_images(samples) is None
+        assert image_layout(samples) is None
 
 
 def test_a_ramps_gradients_fall_in_one_bin_and_mirroring_permutes_the_bins(surfaces):

@@ -13,10 +13,9 @@ from sklearn.metrics import adjusted_rand_score, roc_auc_score
 import alignlab
 from alignlab.core.columns import column_spreads, fences
 from alignlab.core.duplicates import distinct_rows
+from alignlab.core.labels import adjusted_rand
 from alignlab.solvers.clustering import AutoClustering
-from alignlab.solvers.clustering.auto.by_distances import _voted
-from alignlab.solvers.clustering.auto.ensemble import Consensus, adjusted_rand
-from alignlab.solvers.clustering.auto.structure import cut_cost_ratio, structure_of
+from alignlab.solvers.clustering.auto.ensemble import consensus
 
 
 def documents(count=240, words=1501, topics=3, seed=0):
@@ -85,11 +84,33 @@ def test_spreads_are_standard_deviations_but_for_wild_cells_and_flags():
     np.testing.assert_allclose(np.array(fences(rows))[:, 0], [5 - 4.1 * 2, 5 + 4.1 * 2], atol=1)
 
 
-@pytest.mark.parametrize("shape", [(200, 1), (300, 2), (150, 6), (100, 40)])
-@pytest.mark.parametrize("kind", ["normal", "uniform"])
-def test_noise_has_no_structure(shape, kind):
-    rows = getattr(np.random.default_rng(0), kind)(size=shape) * np.linspace(1, 3, shape[1])
-    assert structure_of(rows, cut_cost_ratio(rows, np.ones(len(rows), dtype=int), seed=0), len(rows)) == "none"
+NOISE = {
+    "normal": lambda rng: rng.normal(size=(150, 6)) @ rng.normal(size=(6, 6)),
+    "uniform": lambda rng: rng.uniform(size=(200, 2)) * [1, 3],
+    "one column": lambda rng: rng.normal(size=(200, 1)),
+    "wide": lambda rng: rng.normal(size=(100, 40)) * np.linspace(1, 3, 40),
+    "skewed": lambda rng: rng.lognormal(size=(400, 5)),
+    "coins": lambda rng: rng.integers(2, size=(300, 8)),
+}
+
+
+@pytest.mark.parametrize("kind", NOISE)
+def test_noise_has_no_structure_and_no_confidence(kind):
+    fitted = AutoClustering().fit(NOISE[kind](np.random.default_rng(0)))
+    assert (fitted.n_clusters_, fitted.confidence_.max()) == (1, 0)
+    assert "no structure" in fitted.notes_[0]
+
+
+def test_coins_that_go_together_are_structure():
+    rng, truth = np.random.default_rng(0), np.arange(300) % 2
+    rows = rng.random((300, 8)) < np.where(truth, 0.85, 0.15)[:, None]
+    assert adjusted_rand_score(truth, AutoClustering().fit_predict(rows)) > 0.8
+
+
+def test_the_count_depends_on_neither_the_seed_nor_the_order():
+    rows = datasets.make_blobs(200, 3, centers=9, cluster_std=2.5, random_state=0)[0]
+    shuffled = np.random.default_rng(0).permutation(rows)
+    assert AutoClustering(random_state=1).fit(rows).n_clusters_ == AutoClustering().fit(shuffled).n_clusters_
 
 
 def test_noise_is_one_cluster_unless_more_are_asked_for():
@@ -141,12 +162,5 @@ def test_the_rand_index_is_scikit_learns():
 def test_a_consensus_outvotes_each_members_own_mistakes():
     rng, truth = np.random.default_rng(0), np.arange(200) % 4
     noisy = (np.where(rng.random(200) < 0.15, rng.integers(4, size=200), truth) for _ in range(9))
-    assert adjusted_rand_score(truth, Consensus([rng.permutation(4)[labels] for labels in noisy]).labels) > 0.98
-
-
-@pytest.mark.parametrize(("link", "winner"), [(0.02, [0, 1, 2, 2]), (0.3, [0, 0, 1, 2])])
-def test_a_majority_for_splitting_a_small_group_yields_only_to_as_cheap_a_larger_split(link, winner):
-    group = np.repeat(range(4), [20, 20, 12, 12])
-    graph = np.array([[1, link, 0, 0], [link, 1, 0, 0], [0, 0, 1, 0.015], [0, 0, 0.015, 1]])[group][:, group]
-    members = [np.array(split)[group] for split in [[0, 0, 1, 2]] * 5 + [[0, 1, 2, 2]] * 2]
-    assert _voted(members, graph).tolist() == np.array(winner)[group].tolist()
+    graph = (truth[:, None] == truth).astype(float)
+    assert adjusted_rand_score(truth, consensus([rng.permutation(4)[labels] for labels in noisy], graph)) > 0.98

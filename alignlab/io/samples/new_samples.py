@@ -46,7 +46,9 @@ class NewSamples:
     @classmethod
     def like(cls, samples: Samples, choices: Choices, shape: tuple[int, ...] | None = None) -> Self:
         shape = shape or samples.values.shape[1:]
-        wanted, unwanted = (each if isinstance(each, str) else listed(each) for each in (choices.columns, choices.ignore))
+        wanted, unwanted = (
+            each if isinstance(each, str) else listed(each) for each in (choices.columns, choices.ignore)
+        )
         choices = replace(choices, columns=wanted, ignore=unwanted, found=None)
         if isinstance(samples, TableSamples):
             return cls(shape, choices, samples.features, samples.places, len(samples.table.names))
@@ -79,7 +81,9 @@ class NewSamples:
     def _arranged(self, samples: Samples) -> Samples:
         """Images at the first ones' size, and named columns in the first ones' order."""
         if samples.values.ndim == 3 and len(self.shape) == 2:
-            return replace(samples, values=np.stack([resize(i, (self.shape[0], self.shape[1])) for i in samples.values]))
+            return replace(
+                samples, values=np.stack([resize(i, (self.shape[0], self.shape[1])) for i in samples.values])
+            )
         names = self.columns or (self.features.names if self.features else None)
         if not names or not all(names) or not samples.columns or samples.columns == names:
             return samples
@@ -108,7 +112,9 @@ def _from_table(table: Table, choices: Choices, places: list[int], features: Fea
         cells = as_numbers(table, place) if levels is None else as_categories(table, place)
         columns.append(table.numbers(place) if cells is None else cells)
         if levels is not None and (unseen := sorted(set(columns[-1].tolist()) - {"", *levels})):
-            notes.append(f"{table.names[place]!r} has new categories, which match none: {some(list(map(repr, unseen)))}")
+            notes.append(
+                f"{table.names[place]!r} has new categories, which match none: {some(list(map(repr, unseen)))}"
+            )
     if holes := sum(int((np.isnan(cells) if cells.dtype.kind == "f" else cells == "").sum()) for cells in columns):
         notes.append(f"filled {counted(holes, 'empty cell')} from the nearest of the first rows")
     return samples_with_features(table, choices, places, features, features(columns), notes)

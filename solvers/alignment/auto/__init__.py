@@ -1,13 +1,13 @@
 """Alignment with nothing to set. Curves are matched by their order. Of other sets, left-out anchors blend several maps.
 
-    weighting.py          weight sparse counts; scale columns to equal spread, if the sets are then more alike
-    detect_curves.py      test whether both sets lie along curves, by short tours through them (tours.py)
-    match_curves.py       if so, interpolate between the anchors along the tours
-    kernel_cca.py         learn from the anchors: diffusion CCA, and kernel CCA that trains on its own matches
-    coarse_transport.py   search graphs and starting points for the best transport between landmarks
-    fine_transport.py     refine it on all samples, and correct it towards the anchors
-    charts.py             an affine map between Isomap charts
-    blend.py              weight those candidates by how well they place anchors that they were not given
+weighting.py          weight sparse counts; scale columns to equal spread, if the sets are then more alike
+detect_curves.py      test whether both sets lie along curves, by short tours through them (tours.py)
+match_curves.py       if so, interpolate between the anchors along the tours
+kernel_cca.py         learn from the anchors: diffusion CCA, and kernel CCA that trains on its own matches
+coarse_transport.py   search graphs and starting points for the best transport between landmarks
+fine_transport.py     refine it on all samples, and correct it towards the anchors
+charts.py             an affine map between Isomap charts
+blend.py              weight those candidates by how well they place anchors that they were not given
 """
 
 from collections.abc import Mapping
@@ -104,17 +104,18 @@ class AutoAligner(Aligner):
         if any(candidate.finds_partners(anchors) for candidate in candidates):
             return blend_candidates(x, y, anchors, candidates, is_large, settings)
         are_sheets = max(map(_intrinsic_dimension, (x, y))) <= settings.max_sheet_dimension
-        if settings.transport and (has_few or are_sheets):
-            transport = Transport(x, y, coarse_fits(x, y, anchors, rng, settings), settings)
-            if transport.best.loss < settings.alike_loss:
-                space, is_exact = _transported(transport, kernel_cca, anchors, rng)
-                candidates.append(transport.candidate(space, anchors, rng))
-                if is_exact:
-                    return _alone(candidates[-1], anchors)
-            elif has_few:
-                candidates.append(transport.candidate(transport.rough(anchors), anchors, rng))
         if settings.charts and are_sheets:
             candidates += chart_candidates(x, y, anchors, rng)
+        if settings.transport and (has_few or are_sheets):
+            transport = Transport(x, y, coarse_fits(x, y, anchors, rng, settings), settings)
+            candidates.append(transport.candidate(anchors, rng))
+            errors = [closer_fraction(candidate.left_out, anchors[:, 1]) for candidate in candidates]
+            # Refining takes longer than all else, so it is spared where another candidate is far ahead.
+            if transport.best.loss < settings.alike_loss and (errors[-1] <= 3 * min(errors) or min(errors) > 0.05):
+                space, is_exact = _transported(transport, kernel_cca, anchors, rng)
+                candidates[-1] = replace(candidates[-1], space=space)
+                if is_exact:
+                    return _alone(candidates[-1], anchors)
         return blend_candidates(x, y, anchors, candidates, is_large, settings)
 
 

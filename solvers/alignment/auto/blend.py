@@ -106,7 +106,7 @@ def _round_trip(squares: Matrix, anchors: Rows, x_modes: Matrix, weight: float) 
     Where Y confuses two classes that X tells apart, the common space merges them. Of equally near y, this prefers one
     whose own partner is surely of x's kind, as an anchor's is. Its weight is fixed, so a sharp blend outweighs it.
     """
-    places = unit_rows(x_modes[:, : 50])
+    places = unit_rows(x_modes[:, :50])
     expected = softmax(-squares, axis=0).T @ places
     expected[anchors[:, 1]] = places[anchors[:, 0]]
     return weight * places, expected

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist, pdist, squareform
 
 from alignlab.core.alignment import Matrix, Rows
@@ -17,7 +18,7 @@ _MIN_SAMPLES = 8
 _UNAMBIGUOUS_OF_FOUR, _MIN_OF_FOUR = 0.97, 0.9
 # The least fraction of the two nearest within three steps, where a surface reaches about 0.8: on average over both
 # sets, and in the single run that screens a large set.
-_MIN_OF_TWO, _SCREENING_OF_TWO = 0.87, 0.75
+_MIN_OF_TWO, _SCREENING_OF_TWO = 0.87, 0.82
 
 
 class Curve(NamedTuple):
@@ -50,8 +51,8 @@ def detect_curves(x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator,
         components, variances = _principal_components(rows[stops])
         is_low_dimensional = variances[-3:].sum() >= 0.9 * variances.sum()
         costs = TourCosts.of(_distances(components * np.sqrt(variances)))
-        # Annealing is slowest on what is least like a curve, so a large set first gets a single run.
-        if len(stops) < len(rows) and _neighbours_kept(costs, rng, runs=1)[1] < _SCREENING_OF_TWO:
+        # Annealing is slowest on what is least like a curve, so a large set first gets a quick test and a single run.
+        if len(stops) < len(rows) and (_is_bushy(costs) or _neighbours_kept(costs, rng, runs=1)[1] < _SCREENING_OF_TWO):
             return None
         of_four, of_two = _neighbours_kept(costs, rng)
         if is_low_dimensional and of_four < _MIN_OF_FOUR:
@@ -76,6 +77,11 @@ def draw_rows(count: int, size: int, required: Rows, rng: np.random.Generator) -
     priority = rng.random(count)
     priority[required] = -1
     return np.sort(np.argsort(priority)[:size])
+
+
+def _is_bushy(costs: TourCosts) -> bool:
+    """Whether the minimum spanning tree has more leaves than that of a solid, where a curve's is nearly a path."""
+    return bool(np.mean(np.bincount(np.concatenate(minimum_spanning_tree(costs.distances).nonzero())) == 1) > 0.32)
 
 
 def _curve(rows: Matrix, costs: TourCosts, stops: Rows, is_whitened: bool) -> Curve:

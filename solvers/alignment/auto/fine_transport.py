@@ -34,9 +34,9 @@ class Transport:
 
     def refined(self, anchors: Rows) -> tuple[CommonSpace, Rows | None]:
         """Transport between all samples; and each x's likeliest partner, unless the sets are copies of each other."""
-        (x, y), y_coordinates = self.sets, self.best.sides[1].isomap
         paths = (geodesics(side.graph).astype(np.float32) for side in self.best.sides)
         within_x, within_y = (each / each.mean() for each in paths)
+        (x, y), y_coordinates = self.sets, couplings.classical_mds(within_y).astype(float)
         refined = (self._minimised(fit, within_x, within_y, anchors) for fit in self._hypotheses())
         (loss, best), *others = sorted(refined, key=lambda result: result[0])
         # A loss near zero shows that the sets are copies of each other, so little is allowed for sampling noise then.
@@ -54,18 +54,15 @@ class Transport:
             components = component_labels(self.map.keywords["preprocess"](rows), self.best.neighbours)
             if (count := components.max() + 1) > max(1, len(set(components[anchored]))):
                 notes.append(f"{name} falls into {count} connected components, joined where nearest; anchor each")
-        placed = self._corrected(_projected(best, y_coordinates), anchors)
+        placed = self._corrected(_projected(best, y_coordinates), y_coordinates, anchors)
         maps = self.map(x, placed), self.map(y, y_coordinates), self.map(x, confidence)
         space = CommonSpace(*maps, f"transport on {self.name}", tuple(notes), crowding_cost=0)
         return space, None if loss < _EXACT_LOSS else best.argmax(axis=1)
 
-    def rough(self, anchors: Rows) -> CommonSpace:
-        """Transport between the landmarks alone."""
+    def candidate(self, anchors: Rows, rng: np.random.Generator) -> Candidate:
+        """Transport between the landmarks alone. Its left-out distances serve the refined result too."""
         map_x, map_y = map(self.map, self.sets, self._from_landmarks(self.best.coupling, anchors))
-        return CommonSpace(map_x, map_y, choice=f"transport of landmarks on {self.name}")
-
-    def candidate(self, space: CommonSpace, anchors: Rows, rng: np.random.Generator) -> Candidate:
-        """Its left-out distances come from the landmarks alone, so they understate a refined `space` a little."""
+        space = CommonSpace(map_x, map_y, choice=f"transport of landmarks on {self.name}")
 
         def embed(fewer: Rows) -> tuple[Matrix, Matrix]:
             minima = local_minima(self.best.sides, fewer, self.settings.random_starts_with_anchors // 2, rng)
@@ -78,12 +75,11 @@ class Transport:
     def _from_landmarks(self, coupling: Matrix, anchors: Rows) -> tuple[Matrix, Matrix]:
         xs, ys = self.best.sides
         placed = couplings.barycentric_projection(coupling, ys.isomap[ys.rows])
-        return self._corrected(NeighbourMap(xs.isomap[xs.rows], placed)(xs.isomap), anchors), ys.isomap
+        return self._corrected(NeighbourMap(xs.isomap[xs.rows], placed)(xs.isomap), ys.isomap, anchors), ys.isomap
 
-    def _corrected(self, placed: Matrix, anchors: Rows) -> Matrix:
-        xs, ys = self.best.sides
-        residuals = ys.isomap[anchors[:, 1]] - placed[anchors[:, 0]]
-        return placed if len(anchors) < 4 else placed + smooth_correction(xs.isomap, anchors[:, 0], residuals)
+    def _corrected(self, placed: Matrix, y_coordinates: Matrix, anchors: Rows) -> Matrix:
+        residuals, x_isomap = y_coordinates[anchors[:, 1]] - placed[anchors[:, 0]], self.best.sides[0].isomap
+        return placed if len(anchors) < 4 else placed + smooth_correction(x_isomap, anchors[:, 0], residuals)
 
     def _hypotheses(self) -> list[CoarseFit]:
         """The best fit, and up to two that come close in loss but differ from every better one."""
@@ -102,15 +98,19 @@ class Transport:
         coupling[np.ix_(*(side.rows for side in start.sides))] = start.coupling
         loss = np.vdot(cost := cost_at(coupling), coupling)
         for fraction in self.settings.epsilon_schedule:
-            coupling = couplings.quick_transport(cost, max(fraction * float(loss), 1e-5))
+            coupling = couplings.quick_transport(cost, max(fraction * float(min(loss, start.loss * variance)), 1e-5))
             loss = np.vdot(cost := cost_at(coupling), coupling)
         # Entropy blurs copies of each other, so exact steps follow for as long as each cuts the loss by much.
-        while len(within_x) == len(within_y) and 1e-6 < loss / variance < 0.02:
+        while len(within_x) == len(within_y) and 1e-6 < loss / variance < 0.01:
             exact = couplings.exact_transport(cost.astype(float), *map(couplings.uniform, cost.shape))
             if (least := np.vdot(exact_cost := cost_at(exact), exact)) > loss / 2:
                 break
             loss, cost, coupling = least, exact_cost, exact
-        return max(float(loss / variance), 0), coupling
+        # A softer coupling shows each x's other likely matches, and averages out the sampling noise.
+        is_exact = loss / variance < _EXACT_LOSS
+        return max(float(loss / variance), 0), coupling if is_exact else couplings.quick_transport(
+            cost, float(loss) / 4
+        )
 
 
 def smooth_correction(coordinates: Matrix, rows: Rows, residuals: Matrix) -> Matrix:

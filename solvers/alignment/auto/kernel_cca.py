@@ -3,7 +3,8 @@
 Both place samples at unit length, so that distance is the cosine of the angle between them.
 """
 
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.linalg import eigh
@@ -13,6 +14,7 @@ from alignlab.core.graphs import directed_graph
 from alignlab.core.neighbours import nearest_neighbours
 from alignlab.solvers.alignment.auto.blend import Candidate, left_out_distances
 from alignlab.solvers.alignment.auto.settings import Settings
+from alignlab.solvers.alignment.auto.weighting import Map, has_dominant_column, standardised
 from alignlab.solvers.alignment.base import CommonSpace
 from alignlab.solvers.alignment.common.canonical import KernelPca, canonical_directions
 from alignlab.solvers.alignment.common.couplings import quick_transport
@@ -31,6 +33,7 @@ class KernelCca:
         components = min(_KERNEL_COMPONENTS, max(2, self.size // 4))
         self.maps = [KernelPca.fit(rng.permutation(rows)[:_KERNEL_SAMPLES], components, width=2) for rows in (x, y)]
         self.features = [to_features(rows) for to_features, rows in zip(self.maps, self.sets, strict=True)]
+        self._diffused = cache(self._diffusion_cca)
         self.drawn = [rng.permutation(len(rows))[:_SOFT_SAMPLES] for rows in (x, y)]
 
     @cached_property
@@ -39,21 +42,39 @@ class KernelCca:
         sides = zip(self.sets, self.features, strict=True)
         return [np.hstack([_diffusion_features(rows), own[:, :40] / 2]) / 1.25**0.5 for rows, own in sides]
 
+    def diffusion_candidate(
+        self, anchors: Rows, sets: Sequence[Matrix], scalings: Sequence[Map], name: str
+    ) -> Candidate:
+        """For the user's `sets`, which the `scalings` take to those that were given here."""
+        map_x, map_y = map(NeighbourMap, sets, self._diffused(anchors.tobytes()), scalings)
+        left_out = left_out_distances(lambda some: self._diffused(some.tobytes()), anchors, self.settings.folds)
+        return Candidate(CommonSpace(map_x, map_y, choice=name), left_out, x_modes=self.modes[0])
+
     def candidates(self, anchors: Rows) -> list[Candidate]:
-        map_x, map_y = map(NeighbourMap, self.sets, self._diffused(anchors))
-        left_out = left_out_distances(self._diffused, anchors, self.settings.folds)
-        found = [Candidate(CommonSpace(map_x, map_y, choice="diffusion CCA"), left_out, x_modes=self.modes[0])]
+        found = [self.diffusion_candidate(anchors, self.sets, [np.asarray] * 2, "diffusion CCA")]
         if self.settings.self_training:
-            left_out = left_out_distances(lambda some: self._embedded(self._trained(some)), anchors, self.settings.folds)
+            left_out = left_out_distances(
+                lambda some: self._embedded(self._trained(some)), anchors, self.settings.folds
+            )
             found.append(Candidate(self.self_trained(anchors), left_out))
+        # A column with most of the variance may only be in smaller units. The anchors can tell.
+        if self.settings.weighting and any(are_dominated := list(map(has_dominant_column, self.sets))):
+            scalings = [
+                standardised(s) if is_so else np.asarray for s, is_so in zip(self.sets, are_dominated, strict=True)
+            ]
+            scaled = KernelCca(scalings[0](self.sets[0]), scalings[1](self.sets[1]), self.rng, self.settings)
+            found.append(
+                scaled.diffusion_candidate(anchors, self.sets, scalings, "diffusion CCA on standardised columns")
+            )
         return found
 
-    def _diffused(self, anchors: Rows) -> list[Matrix]:
+    def _diffusion_cca(self, pairs: bytes) -> list[Matrix]:
         """CCA of the anchors on the modes, which spread each through its cluster; then Wasserstein Procrustes.
 
         That turns the modes to fit a soft matching in which every sample is used (Grave, Joulin and Berthet 2019), and
         so places the clusters that have no anchor. It counts for less as the anchors grow in number.
         """
+        anchors = np.frombuffer(pairs, np.intp).reshape(-1, 2)
         a, b = (side[rows] for side, rows in zip(self.modes, anchors.T, strict=True))
         directions = canonical_directions(a, b, self.settings.diffusion_ridge, _CANONICAL_DIMENSIONS, power=2)
         anchored = [unit_rows(side @ columns) for side, columns in zip(self.modes, directions, strict=True)]
@@ -61,7 +82,8 @@ class KernelCca:
         kept = len(anchors) / (len(anchors) + 15)
         cosines = start = anchored[0][self.drawn[0]] @ anchored[1][self.drawn[1]].T
         for _ in range(self.settings.soft_rounds):
-            coupling = quick_transport(-cosines.astype(np.float32), self.settings.soft_temperature + 1e-3, iterations=8)
+            # Two of Sinkhorn's iterations spread the matches, and unlike many they let a class have unequal shares.
+            coupling = quick_transport(-cosines.astype(np.float32), self.settings.soft_temperature + 1e-3, iterations=2)
             left, values, right = np.linalg.svd(x.T @ coupling @ y + a.T @ b / 100, full_matrices=False)
             directions = left[:, :20] * values[:20] ** 0.25, right[:20].T * values[:20] ** 0.25
             cosines = kept * start + (1 - kept) * unit_rows(x @ directions[0]) @ unit_rows(y @ directions[1]).T
@@ -79,7 +101,7 @@ class KernelCca:
 
     def _trained(self, anchors: Rows, guesses: Rows | None = None) -> tuple[Matrix, Matrix]:
         pairs = anchors if guesses is None else np.vstack([anchors, guesses])
-        guides, directions = self._diffused(pairs), self._directions(pairs, power=2)
+        guides, directions = self._diffused(pairs.tobytes()), self._directions(pairs, power=2)
         for done in np.linspace(0, 1, self.settings.rounds + 1)[1:]:
             # Diffusion CCA guides the early rounds, in which the pairs are too few to place whole clusters.
             weight = max(0, 1 - done / 0.75) ** 0.5

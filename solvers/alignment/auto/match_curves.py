@@ -54,7 +54,9 @@ class _CandidateMap:
         return np.column_stack([np.cos(angles), np.sin(angles)])
 
 
-def match_curves(x: Matrix, y: Matrix, curves: Curves, anchors: Rows, rng: np.random.Generator, settings: Settings) -> Candidate | None:
+def match_curves(
+    x: Matrix, y: Matrix, curves: Curves, anchors: Rows, rng: np.random.Generator, settings: Settings
+) -> Candidate | None:
     """Each x gets the y of least expected distance, over the candidate maps of several annealed pairs of tours.
 
     The common coordinates lie on a circle, or on half of one for an open curve. None if the anchors refute the tours.
@@ -94,7 +96,9 @@ def match_curves(x: Matrix, y: Matrix, curves: Curves, anchors: Rows, rng: np.ra
         return likeliest.on_circle(likeliest.targets), likeliest.on_circle(likeliest.y_positions)
 
     can_validate = len(anchors) >= MIN_ANCHORS
-    return Candidate(space, left_out_distances(embed, anchors, settings.folds) if can_validate else np.empty((0, len(y))))
+    return Candidate(
+        space, left_out_distances(embed, anchors, settings.folds) if can_validate else np.empty((0, len(y)))
+    )
 
 
 def _among_stops(curves: Curves, anchors: Rows) -> Rows:

@@ -40,9 +40,9 @@ class Settings:
     landmarks: int = 100
     # Random starts: with fewer than three anchors, and with more.
     random_starts: int = 24
-    random_starts_with_anchors: int = 4
-    # Entropic epsilon at each step of the refinement, as a fraction of the loss before it.
-    epsilon_schedule: tuple[float, ...] = (2.0, 1.0, 0.5, 0.25, 0.25, 0.25)
+    random_starts_with_anchors: int = 5
+    # Entropic epsilon at each step of the refinement, as a fraction of the loss so far.
+    epsilon_schedule: tuple[float, ...] = (2.0, 1.0, 0.5, 0.25, 0.25, 0.1, 0.1, 0.05)
 
     # ---- Blending (blend.py). A weight is per mean squared distance between an x and a y.
     folds: int = 5

@@ -13,7 +13,7 @@ from alignlab.core.columns import column_spreads
 from alignlab.core.term_weights import WIDE_COLUMNS, TermWeights, is_mostly_zeros
 from alignlab.solvers.alignment.auto.coarse_transport import coarse_fits
 from alignlab.solvers.alignment.auto.settings import Settings
-from alignlab.solvers.alignment.common.maps import AffineMap, Chain, LinearMap, unit_rows
+from alignlab.solvers.alignment.common.maps import Chain, LinearMap, unit_rows
 
 Map = Callable[[Matrix], Matrix]
 
@@ -34,26 +34,29 @@ def topics(rows: Matrix) -> Map | None:
 
 def common_units(x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator, settings: Settings) -> tuple[Map, ...]:
     """A scaling of each set, which is `np.asarray` unless standardised columns make the sets clearly more alike."""
-    plain, *others = product(*([np.asarray, *_standardised(rows)] for rows in (x, y)))
+    plain, *others = product(*([np.asarray, *[standardised(rows)] * _has_gap(rows)] for rows in (x, y)))
 
     def loss(scalings: tuple[Map, ...]) -> float:
         # The same landmarks and starts for each.
-        found = coarse_fits(scalings[0](x), scalings[1](y), anchors, deepcopy(rng), settings)[0].loss
-        return 0.8 * found if scalings is plain else found
+        return coarse_fits(scalings[0](x), scalings[1](y), anchors, deepcopy(rng), settings)[0].loss
 
-    return min([plain, *others], key=loss) if others else plain
+    least, best = min(((loss(each), each) for each in others), key=lambda tried: tried[0], default=(np.inf, plain))
+    return best if least < settings.alike_loss and least < 0.8 * loss(plain) else plain
 
 
-def _standardised(rows: Matrix) -> list[Map]:
-    """Offered if one column has most of the variance, or a fifth of them lie below a gap in the spreads.
-
-    The spreads of one kind of measurement fall off gradually.
-    """
-    if not 1 < rows.shape[1] <= WIDE_COLUMNS:
-        return []
+def standardised(rows: Matrix) -> Map:
     spreads = column_spreads(rows)
-    ordered = np.sort(spreads[spreads > 1e-12])
+    return partial(np.multiply, 1 / np.where(spreads > 1e-12, spreads, 1))
+
+
+def has_dominant_column(rows: Matrix) -> bool:
+    variances = rows.var(axis=0)
+    return bool(np.count_nonzero(variances) > 1 and variances.max() > 0.7 * variances.sum())
+
+
+def _has_gap(rows: Matrix) -> bool:
+    """Whether a fifth of the columns lie below a gap in the spreads. Those of one kind of value fall off gradually."""
+    spreads = np.sort(column_spreads(rows)) if rows.shape[1] <= WIDE_COLUMNS else np.empty(0)
+    ordered = spreads[spreads > 1e-12]
     gaps = np.flatnonzero(ordered[1:] > 5 * ordered[:-1])
-    is_dominated = len(ordered) > 3 and ordered[-1] ** 2 > 0.7 * ordered @ ordered
-    is_offered = is_dominated or (len(gaps) and gaps[-1] + 1 >= len(ordered) / 5)
-    return [AffineMap(0 * spreads, np.diag(1 / np.where(spreads > 1e-12, spreads, 1)))] if is_offered else []
+    return bool(len(gaps) and gaps[-1] + 1 >= len(ordered) / 5)

@@ -113,8 +113,8 @@ def fused_cost(linear: Matrix, within_x: Matrix, within_y: Matrix, alpha: float,
 def distortion(within_x: Matrix, within_y: Matrix, coupling: Matrix) -> Matrix:
     """For each pair (i, j), the sum of (Gx_ik - Gy_jl)^2 T_kl. Its mean under T is the Gromov-Wasserstein loss."""
     marginal_terms = (within_x**2 @ coupling.sum(axis=1))[:, None] + within_y**2 @ coupling.sum(axis=0)
-    # An exact coupling has fewer than m + n entries.
-    is_sparse = np.count_nonzero(coupling) < sum(coupling.shape)
+    # An exact coupling has fewer than m + n entries, which pays for a sparse product if it is large.
+    is_sparse = len(coupling) > 200 and np.count_nonzero(coupling) < sum(coupling.shape)
     return marginal_terms - 2 * (within_x @ ((csr_array(coupling) if is_sparse else coupling) @ within_y))
 
 

@@ -1,14 +1,14 @@
 """Clustering with nothing to set. Several models cluster the data, and scores that need no labels choose among them.
 
-    preprocess.py        recognise images
-    by_gradients.py      cluster images: LSR (ridge.py) on histograms of oriented gradients (hog.py)
-    representations.py   weight a table's values by what they are, and reduce them to a few coordinates
-    structure.py         test whether there are clusters at all
-    stability.py         choose their number
-    by_rows.py           cluster rows: k-means and nearest-neighbour graphs (graphs.py), which vote (ensemble.py)
-    by_subspaces.py      replace that result by LSR's, if a mixture of subspaces (mixture.py) fits better
-    model.py             put new samples in the clusters
-    landmarks.py         cluster a large set by a sample of it
+preprocess.py        recognise images
+by_gradients.py      cluster images: LSR (ridge.py) on histograms of oriented gradients (hog.py)
+representations.py   weight a table's values by what they are, and reduce them to a few coordinates
+structure.py         test whether there are clusters at all
+stability.py         choose their number
+by_rows.py           cluster rows: k-means and nearest-neighbour graphs (graphs.py), which vote (ensemble.py)
+by_subspaces.py      replace that result by LSR's, if a mixture of subspaces (mixture.py) fits better
+model.py             put new samples in the clusters
+landmarks.py         cluster a large set by a sample of it
 """
 
 import math
@@ -105,7 +105,9 @@ class AutoClustering(PredictingClustering):
 
 
 @one_blas_thread()
-def _cluster_rows(rows: Rows, weights: Array, count: int | None, seed: int, settings: Settings, rescale: bool) -> Answer:
+def _cluster_rows(
+    rows: Rows, weights: Array, count: int | None, seed: int, settings: Settings, rescale: bool
+) -> Answer:
     """Standardised columns are preferred where they are offered, unless the plain ones show clearer clusters."""
     best, *others = (ByRows(rows, each, weights, count, settings) for each in representations(rows, rescale, settings))
     if others and others[0].cut_cost_ratio < settings.plain_ratio_factor * best.cut_cost_ratio + 0.01:
@@ -113,13 +115,18 @@ def _cluster_rows(rows: Rows, weights: Array, count: int | None, seed: int, sett
     return best.cluster(count, seed)
 
 
-def _cluster_images(rows: Rows, weights: Array, count: int | None, seed: int, settings: Settings, layout: Any) -> Answer:
+def _cluster_images(
+    rows: Rows, weights: Array, count: int | None, seed: int, settings: Settings, layout: Any
+) -> Answer:
     """By gradients, unless the raw pixels separate better: gradients ignore brightness and amplify noise."""
     answer, unexplained = by_gradients(rows, layout, count, seed, settings)
     pixels = ByRows(rows, Representation("pixels", unit=float(abs(rows).max())), weights, count, settings)
     found = int(answer.model.labels.max()) + 1
     (graph,) = neighbour_graphs(pixels.coordinates, weights, [int(np.clip(len(weights) // found // 4, 2, 20))])
-    if not count and (gaps := Spectrum.of(graph, min(len(weights), 21), rough=True).eigengaps()).max() > _DECISIVE_EIGENGAP:
+    if (
+        not count
+        and (gaps := Spectrum.of(graph, min(len(weights), 21), rough=True).eigengaps()).max() > _DECISIVE_EIGENGAP
+    ):
         found = int(gaps.argmax())
     to_beat = answer.separation if unexplained > 0.5 else max(settings.clear_separation, answer.separation)
     return pixels.cluster(found, seed) if SpectralCut.of(graph, found, seed).separation > to_beat else answer

@@ -68,7 +68,9 @@ class _View:
         return mixing_matrix(self.summed_graph, labels).trace() - self.error(labels) + balance
 
 
-def by_gradients(rows: Array, unfitted: GradientFeatures, n_clusters: int | None, seed: int, settings: Settings) -> tuple[Answer, float]:
+def by_gradients(
+    rows: Array, unfitted: GradientFeatures, n_clusters: int | None, seed: int, settings: Settings
+) -> tuple[Answer, float]:
     """Partitions every graph, and keeps the labels that score highest under any view that was tried.
 
     Returns:

@@ -26,7 +26,12 @@ class ByRows:
     """Clusters distinct rows (n, d), each standing for `sample_weights` (n,) copies, under one representation."""
 
     def __init__(
-        self, rows: Rows, representation: Representation, sample_weights: Array, n_clusters: int | None, settings: Settings
+        self,
+        rows: Rows,
+        representation: Representation,
+        sample_weights: Array,
+        n_clusters: int | None,
+        settings: Settings,
     ) -> None:
         self.representation, self.sample_weights, self.settings = representation, sample_weights, settings
         self.rows, self.weighted = rows, representation(rows)

@@ -99,7 +99,10 @@ class PredictingClustering(GraphClustering):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if state["format"] != MODEL_FORMAT:
             raise InputError(f"the model has format {state['format']}, and this release reads {MODEL_FORMAT}; upgrade")
-        self.reader_, self.model_ = from_plain(NewSamples, state["reader"]), from_plain(self._model_type, state["model"])
+        self.reader_, self.model_ = (
+            from_plain(NewSamples, state["reader"]),
+            from_plain(self._model_type, state["model"]),
+        )
         self.prototypes_, self.numbers_, self.features_ = state["prototypes"], state["numbers"], state["features"]
         self.n_clusters_, self.method_, self.notes_ = int(self.numbers_.max()) + 1, state["method"], state["notes"]
 
