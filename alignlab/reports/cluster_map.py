@@ -33,7 +33,7 @@ def map_section(embedding: NDArray[Any], labels: NDArray[Any], confidence: NDArr
     opacities = 0.3 + 0.7 * confidence[shown].clip(0, 1)
     dots = list(zip(*points.T, map(cluster_colour, labels[shown]), opacities, strict=True))
     numbers = []
-    for cluster in np.argsort(-np.bincount(labels), kind="stable")[:_MOST_NUMBERED]:
+    for cluster in np.argsort(-np.bincount(labels), kind="stable")[: min(_MOST_NUMBERED, len(np.unique(labels)))]:
         own = points[labels[shown] == cluster]
         # On a member, since a curved or divided cluster may have none at its centre.
         numbers.append((*own[np.linalg.norm(own - np.median(own, axis=0), axis=1).argmin()], str(cluster)))

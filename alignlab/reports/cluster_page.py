@@ -61,7 +61,8 @@ def _facts(samples: Samples, fitted: Any, is_estimated: bool) -> dict[str, str]:
 def _clusters(
     samples: Samples, pictures: Any, embedding: NDArray[Any], labels: NDArray[Any], confidence: NDArray[Any]
 ) -> Section:
-    names, sizes = _names(samples), np.bincount(labels)
+    # A stored model may leave some of its clusters without any of these samples.
+    names, (numbers, labels, sizes) = _names(samples), np.unique(labels, return_inverse=True, return_counts=True)
     members = typical_and_outlying(embedding, labels, confidence)
     columns = (
         [] if pictures is not None else distinguishing_columns(samples.in_own_units(), _column_names(samples), labels)
@@ -71,17 +72,17 @@ def _clusters(
 
     def card(cluster: int) -> Card:
         size, sure = sizes[cluster], confidence[labels == cluster].mean()
-        heading = f"Cluster {cluster}", f"size {size:,} ({size / len(labels):.0%}), mean confidence {sure:.2f}"
+        heading = f"Cluster {numbers[cluster]}", f"size {size:,} ({size / len(labels):.0%}), mean confidence {sure:.2f}"
         typical, outliers = members[cluster]
         if pictures is not None:
             groups = {"Typical": typical[:thumbnails], "Outliers": outliers[: thumbnails // 2]}
             galleries = {
                 name: [(names[row], thumbnail_url(pictures[row])) for row in rows] for name, rows in groups.items()
             }
-            return Card(*heading, cluster_colour(cluster), galleries={k: v for k, v in galleries.items() if v})
+            return Card(*heading, cluster_colour(numbers[cluster]), galleries={k: v for k, v in galleries.items() if v})
         lists = {"Typical": _listed(names, typical), "Outliers": _listed(names, outliers, counted=True)}
         table = Table(["column", "here", "others"], columns[cluster]) if columns[cluster] else None
-        return Card(*heading, cluster_colour(cluster), table, lists)
+        return Card(*heading, cluster_colour(numbers[cluster]), table, lists)
 
     note = "Confidence, from 0 to 1, is how firmly a sample belongs to its cluster. "
     note += "An outlier lies far from its nearest samples, by its cluster's standards."

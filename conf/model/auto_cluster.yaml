@@ -32,6 +32,7 @@ settings:
   modularity_exponent: 1.5
   count_exponent: 0.25
   eigengap_exponent: 0.5
+  evident_eigengap: 0.45
   structure_samples: 600
   null_samples: 5
   structure_ratio: 0.85

@@ -103,7 +103,7 @@ def test_the_users_own_columns_come_back_as_they_were(table):
     pd.testing.assert_frame_equal(copy[list(own)], own.replace("=1+1", "'=1+1"))
     assert copy["cluster_2"].astype(int).tolist() == labels.tolist()
     alignlab.cluster(table, 3, annotate="copy.xlsx")
-    names, *rows = CalamineWorkbook.from_path("copy.xlsx").get_sheet_by_index(0).to_python()
+    names, *rows = CalamineWorkbook.from_path("copy.xlsx").get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert names == [*table, "cluster", "confidence"]
     assert [row[:-1] for row in rows] == table.astype(object).fillna("").assign(cluster=labels).to_numpy().tolist()
 

@@ -45,7 +45,7 @@ def test_lsr_is_ridge_regression_on_the_other_samples(subspaces, width):
     rows = subspaces(width=width, each=8, noise=0.1)[0]
     expected = by_regression(normalize(rows), Ridge(0.3, fit_intercept=False))
     np.testing.assert_allclose(LSR(penalty=0.3).coefficients(rows), expected, atol=1e-9)
-    np.testing.assert_allclose(next(lsr_coefficients(normalize(rows), [0.3]))[:].T, expected, atol=1e-9)
+    np.testing.assert_allclose(Lsr(normalize(rows), 0.3)[:].T, expected, atol=1e-9)
 
 
 def test_ssc_reaches_the_lassos_objective(subspaces):

@@ -82,8 +82,8 @@ class KernelCca:
         kept = len(anchors) / (len(anchors) + 15)
         cosines = start = anchored[0][self.drawn[0]] @ anchored[1][self.drawn[1]].T
         for _ in range(self.settings.soft_rounds):
-            # Two of Sinkhorn's iterations spread the matches, and unlike many they let a class have unequal shares.
-            coupling = quick_transport(-cosines.astype(np.float32), self.settings.soft_temperature + 1e-3, iterations=2)
+            # One of Sinkhorn's iterations spreads the matches, and unlike many it lets a class have unequal shares.
+            coupling = quick_transport(-cosines.astype(np.float32), self.settings.soft_temperature + 1e-3, iterations=1)
             left, values, right = np.linalg.svd(x.T @ coupling @ y + a.T @ b / 100, full_matrices=False)
             directions = left[:, :20] * values[:20] ** 0.25, right[:20].T * values[:20] ** 0.25
             cosines = kept * start + (1 - kept) * unit_rows(x @ directions[0]) @ unit_rows(y @ directions[1]).T

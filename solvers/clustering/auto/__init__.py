@@ -31,11 +31,11 @@ from alignlab.solvers.clustering.auto.model import Answer, ClusterModel, Placed
 from alignlab.solvers.clustering.auto.preprocess import image_layout
 from alignlab.solvers.clustering.auto.representations import Representation, Rows, representations
 from alignlab.solvers.clustering.auto.settings import Settings
+from alignlab.solvers.clustering.auto.stability import evident_count
 from alignlab.solvers.clustering.auto.structure import structure_of
 from alignlab.solvers.clustering.common.affinity import Array, Labels
 from alignlab.solvers.clustering.common.estimator import Partition
 from alignlab.solvers.clustering.common.predicting import PredictingClustering
-from alignlab.solvers.clustering.common.spectral import Spectrum
 
 _MAX_CLUSTERS = 1000
 # The log eigengap of the pixels' graph above which its count replaces the gradients' count.
@@ -122,11 +122,7 @@ def _cluster_images(
     answer, unexplained = by_gradients(rows, layout, count, seed, settings)
     pixels = ByRows(rows, Representation("pixels", unit=float(abs(rows).max())), weights, count, settings)
     found = int(answer.model.labels.max()) + 1
-    (graph,) = neighbour_graphs(pixels.coordinates, weights, [int(np.clip(len(weights) // found // 4, 2, 20))])
-    if (
-        not count
-        and (gaps := Spectrum.of(graph, min(len(weights), 21), rough=True).eigengaps()).max() > _DECISIVE_EIGENGAP
-    ):
-        found = int(gaps.argmax())
+    (graph,) = neighbour_graphs(pixels.coordinates, weights, [int(np.clip(len(weights) ** 0.5 / 2, 4, 20))])
+    found = count or evident_count(graph, _DECISIVE_EIGENGAP) or found
     to_beat = answer.separation if unexplained > 0.5 else max(settings.clear_separation, answer.separation)
     return pixels.cluster(found, seed) if SpectralCut.of(graph, found, seed).separation > to_beat else answer

@@ -13,7 +13,7 @@ from alignlab.solvers.clustering.auto.mixture import PpcaMixture
 from alignlab.solvers.clustering.auto.model import Answer, ClusterModel
 from alignlab.solvers.clustering.auto.representations import Embedding, Representation, Rows, whitened
 from alignlab.solvers.clustering.auto.settings import Settings
-from alignlab.solvers.clustering.auto.stability import Replicate, good_counts, halves
+from alignlab.solvers.clustering.auto.stability import Replicate, evident_count, good_counts, halves
 from alignlab.solvers.clustering.auto.structure import cut_cost_ratio
 from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels, mean_ncut, own_edge_share
 from alignlab.solvers.clustering.common.spectral import k_means
@@ -51,8 +51,10 @@ class ByRows:
         usual, least = min(self._neighbours(len(rows)), size // 2), np.clip(size - 1, 1, MIN_NEIGHBOURS)
         counts = [max(least, round(factor * usual)) for factor in sorted(self.settings.neighbour_factors)]
         graphs: list[Affinity] = [None] * len(counts)
-        for turn, space in enumerate([rows, whitened(rows) if self.settings.whiten else rows][: len(counts)]):
-            graphs[turn::2] = neighbour_graphs(space, self.sample_weights, counts[turn::2])
+        # Among many dimensions, whitening would raise the noise to the level of the signal.
+        spaces = [rows, whitened(rows)] if self.settings.whiten and not self.embedding.by_angle else [rows]
+        for turn, space in enumerate(spaces[: len(counts)]):
+            graphs[turn :: len(spaces)] = neighbour_graphs(space, self.sample_weights, counts[turn :: len(spaces)])
         return graphs
 
     def cluster(self, n_clusters: int | None, seed: int) -> Answer:
@@ -75,7 +77,12 @@ class ByRows:
         else:
             counts = [int(np.clip(size // 2, 2, MIN_NEIGHBOURS)), int(np.clip(size - 1, 2, 2 * MIN_NEIGHBOURS))]
             pairs = [list(map(Replicate, neighbour_graphs(self.coordinates, self.sample_weights, counts)))]
-        return good_counts(pairs, self.settings)
+        counts = good_counts(pairs, self.settings)
+        # Many small clusters have too few members in a half, but show as an eigengap in a sparse graph of all rows.
+        some = np.random.default_rng(0).permutation(len(self.coordinates))[: 2 * self.settings.half_samples]
+        (graph,) = neighbour_graphs(self.coordinates[some], self.sample_weights[some], [2 * MIN_NEIGHBOURS])
+        evident = evident_count(graph, self.settings.evident_eigengap)
+        return [evident, *(count for count in counts[:4] if count != evident)] if evident > counts[0] else counts
 
     def _neighbours(self, size: int) -> int:
         # A document's nearest neighbours are its near copies, so its topic needs more of them.
@@ -88,7 +95,7 @@ class ByRows:
         labels, method = k_means(rows, n_clusters, seed, restarts=3, weights=self.sample_weights), "k-means"
         members = [labels]
         # If k-means cuts no edge it only groups connected components, and unlike the graph it knows which lie nearest.
-        if mean_ncut(graph, labels) > 1e-9:
+        if mean_ncut(graphs[(len(graphs) - 1) // 2], labels) > 1e-9:
             members += [cut.labels for cut in cuts]
             # In the densest graph, communities take the longest and are too coarse to add anything.
             for each in graphs[:-1] if settings.communities else ():

@@ -65,6 +65,8 @@ class Settings:
     modularity_exponent: float = 1.5
     count_exponent: float = 0.25
     eigengap_exponent: float = 0.5
+    # The log eigengap in the graph of all rows above which its count is taken, if that is the larger.
+    evident_eigengap: float = 0.45
 
     # ---- Testing for structure (structure.py)
     # Rows that are tested, and the most null samples.

@@ -64,6 +64,13 @@ def good_counts(pairs: Sequence[Sequence[Replicate]], settings: Settings) -> lis
     return [counts[n] for n in (best, *good[:_OTHER_COUNTS])]
 
 
+def evident_count(graph: Affinity, least_eigengap: float) -> int:
+    """The count at the graph's largest log eigengap, if that is so large as to leave no doubt; or else 0."""
+    most = min(1.3 * communities(graph, 2, seed=0).max() + 2, graph.shape[0] // 3, MAX_ESTIMATED_CLUSTERS)
+    eigengaps = Spectrum.of(graph, int(max(most, 2)) + 1, rough=True).eigengaps()
+    return int(eigengaps.argmax()) if eigengaps.max() > least_eigengap else 0
+
+
 def _score(pairs: Sequence[Sequence[Replicate]], count: int, settings: Settings) -> float:
     """Splitting off one far group always replicates, so modularity discounts it, and the count discounts tiny cliques."""
     agreements, modularities, eigengaps = [], [], []
