@@ -11,6 +11,13 @@ ANCHORS = (5, 20, 100)
 PEERS = {"Nearest anchor": "nearest_anchor", "CCA": "cca", "Procrustes": "procrustes"}
 METHODS = {**PEERS, "auto": "auto_align"}
 SCORES = ["accuracy", "exact", "foscttm", "left_out_error", "distinct_matches"]
+_ABLATIONS = {
+    "Nothing": (),
+    "The soft matching": ("soft_rounds=0",),
+    "Self-training": ("self_training=false",),
+    "Transport": ("transport=false",),
+    "Curves and charts": ("curves=false", "charts=false"),
+}
 
 
 def two_views(settings: Settings) -> Iterator[Row]:
@@ -25,6 +32,19 @@ def two_views(settings: Settings) -> Iterator[Row]:
             samples = run(settings, "two_views_alignment", *words).samples
             for name, means in samples.reindex(columns=["name", *SCORES]).groupby("name").mean().iterrows():
                 yield {"set": name, "anchors": count, "method": label, **means.round(4)}
+
+
+def ablation(settings: Settings) -> Iterator[Row]:
+    """Means over the sets and two draws, with each stage left out in turn."""
+    for stage, changes in settings.few(_ABLATIONS.items(), 2):
+        row = {"Left out": stage}
+        for count in settings.few(ANCHORS[:2]):
+            words = "model=auto_align", f"data.anchors={count}", f"data.draws={settings.pick(2, smoke=1)}"
+            samples = run(settings, "two_views_alignment", *words, *(f"model.settings.{c}" for c in changes)).samples
+            row[f"{count} anchors: right class"] = _percent(samples["accuracy"].mean())
+            row[f"{count}: FOSCTTM"] = _percent(samples["foscttm"].mean())
+            row[f"{count}: CPU s"] = f"{samples['cpu_seconds'].median():.2f}"
+        yield row
 
 
 def two_views_table(rows: pd.DataFrame) -> str:
@@ -52,7 +72,9 @@ def _percent(share: float) -> str:
 
 
 _DRAWS = {"--draws": {"type": int, "default": 5, "help": "of the anchors, for each set and count (default: 5)"}}
-BENCHMARK = Benchmark("alignment_anchors", __doc__, [Table(two_views, two_views_table)], OPTIONS | _DRAWS)
+BENCHMARK = Benchmark(
+    "alignment_anchors", __doc__, [Table(two_views, two_views_table), Table(ablation)], OPTIONS | _DRAWS
+)
 
 if __name__ == "__main__":
     BENCHMARK.main()

@@ -29,8 +29,16 @@ _IMAGE_SETS = {
     "COIL-20, the original images": ("coil20", ["data.form=images", "data.size=null"], 1),
 }
 _TABLE_SEED = 7
-# Of the experiment's tables, those that were set aside while the method was designed.
-_HELD_OUT = ("lymphoma", "mfeat_fac", "pbmc68k_pca", "wheat_seeds")
+_ABLATIONS: dict[str, dict[str, Any]] = {
+    "Nothing": {},
+    "Recognising images": {"images": False},
+    "Standardising": {"standardise": False},
+    "Whitening": {"whiten": False},
+    "Communities": {"communities": False},
+    "All graphs but one": {"neighbour_factors": [0.5]},
+    "The Gaussian mixture": {"mixture": False},
+    "Subspaces": {"subspaces": False},
+}
 _GIVEN_COUNT = ("KMeans", "Ward", "Spectral")
 
 
@@ -133,22 +141,34 @@ def real_tables(settings: Settings) -> Iterator[Row]:
 
 def _real_tables_markdown(rows: pd.DataFrame) -> str:
     rows = rows.assign(best=rows[list(_GIVEN_COUNT)].max(axis=1))
-    scores, is_held_out = (
-        rows[[*_GIVEN_COUNT, "best", "given", "Louvain", "HDBSCAN", "unaided"]],
-        rows["set"].isin(_HELD_OUT),
-    )
+    scores = rows[[*_GIVEN_COUNT, "best", "given", "Louvain", "HDBSCAN", "unaided"]]
 
     def cells(values: pd.Series) -> list[str]:
         return [f"{round(value, 2) + 0:.2f}" for value in values]
 
     lines = [
-        [f"`{row['set']}`{' †' * held}", f"{row['rows']} x {row['columns']}", row["classes"], *cells(own), row["count"]]
-        for (_, row), (_, own), held in zip(rows.iterrows(), scores.iterrows(), is_held_out, strict=True)
+        [f"`{row['set']}`", f"{row['rows']} x {row['columns']}", row["classes"], *cells(own), row["count"]]
+        for (_, row), (_, own) in zip(rows.iterrows(), scores.iterrows(), strict=True)
     ]
-    means = {"**Mean**": scores, "Mean of †": scores[is_held_out]}
-    lines += [[name, "", "", *cells(part.mean()), ""] for name, part in means.items() if len(part)]
+    lines.append(["**Mean**", "", "", *cells(scores.mean()), ""])
     given = [*_GIVEN_COUNT, "Best of the three", "`auto`"]
     return markdown_table(["Table", "Shape", "k", *given, "Louvain", "HDBSCAN", "`auto` without k", "Its count"], lines)
+
+
+def ablation(settings: Settings) -> Iterator[Row]:
+    """The mean adjusted Rand index and CPU time, given the count, with each stage left out in turn."""
+    data = build_data("experiment=tables_clustering", f"budget={settings.pick('paper', smoke='smoke')}")
+    problems = map(data.test_problem, settings.few(range(data.test_size())))
+    real = [(problem["samples"], problem["labels"]) for problem in problems]
+    groups = {"Real": real, "Small and generated": [case[1:] for case in settings.few(_tables())]}
+    for stage, changes in settings.few(_ABLATIONS.items(), 2):
+        row: dict[str, Any] = {"Left out": stage}
+        for group, cases in groups.items():
+            fits = [timed(AutoClustering(len(set(truth)), settings=changes).fit_predict, x) for x, truth in cases]
+            scores = [adjusted_rand_score(truth, fit.value) for (_, truth), fit in zip(cases, fits, strict=True)]
+            row[f"{group}: ARI"] = f"{np.mean(scores):.3f}"
+            row[f"{group}: CPU s"] = f"{np.mean([fit.cpu_seconds for fit in fits]):.2f}"
+        yield row
 
 
 def photos(settings: Settings) -> Iterator[Row]:
@@ -168,7 +188,9 @@ def photos(settings: Settings) -> Iterator[Row]:
 
 
 BENCHMARK = Benchmark(
-    "clustering_auto", __doc__, [Table(images), Table(real_tables, _real_tables_markdown), Table(tables), Table(photos)]
+    "clustering_auto",
+    __doc__,
+    [Table(images), Table(real_tables, _real_tables_markdown), Table(tables), Table(ablation), Table(photos)],
 )
 
 if __name__ == "__main__":

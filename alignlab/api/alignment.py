@@ -71,8 +71,8 @@ def align(
         output: A folder for the matches, the embeddings, a plot and a report.
         one_to_one: Use no sample of `y` twice.
         features: `dinov2` compares images by that network's embeddings. A side that is a table stays as it is.
-        columns, ignore, labels, transpose, encoding, sheet, ids, header, layer, embedding: As for `cluster`. Each is for
-            both sets, or else a dict such as {"x": True}. Labels of `y` are carried to `x`, as the result's `labels`.
+        columns, ignore, labels, transpose, encoding, sheet, ids, header, layer, embedding: As for `cluster`. Each is
+            for both sets, or else a dict such as {"x": True}. Labels of `y` are carried to `x`, as `labels`.
         annotate: Also write in `output` a copy of `x` with its matches added, and of a .h5ad `y` with its coordinates.
         key_added: For AnnData objects: the matches go in `obs` under this name, and the coordinates in `obsm`.
     """

@@ -205,7 +205,7 @@ def _fitted(solver: Any, samples: Samples, job: Job) -> Any:
 
 
 def _read_for(model: Any, job: Job) -> Samples:
-    """The model decides what is measured. How this file is laid out, and its ids and classes, are for the job to say."""
+    """The model decides what is measured. The job says how this file is laid out, and may name ids and classes."""
     if not hasattr(model, "reader_"):
         raise InputError("the model must be a saved model's path, or a fitted AutoClustering")
     if job.choices.columns is not None or job.choices.ignore is not None:

@@ -18,7 +18,7 @@ settings:
   kernel_ridge: 0.15
   soft_rounds: 6
   soft_temperature: 0.15
-  rounds: 8
+  rounds: 10
   landmarks: 100
   random_starts: 24
   random_starts_with_anchors: 5

@@ -27,7 +27,7 @@ settings:
   image_neighbours: [3, 12]
   balance_weight: 0.4
   clear_separation: 10.0
-  split_factors: [0.5, 1.0, 0.5]
+  split_factors: [0.7, 1.0, 0.5]
   half_samples: 1500
   modularity_exponent: 1.5
   count_exponent: 0.25
@@ -35,5 +35,5 @@ settings:
   evident_eigengap: 0.45
   structure_samples: 600
   null_samples: 5
-  structure_ratio: 0.85
+  structure_ratio: 0.88
   clear_ratio: 0.65

@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 from sklearn.linear_model import Lasso, Ridge
 from sklearn.preprocessing import normalize
 
+from alignlab.solvers.clustering.auto.ridge import Lsr
 from alignlab.solvers.clustering.cass import CASS
 from alignlab.solvers.clustering.common import batched_trace_lasso
 from alignlab.solvers.clustering.common.trace_lasso import TraceLasso

@@ -20,7 +20,7 @@ from alignlab.solvers.alignment.common.canonical import KernelPca, canonical_dir
 from alignlab.solvers.alignment.common.couplings import quick_transport
 from alignlab.solvers.alignment.common.maps import Chain, LinearMap, NeighbourMap, unit_rows
 
-_CANONICAL_DIMENSIONS, _DIFFUSION_MODES, _KERNEL_COMPONENTS = 30, 60, 120
+_CANONICAL_DIMENSIONS, _DIFFUSION_MODES, _KERNEL_COMPONENTS = 30, 100, 120
 # The samples on which the Gaussian kernel's components are fitted, and those that are matched softly.
 _KERNEL_SAMPLES, _SOFT_SAMPLES = 600, 300
 

@@ -34,7 +34,7 @@ class Settings:
     soft_rounds: int = 6
     soft_temperature: float = 0.15
     # Rounds in which kernel CCA adds its own matches to the anchors.
-    rounds: int = 8
+    rounds: int = 10
 
     # ---- Transport (coarse_transport.py, fine_transport.py)
     landmarks: int = 100

@@ -97,8 +97,7 @@ class ByRows:
         # If k-means cuts no edge it only groups connected components, and unlike the graph it knows which lie nearest.
         if mean_ncut(graphs[(len(graphs) - 1) // 2], labels) > 1e-9:
             members += [cut.labels for cut in cuts]
-            # In the densest graph, communities take the longest and are too coarse to add anything.
-            for each in graphs[:-1] if settings.communities else ():
+            for each in graphs if settings.communities else ():
                 members += merged_communities(each, n_clusters, seed)
             labels, method = consensus(members, graph), f"a consensus of {len(members)} clusterings"
             if settings.mixture and (mixture := self._gaussian_mixture([labels, members[0]], graph)):
@@ -110,10 +109,18 @@ class ByRows:
 
     def _gaussian_mixture(self, starts: list[Labels], graph: Affinity) -> PpcaMixture | None:
         """The likeliest that cuts the graph about as cheaply as the first start. Its borders are better placed."""
+        rows, width, allowance = self.coordinates, self.coordinates.shape[1], self.settings.mixture_cut_allowance
         # The mixture ignores sample weights, so many copies would mislead it.
-        if self.coordinates.shape[1] > self.settings.max_mixture_columns or self.sample_weights.mean() > 1.1:
+        if width > self.settings.max_mixture_columns or self.sample_weights.mean() > 1.1:
             return None
-        max_ncut = self.settings.mixture_cut_allowance * mean_ncut(graph, starts[0])
-        mixtures = (PpcaMixture.fit(self.coordinates, start, iterations=12) for start in starts)
-        whole = (each for each in mixtures if len(np.unique(each.labels)) > starts[0].max())
-        return max((m for m in whole if mean_ncut(graph, m.labels) < max_ncut), key=lambda m: m.score, default=None)
+        floor = 0.002 if width < 8 else 0.02
+        ncut, score = mean_ncut(graph, starts[0]), PpcaMixture.fit(rows, starts[0], 0, floor).score
+
+        def fits(mixture: PpcaMixture) -> bool:
+            # A tight class inside wide ones is costly to cut out, and only its likelihood shows it.
+            is_decisive = mixture.score - score > self.settings.decisive_gain * width
+            is_cheap = mean_ncut(graph, mixture.labels) < allowance * (1.5 if is_decisive else 1) * ncut
+            return is_cheap and len(np.unique(mixture.labels)) > starts[0].max()
+
+        mixtures = (PpcaMixture.fit(rows, start, 12, floor) for start in starts)
+        return max(filter(fits, mixtures), key=lambda mixture: mixture.score, default=None)

@@ -14,7 +14,7 @@ class Settings:
     whiten: bool = True
     # Louvain communities vote beside the spectral cuts.
     communities: bool = True
-    # A Gaussian mixture moves the borders in a narrow table.
+    # A Gaussian mixture moves the borders.
     mixture: bool = True
     # Rows are tested for a union of subspaces.
     subspaces: bool = True
@@ -58,7 +58,7 @@ class Settings:
 
     # ---- Choosing the count (stability.py)
     # The rows are split in halves once for each of these multiples of the usual number of neighbours.
-    split_factors: tuple[float, ...] = (0.5, 1.0, 0.5)
+    split_factors: tuple[float, ...] = (0.7, 1.0, 0.5)
     # The most rows in a half.
     half_samples: int = 1500
     # A count's score is its replicability, times its modularity and eigengap and over the count, each to its power.
@@ -69,9 +69,9 @@ class Settings:
     evident_eigengap: float = 0.45
 
     # ---- Testing for structure (structure.py)
-    # Rows that are tested, and the most null samples.
+    # Rows that are tested at first, and the most null samples.
     structure_samples: int = 600
     null_samples: int = 5
     # There are clusters if the cut cost ratio is under the first, and they are clear if it is under the second.
-    structure_ratio: float = 0.85
+    structure_ratio: float = 0.88
     clear_ratio: float = 0.65

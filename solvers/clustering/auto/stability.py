@@ -72,7 +72,7 @@ def evident_count(graph: Affinity, least_eigengap: float) -> int:
 
 
 def _score(pairs: Sequence[Sequence[Replicate]], count: int, settings: Settings) -> float:
-    """Splitting off one far group always replicates, so modularity discounts it, and the count discounts tiny cliques."""
+    """Splitting off one far group always replicates, so modularity discounts it; the count discounts tiny cliques."""
     agreements, modularities, eigengaps = [], [], []
     for pair in pairs:
         carried = []

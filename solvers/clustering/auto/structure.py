@@ -37,14 +37,22 @@ def structure_of(rows: Array, ratio: float, samples: int, settings: Settings) ->
 
 
 def cut_cost_ratio(rows: Array, sample_weights: Array, by_angle: bool, settings: Settings) -> float:
-    """The cost of cutting the rows' graph over that of the cheapest null sample: about 1 without clusters, 0 with clear ones.
+    """The cost of cutting the rows' graph over the cheapest null sample's: about 1 for noise, 0 for clear clusters.
 
     The cost of k parts is the sum of the Laplacian's k smallest eigenvalues, and the most favourable k is taken. A null
     sample is a Gaussian copula with the rows' rank correlations, and with each column's nearest unimodal distribution.
     Categories are independent in it, since categories that go together are groups.
     """
     rng = np.random.default_rng(0)
-    rows = rows[rng.permutation(np.repeat(np.arange(len(rows)), sample_weights))[: settings.structure_samples]]
+    drawn = rng.permutation(np.repeat(np.arange(len(rows)), sample_weights))
+    ratio = _ratio(rows[drawn[: settings.structure_samples]], by_angle, rng, settings)
+    # Before a weak structure is called none, it gets a larger sample.
+    if len(drawn) > settings.structure_samples and abs(ratio - settings.structure_ratio) < 0.06:
+        return _ratio(rows[drawn[: 3 * settings.structure_samples]], by_angle, rng, settings)
+    return ratio
+
+
+def _ratio(rows: Array, by_angle: bool, rng: np.random.Generator, settings: Settings) -> float:
     is_category = np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0) < _MAX_LEVELS
     rows = dequantised(rows)
     levels = (np.arange(len(rows)) + 0.5) / len(rows)
