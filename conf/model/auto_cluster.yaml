@@ -24,8 +24,8 @@ settings:
   decisive_gain: 0.15
   significant_gain: 0.05
   image_ridges: [0.1, 0.7]
-  image_neighbours: [3, 12]
-  balance_weight: 0.4
+  image_neighbours: [3, 5, 8]
+  balance_weight: 0.3
   clear_separation: 10.0
   split_factors: [0.7, 1.0, 0.5]
   half_samples: 1500

@@ -69,7 +69,8 @@ def blend_candidates(
     # Weights that were fitted to a few anchors flatter those anchors, so each is scored by the weights of the others.
     for one in range(len(anchors)) if len(anchors) < settings.many_anchors else ():
         blended[one] = fit(np.delete(left_out, one, axis=1), np.delete(partners, one)) @ left_out[:, one]
-    kept = [n for n in np.argsort(-strengths) if strengths[n] >= 0.03 * strengths.sum()]
+    ranked = np.argsort(-strengths)
+    kept = [n for n in ranked if strengths[n] >= 0.03 * strengths.sum()]
     spaces, shares = [candidates[n].space for n in kept], strengths[kept] / strengths[kept].sum()
 
     factors = np.sqrt(strengths / units)[kept]
@@ -85,7 +86,7 @@ def blend_candidates(
     confidence *= np.mean(inliers / (inliers + _OUTLIER_PRIOR / len(y)))
 
     parts = ", ".join(f"{share:.0%} {space.choice}" for share, space in zip(shares, spaces, strict=True))
-    x_modes = next((each.x_modes for each in candidates if each.x_modes is not None and not is_large), None)
+    x_modes = next((modes for n in ranked if (modes := candidates[n].x_modes) is not None and not is_large), None)
     trips = () if x_modes is None else _round_trip(squares, anchors, x_modes, settings.round_trip_weight)
     return CommonSpace(
         Chain(map_x, axes),

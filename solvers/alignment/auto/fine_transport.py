@@ -134,7 +134,7 @@ def _differ(first: Matrix, second: Matrix, within_y: Matrix) -> bool:
 
 def _projected(coupling: Matrix, y_coordinates: Matrix) -> Matrix:
     """The barycentric projection; at a smaller epsilon, if it would draw all of X into the middle of Y."""
-    for _ in range(5):
+    for _ in range(10):
         placed = couplings.barycentric_projection(coupling, y_coordinates)
         if placed.var(axis=0).sum() >= y_coordinates.var(axis=0).sum() / 2:
             break

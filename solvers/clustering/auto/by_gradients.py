@@ -61,10 +61,11 @@ class _View:
     def score(self, labels: Labels) -> float:
         """Higher for clusters that keep their edges, and that are predictable from the features.
 
-        Without the entropy, a few odd images would get a cluster of their own, and two classes would share one.
-        Modularity's far stronger pull towards equal sizes would split a large class.
+        Without the entropy, a few odd images would get a cluster of their own, and two classes would share one. The
+        more clusters, the more chances of that. Modularity's stronger pull towards equal sizes would split a large class.
         """
-        balance = self.settings.balance_weight * entr(np.bincount(labels) / len(labels)).sum()
+        shares = np.bincount(labels) / len(labels)
+        balance = self.settings.balance_weight * np.log(len(shares)) * entr(shares).sum()
         return mixing_matrix(self.summed_graph, labels).trace() - self.error(labels) + balance
 
 

@@ -101,7 +101,7 @@ class Embedding:
         if rows.shape[1] > count:
             # A sparse matrix cannot be centred. Its mean takes up one more axis instead.
             centred = rows if sparse.issparse(rows) else rows - rows.mean(axis=0)
-            axes = randomized_svd(centred.astype(np.float32), count + 1, n_iter=3, random_state=0)[2].T
+            axes = randomized_svd(centred.astype(np.float32), count + 1, n_iter=4, random_state=0)[2].T
         coordinates = dense(rows) if axes is None else rows @ axes
         by_angle = rows.shape[1] >= _MIN_ANGLE_COLUMNS and effective_dimension(coordinates) > settings.angle_dimensions
         return cls(axes, coordinates.mean(axis=0, dtype=np.float64), by_angle)

@@ -50,9 +50,9 @@ class Settings:
     # ---- Images (by_gradients.py)
     # One graph for each of LSR's ridge penalties and each number of coefficients kept.
     image_ridges: tuple[float, ...] = (0.1, 0.7)
-    image_neighbours: tuple[int, ...] = (3, 12)
-    # Score per nat of the entropy of the cluster sizes.
-    balance_weight: float = 0.4
+    image_neighbours: tuple[int, ...] = (3, 5, 8)
+    # Score per nat of the entropy of the cluster sizes, and per unit log of their number.
+    balance_weight: float = 0.3
     # A graph's clusters are accepted without trying other features above this separation; see `SpectralCut`.
     clear_separation: float = 10.0
 
