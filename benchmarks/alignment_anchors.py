@@ -35,11 +35,11 @@ def two_views(settings: Settings) -> Iterator[Row]:
 
 
 def ablation(settings: Settings) -> Iterator[Row]:
-    """Means over the sets and two draws, with each stage left out in turn."""
+    """Means over the sets, at one draw each, with each stage left out in turn."""
     for stage, changes in settings.few(_ABLATIONS.items(), 2):
         row = {"Left out": stage}
         for count in settings.few(ANCHORS[:2]):
-            words = "model=auto_align", f"data.anchors={count}", f"data.draws={settings.pick(2, smoke=1)}"
+            words = "model=auto_align", f"data.anchors={count}", "data.draws=1"
             samples = run(settings, "two_views_alignment", *words, *(f"model.settings.{c}" for c in changes)).samples
             row[f"{count} anchors: right class"] = _percent(samples["accuracy"].mean())
             row[f"{count}: FOSCTTM"] = _percent(samples["foscttm"].mean())

@@ -61,8 +61,8 @@ class _View:
     def score(self, labels: Labels) -> float:
         """Higher for clusters that keep their edges, and that are predictable from the features.
 
-        Without the entropy, a few odd images would get a cluster of their own, and two classes would share one. The
-        more clusters, the more chances of that. Modularity's stronger pull towards equal sizes would split a large class.
+        Without the entropy, a few odd images would get a cluster of their own, and two classes would share one; the
+        more so among many clusters. Modularity's stronger pull towards equal sizes would split a large class.
         """
         shares = np.bincount(labels) / len(labels)
         balance = self.settings.balance_weight * np.log(len(shares)) * entr(shares).sum()
