@@ -84,13 +84,15 @@ def cluster(
         save_model: A file for the clusters as a `model`.
         model: Such a file, or a fitted `AutoClustering`. The samples are put in its clusters, and read as its own were.
     """
-    paths = (None if path is None else from_home(path) for path in (output, annotate, save_model))
+    listing, copy_path, model_path = (
+        None if path is None else from_home(path) for path in (output, annotate, save_model)
+    )
     choices = Choices(columns, ignore, labels, transpose, encoding, sheet, ids, header, layer, embedding)
     job = Job(samples, choices, n_clusters, method, seed, features, model)
     check_key_added(key_added, [samples], transpose)
     notes: list[str] = []
     try:
-        clusters = cluster_and_write(job, Outputs(*paths), logger.info, notes.append)
+        clusters = cluster_and_write(job, Outputs(listing, copy_path, model_path), logger.info, notes.append)
     finally:
         for note in notes:
             warnings.warn(note, stacklevel=2)

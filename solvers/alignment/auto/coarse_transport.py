@@ -105,7 +105,8 @@ def local_minima(
             coupling = couplings.exact_transport(cost, xs.mass, ys.mass)
             distortion = couplings.distortion(xs.within, ys.within, coupling)
             cost = (1 - alpha) * linear + 2 * alpha * distortion
-            loss, previous = np.vdot((1 - judging_alpha) * linear + judging_alpha * distortion, coupling), loss
+            judged = (1 - judging_alpha) * linear + judging_alpha * distortion
+            loss, previous = float(np.vdot(judged, coupling)), loss
             if abs(previous - loss) <= 0.003 * loss:
                 break
         yield float(loss / (xs.variance + ys.variance)), coupling

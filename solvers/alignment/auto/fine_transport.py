@@ -2,6 +2,7 @@
 
 from functools import partial
 from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -92,11 +93,12 @@ class Transport:
 
     def _minimised(self, start: CoarseFit, within_x: Matrix, within_y: Matrix, anchors: Rows) -> tuple[float, Matrix]:
         """The fused Gromov-Wasserstein loss on all samples, and its entropic coupling after epsilon scaling."""
-        linear = couplings.signature_cost(within_x[:, anchors[:, 0]], within_y[:, anchors[:, 1]]).astype(np.float32)
+        linear: Any = couplings.signature_cost(within_x[:, anchors[:, 0]], within_y[:, anchors[:, 1]])
+        linear = linear.astype(np.float32)
         cost_at = partial(couplings.fused_cost, linear, within_x, within_y, gromov_weight(anchors))
         coupling, variance = np.zeros_like(linear), within_x.var() + within_y.var()
         coupling[np.ix_(*(side.rows for side in start.sides))] = start.coupling
-        loss = np.vdot(cost := cost_at(coupling), coupling)
+        loss: Any = np.vdot(cost := cost_at(coupling), coupling)
         for fraction in self.settings.epsilon_schedule:
             coupling = couplings.quick_transport(cost, max(fraction * float(min(loss, start.loss * variance)), 1e-5))
             loss = np.vdot(cost := cost_at(coupling), coupling)

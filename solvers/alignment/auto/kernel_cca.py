@@ -5,8 +5,10 @@ Both place samples at unit length, so that distance is the cosine of the angle b
 
 from collections.abc import Sequence
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import eigh
 
 from alignlab.core.alignment import Matrix, Rows
@@ -123,7 +125,7 @@ class KernelCca:
         return [unit_rows(side @ columns) for side, columns in zip(self.features, directions, strict=True)]
 
 
-def _mutual_matches(similarities: Matrix, anchors: Rows) -> Rows:
+def _mutual_matches(similarities: NDArray[Any], anchors: Rows) -> Rows:
     """Pairs, anchors aside, that are each other's best, the clearest first. `similarities` is overwritten.
 
     As in cross-domain similarity local scaling (Conneau et al. 2018), a sample near to everything is discounted.

@@ -34,7 +34,8 @@ def topics(rows: Matrix) -> Map | None:
 
 def common_units(x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator, settings: Settings) -> tuple[Map, ...]:
     """A scaling of each set, which is `np.asarray` unless standardised columns make the sets clearly more alike."""
-    plain, *others = product(*([np.asarray, *[standardised(rows)] * _has_gap(rows)] for rows in (x, y)))
+    options: list[list[Map]] = [[np.asarray, *[standardised(rows)] * _has_gap(rows)] for rows in (x, y)]
+    plain, *others = product(*options)
 
     def loss(scalings: tuple[Map, ...]) -> float:
         # The same landmarks and starts for each.

@@ -83,6 +83,6 @@ def _score(pairs: Sequence[Sequence[Replicate]], count: int, settings: Settings)
             eigengaps.append(each.spectrum.eigengaps(_EIGENGAP_OFFSET)[count])
         # Each method has shapes on which it fails, so the two that agree best count for half.
         indices = [adjusted_rand(*both) for both in product(*carried)]
-        agreements += [max(indices), np.mean(indices)]
-    coverage = max(np.mean(modularities), 0) ** settings.modularity_exponent / count**settings.count_exponent
+        agreements += [max(indices), float(np.mean(indices))]
+    coverage = max(float(np.mean(modularities)), 0) ** settings.modularity_exponent / count**settings.count_exponent
     return float(max(np.mean(agreements), 1e-9) * coverage * np.exp(settings.eigengap_exponent * np.mean(eigengaps)))

@@ -43,7 +43,7 @@ class PredictingClustering(GraphClustering):
 
     def fit_samples(self, samples: Samples, choices: Choices | None = None, features: str = "pixels") -> Self:
         """Fit samples that have been read already, under these `choices`. `features` is what images became."""
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         self._is_weighted, self.features_ = samples.is_weighted, features
         values = self._checked(samples.values)
         self.n_features_in_ = values.shape[1]
