@@ -21,6 +21,7 @@ import numpy as np
 from alignlab.core.checks import switch, whole
 from alignlab.core.duplicates import distinct_rows
 from alignlab.core.errors import InputError
+from alignlab.core.samples import dense
 from alignlab.core.threads import one_blas_thread
 from alignlab.core.typed_settings import settings_from
 from alignlab.solvers.clustering.auto.by_gradients import by_gradients
@@ -72,7 +73,8 @@ class AutoClustering(PredictingClustering):
             raise InputError(f"auto finds up to {limit:,} clusters, not {self.n_clusters:,}")
         rows = samples.reshape(samples.shape[0], math.prod(samples.shape[1:]))
         # In this order, and with fixed draws, the count depends on neither the seed nor the order of the input.
-        order = distinct_rows(rows)[0]
+        # A small sparse matrix is sorted as its dense form is, so that both give the same answer.
+        order = distinct_rows(dense(rows) if math.prod(rows.shape) < 2**22 else rows)[0]
         layout = image_layout(samples[order[:: 1 + len(order) // self.landmarks]]) if settings.images else None
 
         def cluster(some: Labels) -> Answer:

@@ -70,6 +70,8 @@ def communities(graph: Affinity, resolution: float, seed: int) -> Labels:
     """By the Louvain method (Blondel et al. 2008)."""
     from sknetwork.clustering import Louvain
 
+    if not graph.count_nonzero():
+        return np.arange(graph.shape[0])
     # scikit-network takes only the older class, with 32-bit indices.
     matrix = sparse.csr_matrix((graph.data, graph.indices.astype(np.int32), graph.indptr.astype(np.int32)), graph.shape)
     # Average linkage does the rest of the merging, so two passes are enough.
