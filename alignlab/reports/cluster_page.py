@@ -16,8 +16,9 @@ from alignlab.reports.cluster_profiles import distinguishing_columns, typical_an
 from alignlab.reports.glossary import metric_meanings
 from alignlab.reports.page import Card, Section, Table, write_page
 from alignlab.reports.thumbnails import thumbnail_url
-from alignlab.solvers.clustering.auto.preprocess import as_images
-from alignlab.solvers.clustering.auto.representations import usual_embedding
+from alignlab.solvers.clustering.auto.preprocess import image_layout
+from alignlab.solvers.clustering.auto.representations import Embedding, representations
+from alignlab.solvers.clustering.auto.settings import Settings
 
 _MOST_CARDS = 200
 _MOST_CONFUSED = 40
@@ -30,7 +31,7 @@ _THUMBNAILS_IN_ALL, _THUMBNAILS_RANGE = 700, (4, 14)
 def cluster_page(path: Path, title: str, samples: Samples, fitted: Any, is_estimated: bool) -> None:
     """`fitted` has the attributes of `GraphClustering`."""
     labels, confidence = fitted.labels_, fitted.confidence_
-    embedding = usual_embedding(samples.values) if fitted.embedding_ is None else fitted.embedding_
+    embedding = _usual_embedding(samples.values) if fitted.embedding_ is None else fitted.embedding_
     pictures = _pictures(samples)
     sections = [
         Section("Result", table=Table.of_facts(_facts(samples, fitted, is_estimated))),
@@ -60,7 +61,8 @@ def _facts(samples: Samples, fitted: Any, is_estimated: bool) -> dict[str, str]:
 def _clusters(
     samples: Samples, pictures: Any, embedding: NDArray[Any], labels: NDArray[Any], confidence: NDArray[Any]
 ) -> Section:
-    names, sizes = _names(samples), np.bincount(labels)
+    # A stored model may leave some of its clusters without any of these samples.
+    names, (numbers, labels, sizes) = _names(samples), np.unique(labels, return_inverse=True, return_counts=True)
     members = typical_and_outlying(embedding, labels, confidence)
     columns = (
         [] if pictures is not None else distinguishing_columns(samples.in_own_units(), _column_names(samples), labels)
@@ -70,17 +72,17 @@ def _clusters(
 
     def card(cluster: int) -> Card:
         size, sure = sizes[cluster], confidence[labels == cluster].mean()
-        heading = f"Cluster {cluster}", f"size {size:,} ({size / len(labels):.0%}), mean confidence {sure:.2f}"
+        heading = f"Cluster {numbers[cluster]}", f"size {size:,} ({size / len(labels):.0%}), mean confidence {sure:.2f}"
         typical, outliers = members[cluster]
         if pictures is not None:
             groups = {"Typical": typical[:thumbnails], "Outliers": outliers[: thumbnails // 2]}
             galleries = {
                 name: [(names[row], thumbnail_url(pictures[row])) for row in rows] for name, rows in groups.items()
             }
-            return Card(*heading, cluster_colour(cluster), galleries={k: v for k, v in galleries.items() if v})
+            return Card(*heading, cluster_colour(numbers[cluster]), galleries={k: v for k, v in galleries.items() if v})
         lists = {"Typical": _listed(names, typical), "Outliers": _listed(names, outliers, counted=True)}
         table = Table(["column", "here", "others"], columns[cluster]) if columns[cluster] else None
-        return Card(*heading, cluster_colour(cluster), table, lists)
+        return Card(*heading, cluster_colour(numbers[cluster]), table, lists)
 
     note = "Confidence, from 0 to 1, is how firmly a sample belongs to its cluster. "
     note += "An outlier lies far from its nearest samples, by its cluster's standards."
@@ -137,5 +139,12 @@ def _pictures(samples: Samples) -> Any:
     """Something to show of each sample: its file, which has the colours, or its pixels. None for a plain table."""
     if samples.images is not None:
         return samples.images
-    pictures = as_images(samples.values)
-    return None if pictures is None else to_unit_range(pictures)
+    layout = image_layout(samples.values)
+    return None if layout is None else to_unit_range(layout.images(samples.values))
+
+
+def _usual_embedding(samples: Any) -> NDArray[Any]:
+    """Coordinates for rows or images that were clustered by a method that has none of its own."""
+    rows = samples.reshape(len(samples), -1) if samples.ndim > 2 else samples
+    weighted = representations(rows, False, Settings())[0](rows)
+    return Embedding.fit(weighted, None, Settings())(weighted)
