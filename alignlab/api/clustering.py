@@ -23,7 +23,7 @@ from alignlab.core.checks import whole
 from alignlab.core.errors import InputError
 from alignlab.core.files import atomic_paths, from_home
 from alignlab.core.labels import agreement
-from alignlab.core.typed_settings import settings_from
+from alignlab.core.settings import with_overrides
 from alignlab.io.destinations import check_destinations
 from alignlab.io.samples import Choices, Samples, read_samples
 from alignlab.io.samples.choices import Column, Columns
@@ -109,7 +109,7 @@ def save_model(fitted: Any, path: str | PathLike[str]) -> None:
         raise InputError("only a fitted AutoClustering can be saved")
     own = {"n_clusters": None if fitted.n_clusters is None else int(fitted.n_clusters)}
     own |= {"landmarks": int(fitted.landmarks), "rescale": fitted.rescale}
-    settings = {**own, "settings": asdict(settings_from(Settings, fitted.settings))}
+    settings = {**own, "settings": asdict(with_overrides(Settings(), fitted.settings))}
     save_solver(fitted, "auto_cluster", path, {f"model.{name}": value for name, value in settings.items()})
 
 

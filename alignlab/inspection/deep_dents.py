@@ -39,9 +39,10 @@ def from_scanned_faces(points: Points, distances: Values, normals: Points, solid
 
 def _across_features(points: Points, distances: Values, normals: Points, solid: Solid, noise: float) -> None:
     """Where the scan is flat and lies across its closest face, measure along its own normal."""
-    rows = np.flatnonzero(distances < -noise)
-    if not len(rows):
+    # Among a million points, a few pass the first limit by chance, but none this one.
+    if not (distances < -1.5 * noise).any():
         return
+    rows = np.flatnonzero(distances < -noise)
     tree = KDTree(points, balanced_tree=False, compact_nodes=False)
     for batch in np.array_split(rows, 1 + len(rows) // _LINKED_POINTS):
         neighbours = tree.query(points[batch], min(2 * _LINKS, tree.n))[1]

@@ -6,6 +6,7 @@ fitted_samples: 1500  # the rest of a larger set are placed as new samples
 settings:
   weighting: true
   curves: true
+  soft_matching: true
   self_training: true
   transport: true
   charts: true

@@ -17,7 +17,7 @@ import alignlab
 from alignlab.api.models import load_solver
 from alignlab.cli import main
 from alignlab.core.labels import matched_accuracy
-from alignlab.core.typed_settings import settings_from
+from alignlab.core.settings import with_overrides
 from alignlab.io.anndata import read_h5ad
 from alignlab.runner.configs import Configs
 from alignlab.solvers.alignment.auto.settings import Settings as AlignmentSettings
@@ -135,7 +135,7 @@ def test_anndata_is_read_from_a_layer_or_an_embedding_and_gets_the_results():
 @pytest.mark.parametrize(("model", "kind"), [("auto_cluster", Settings), ("auto_align", AlignmentSettings)])
 def test_the_configs_list_every_setting_at_its_default(model, kind):
     listed = Configs().model(model)["settings"]
-    assert (list(listed), settings_from(kind, listed)) == (list(asdict(kind())), kind())
+    assert (list(listed), with_overrides(kind(), listed)) == (list(asdict(kind())), kind())
 
 
 def test_settings_reach_the_solver_and_mistakes_are_named():

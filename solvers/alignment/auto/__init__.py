@@ -19,8 +19,8 @@ import numpy as np
 from alignlab.core.alignment import Matrix, Rows, closer_fraction
 from alignlab.core.checks import whole
 from alignlab.core.neighbours import nearest_neighbours
+from alignlab.core.settings import with_overrides
 from alignlab.core.threads import one_blas_thread
-from alignlab.core.typed_settings import settings_from
 from alignlab.solvers.alignment.auto.blend import MIN_ANCHORS, Candidate, blend_candidates
 from alignlab.solvers.alignment.auto.charts import chart_candidates
 from alignlab.solvers.alignment.auto.coarse_transport import coarse_fits
@@ -55,7 +55,7 @@ class AutoAligner(Aligner):
 
     def __init__(self, fitted_samples: int = 1500, settings: Settings | Mapping[str, Any] | None = None) -> None:
         self.fitted_samples = max(MIN_SAMPLES, whole("fitted_samples", fitted_samples))
-        self.settings = settings_from(Settings, settings)
+        self.settings = with_overrides(Settings(), settings)
 
     @one_blas_thread()
     def solve(self, x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator) -> CommonSpace:

@@ -83,7 +83,7 @@ class KernelCca:
         x, y = (side[rows] for side, rows in zip(self.modes, self.drawn, strict=True))
         kept = len(anchors) / (len(anchors) + 15)
         cosines = start = anchored[0][self.drawn[0]] @ anchored[1][self.drawn[1]].T
-        for _ in range(self.settings.soft_rounds):
+        for _ in range(self.settings.soft_rounds * self.settings.soft_matching):
             # One of Sinkhorn's iterations spreads the matches, and unlike many it lets a class have unequal shares.
             coupling = quick_transport(-cosines.astype(np.float32), self.settings.soft_temperature + 1e-3, iterations=1)
             left, values, right = np.linalg.svd(x.T @ coupling @ y + a.T @ b / 100, full_matrices=False)

@@ -9,6 +9,7 @@ class Settings:
     # Sparse counts are weighted as in clustering, and columns in different units are standardised.
     weighting: bool = True
     curves: bool = True
+    soft_matching: bool = True
     self_training: bool = True
     transport: bool = True
     charts: bool = True

@@ -22,8 +22,8 @@ from alignlab.core.checks import switch, whole
 from alignlab.core.duplicates import distinct_rows
 from alignlab.core.errors import InputError
 from alignlab.core.samples import dense
+from alignlab.core.settings import with_overrides
 from alignlab.core.threads import one_blas_thread
-from alignlab.core.typed_settings import settings_from
 from alignlab.solvers.clustering.auto.by_gradients import by_gradients
 from alignlab.solvers.clustering.auto.by_rows import ByRows
 from alignlab.solvers.clustering.auto.graphs import SpectralCut, neighbour_graphs
@@ -66,7 +66,7 @@ class AutoClustering(PredictingClustering):
     _model_type = ClusterModel
 
     def _partition(self, samples: Any, sample_weights: Array, seed: int) -> Partition:
-        settings = settings_from(Settings, self.settings)
+        settings = with_overrides(Settings(), self.settings)
         whole("landmarks", self.landmarks, least=3)
         rescale = switch("rescale", self.rescale) and not self._is_weighted
         if (self.n_clusters or 0) > (limit := min(_MAX_CLUSTERS, self.landmarks - 1)):
