@@ -73,3 +73,8 @@ def test_a_scene_model_gives_the_probabilities_that_it_gave(preset, of_coast):
     assert classifier.predict(images).tolist() == ["coast", "forest"]
     np.testing.assert_allclose(classifier.predict_proba(images)[:, 0], of_coast, atol=0.02)
     np.testing.assert_allclose(classifier.predict_proba([*images, np.zeros((64, 64))]).sum(axis=1), 1)
+
+
+def test_a_clustering_model_labels_new_rows_as_it_did():
+    rows = pd.DataFrame({"a": [0.2, 9.5, 0.3], "b": [9.0, 0.4, -0.1], "town": ["Ulm", "Linz", "Ulm"]})
+    assert alignlab.load_model(STORED_3 / "clusters.ckpt").predict(rows).tolist() == [2, 1, 0]
