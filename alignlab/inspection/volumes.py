@@ -10,6 +10,7 @@ from alignlab.solvers.registration.geometry.mesh import dots
 
 _NEIGHBOURS, _SPOKES, _AT_ONCE, _MOST_POINTS = 28, 12, 10_000, 100_000
 _PLANE_POINTS = 8
+_FILLED_AT_BOUNDARY = 0.55
 
 
 def cut_and_fill(measurement: Measurement, is_changed: NDArray[np.bool_]) -> tuple[float, float]:
@@ -62,8 +63,10 @@ def _cell_areas(feet: Points, normals: Points, rows: NDArray[np.intp]) -> Values
         angles = 2 * np.pi * np.arange(_SPOKES) / _SPOKES
         along, squares = planar @ [np.cos(angles), np.sin(angles)], np.vecdot(planar, planar)[..., None]
         radii = np.divide(squares, 2 * along, out=np.full(along.shape, np.inf), where=along > 0).min(axis=1)
-        # A cell at the scan's boundary is open, and is taken to reach outwards as far as it does inwards.
-        limit = gaps[:, -1:]
-        radii = np.where(radii > limit, np.minimum(np.roll(radii, _SPOKES // 2, axis=1), limit / 2), radii)
-        areas.append(np.pi * np.square(radii).mean(axis=1) / (gaps == 0).sum(axis=1))
+        # A cell at the scan's boundary is open, or long on one side. It gets an equal part of what its neighbours fill
+        # of their disc. Between scan lines, a cell is long on both sides.
+        limits = np.where(np.roll(radii, _SPOKES // 2, axis=1) < radii / 2, 0.6, 1.0) * gaps[:, -1:]
+        is_open, disc = (radii > limits).any(axis=1), np.pi * gaps[:, -1] ** 2
+        cells = np.pi * np.square(radii).mean(axis=1) / (gaps == 0).sum(axis=1)
+        areas.append(np.where(is_open, _FILLED_AT_BOUNDARY * disc / gaps.shape[1], cells))
     return np.concatenate(areas)

@@ -88,3 +88,8 @@ def test_one_vague_point_does_not_set_a_regions_peak(rng):
     distances[0], levels[0] = 0.17, 0.16
     (region,) = group(points, distances, distances / levels - 1, levels=levels).regions()
     assert region.peak == pytest.approx(0.01, rel=0.1)
+
+
+def test_the_volume_of_a_change_that_reaches_the_scans_boundary(rng):
+    before, after = (rng.uniform(0, [10, 10, 0], (3_000, 3)) + np.array([0, 0, height]) for height in (0, 0.1))
+    assert alignlab.compare(after, before).fill == pytest.approx(10, rel=0.02)
