@@ -20,6 +20,8 @@ ON_PARTS = {
     "quarter_rotations": "The best pose on a surface, rotated by right angles",
     "sweeps": "The same, swept along the motions that its faces leave open",
     "changes": "Fitting to the unchanged side of a scan on a surface",
+    "side_refits": "Fitting the best sides again",
+    "side_search": "A new search with that side alone",
     "centring": "Centring a pose between the stops of its outline",
     "clutter": "Cropping a scan to what lies near the surface",
 }

@@ -57,7 +57,8 @@ class Settings:
         *("visibility", "axes", "angle_scan", "symmetries", "voting", "later_passes", "long_slides", "short_slides"),
         *("locate", "shared_points", "likeliest", "close_look", "scale_check", "units_check", "mirror_check"),
         *("gicp", "drift_check", "softassign", "raw_fit", "stable_part"),
-        *("thin_walls", "exact", "other_faces", "quarter_rotations", "sweeps", "centring", "clutter", "changes"),
+        *("thin_walls", "exact", "other_faces", "quarter_rotations", "sweeps", "centring", "clutter"),
+        *("changes", "side_refits", "side_search"),
     )
 
     without: tuple[str, ...] = ()  # names of `STAGES`
@@ -194,6 +195,7 @@ class Settings:
     min_misplaced: float = 0.02  # of the points, from which changes are looked for
     side_icp: IcpSchedule = IcpSchedule((0.03, 0.01, 0.003, 0.001, 0.001), 500)  # radii
     misplaced_weight: float = 30.0  # points on the surface, for each one off it in a side that is still clean
+    min_searched_side: float = 0.2  # of the scan, for a clean side to get a search of its own
     sure_z: float = 3.0  # z
     sure_ratio: float = 1.5  # of the points that favour a pose, over those that favour its competitor
     diffuse_weight: float = 0.3  # of the z of small differences, since an edge fits the noise of points near it

@@ -10,12 +10,13 @@ This file runs them on the whole scan or, if that shows more than the surface, o
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from alignlab.core.poses import Points, Pose, Poses, apply_pose, invert_pose
 from alignlab.solvers.registration.auto.exact.assess import Fitted, assess, fit_with_scale
-from alignlab.solvers.registration.auto.exact.changes import stable_pose
+from alignlab.solvers.registration.auto.exact.changes import stable_poses
 from alignlab.solvers.registration.auto.exact.search import search_surface
 from alignlab.solvers.registration.auto.exact.verifier import ExactVerifier
 from alignlab.solvers.registration.auto.problem import Problem
@@ -79,15 +80,15 @@ def _proposals(problem: Problem, search: Search) -> Iterator[Poses]:
 
 
 def _register(problem: Problem, search: Search, start: Pose, is_given: bool, is_confirmed: bool = False) -> Fitted:
-    verifier, start = ExactVerifier(problem), problem.to_working(start)
-    finalists, beaten = search_surface(verifier, start[None], _proposals(problem, search)), np.empty((0, 4, 4))
+    verifier, proposals, start = ExactVerifier(problem), partial(_proposals, problem, search), problem.to_working(start)
+    finalists, beaten = search_surface(verifier, start[None], proposals()), np.empty((0, 4, 4))
     # Clouds that are already aligned stay so, even where the part is symmetric.
     is_guess = is_given or problem.metric.distances(finalists, start).min() <= verifier.basin
-    if (stable := stable_pose(verifier, finalists[0])) is not None:
+    if len(stable := stable_poses(verifier, finalists[0], proposals)):
         # A symmetric pose was dragged in the same way as the best, so it gets the same correction.
         is_elsewhere = problem.metric.distances(finalists, finalists[0]) > problem.settings.reach
-        corrected = finalists[is_elsewhere] @ np.linalg.solve(finalists[0], stable)
-        beaten, finalists = finalists[~is_elsewhere], np.array([stable, *corrected])
+        corrected = finalists[is_elsewhere] @ np.linalg.solve(finalists[0], stable[0])
+        beaten, finalists = np.concatenate([finalists[~is_elsewhere], stable[1:]]), np.array([stable[0], *corrected])
     return assess(verifier, finalists, beaten, start if is_guess else None, is_confirmed=is_confirmed)
 
 
