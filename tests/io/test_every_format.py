@@ -137,7 +137,7 @@ def test_a_file_of_the_wrong_kind_gets_one_line(saved, suffix, content):
 
 def test_unknown_extensions_folders_and_huge_files_are_refused_unread(tmp_path, saved):
     with pytest.raises(InputError, match=r"must be one of \.ply"):
-        read_points(saved("a.step", "1 2 3\n"))
+        read_points(saved("a.dwg", "1 2 3\n"))
     (tmp_path / "folder.ply").mkdir()
     with pytest.raises(InputError, match="not a file"):
         read_points(tmp_path / "folder.ply")
