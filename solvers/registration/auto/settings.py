@@ -171,9 +171,8 @@ class Settings:
     min_dense_points: int = 5_000
     change_test_points: int = 500
     stable_points: int = 8_000
-    stable_gain: float = 0.7  # of the deviation, which a refit must reach
-    # Data: the unchanged pairs of `scans` show up to 0.05.
-    min_changed: float = 0.08  # of the overlap, from which any gain is enough
+    # Data: on unchanged pairs of `als_city`, `livox_hku_building`, `eth_facade` and `kitti`, a refit reaches 0.92.
+    stable_gain: float = 0.85  # of the deviation, which a refit must reach
     min_wall_fraction: float = 0.2  # of the neighbourhoods, for a cloud to have thin walls
 
     # Exact distances; on those parts, five ModelNet meshes and the bunny

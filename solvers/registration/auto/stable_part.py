@@ -32,20 +32,18 @@ def with_stable_part(problem: Problem, assessment: Assessment) -> Assessment:
     tested = _on_interior(problem, points[: settings.change_test_points], pose)
     if tested.is_fitted.sum() < settings.min_points:
         return assessment
-    changed = _changed_fraction(tested)
-    may_gain = changed >= settings.min_changed or _by_consensus(tested, rng).deviation < _to_beat(tested)
-    if not may_gain or not settings.runs("stable_part"):
-        return replace(assessment, changed=changed)
+    if not _is_closer(_by_consensus(tested, rng), tested) or not settings.runs("stable_part"):
+        return replace(assessment, changed=_changed_fraction(tested))
 
     before = after = _on_interior(problem, points, pose)
     for number in range(_CONSENSUS_ROUNDS + _REFITS):
         pose = (_by_consensus(after, rng) if number < _CONSENSUS_ROUNDS else _without_changes(after)).pose
         if (after := _on_interior(problem, points, pose)).is_fitted.sum() < settings.min_points:
             return assessment
-    changed = _changed_fraction(after)
-    if after.deviation >= (before.deviation if changed >= settings.min_changed else _to_beat(before)):
+    if not _is_closer(after, before):
         return replace(assessment, changed=_changed_fraction(before))
-    return replace(assessment, pose=problem.to_input(after.pose), residual=after.rms_residual, changed=changed)
+    pose, changed = problem.to_input(after.pose), _changed_fraction(after)
+    return replace(assessment, pose=pose, residual=after.rms_residual, changed=changed)
 
 
 def _on_interior(problem: Problem, points: Points, pose: Pose) -> SurfaceFit:
@@ -55,8 +53,8 @@ def _on_interior(problem: Problem, points: Points, pose: Pose) -> SurfaceFit:
     return SurfaceFit.at(problem, points[is_inside], pose)
 
 
-def _to_beat(fit: SurfaceFit) -> float:
-    return fit.problem.settings.stable_gain * fit.deviation
+def _is_closer(new: SurfaceFit, old: SurfaceFit) -> bool:
+    return new.deviation < old.problem.settings.stable_gain * old.deviation
 
 
 def _changed_fraction(fit: SurfaceFit) -> float:

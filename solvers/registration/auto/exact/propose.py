@@ -1,8 +1,10 @@
 """Poses near a good one that a machined part's regular faces make likely. All are working poses."""
 
+from itertools import chain
+
 import numpy as np
 
-from alignlab.core.poses import Points, Pose, Poses, make_pose
+from alignlab.core.poses import Points, Pose, Poses, apply_pose, invert_pose, make_pose
 from alignlab.solvers.registration.auto.exact.verifier import ExactVerifier
 from alignlab.solvers.registration.geometry.axes import CUBE_ROTATIONS, Axes, axis_alignments
 from alignlab.solvers.registration.geometry.gauss_newton import normal_equations, split_slides_from_spins
@@ -13,7 +15,7 @@ PARALLEL = 0.9
 
 
 def quarter_rotations(verifier: ExactVerifier, pose: Pose) -> Poses:
-    """The pose rotated by multiples of 90 degrees: about the surface's principal axes, and the scan's main faces."""
+    """The pose rotated by multiples of 90 degrees: about the surface's bounding box, and the scan's main faces."""
     problem, rotations = verifier.problem, CUBE_ROTATIONS[1:]
     normals = problem.project(pose, verifier.smooth[: problem.settings.screening_samples]).normals
     cosines = np.abs(normals @ normals.T)
@@ -22,8 +24,12 @@ def quarter_rotations(verifier: ExactVerifier, pose: Pose) -> Poses:
         second = across[(np.abs(across @ across.T) > PARALLEL).sum(axis=1).argmax()]
     directions = np.linalg.qr(np.column_stack([normals[first], second]), mode="complete").Q
     faces = Axes(make_pose(directions * np.linalg.det(directions), verifier.points.mean(axis=0)), np.ones(3))
-    about_axes = axis_alignments(problem.fixed_axes, problem.fixed_axes, rotations) @ pose
-    return np.concatenate([about_axes, pose @ axis_alignments(faces, faces, rotations)])
+    # A nearly symmetric part keeps its outline, though its ribs and bosses move the centroid.
+    fixed, frame = problem.scans[1], problem.fixed_axes.frame
+    along = apply_pose(invert_pose(frame), fixed.subsample * (fixed.radius / problem.unit))
+    box = Axes(frame @ make_pose(np.eye(3), (along.min(axis=0) + along.max(axis=0)) / 2), np.ones(3))
+    about_box = axis_alignments(box, box, rotations) @ pose
+    return np.concatenate([about_box, pose @ axis_alignments(faces, faces, rotations)])
 
 
 def sweeps(verifier: ExactVerifier, pose: Pose, points: Points) -> Poses:
@@ -35,7 +41,9 @@ def sweeps(verifier: ExactVerifier, pose: Pose, points: Points) -> Poses:
     eigenvalues, steps = motions.eigenmotions(normal_equations(smooth, normals, residuals, weights))
     if not len(steps := steps[eigenvalues < settings.weak_information]) or not settings.runs("sweeps"):
         return found[0]
-    for step, is_spin in zip(*split_slides_from_spins(steps), strict=True):
+    # The weakest motion is also swept alone: among the others, its axis would be moved to the scan's centre.
+    groups = [steps[:1], steps] if len(steps) > 1 else [steps]
+    for step, is_spin in chain(*(zip(*split_slides_from_spins(group), strict=True) for group in groups)):
         # A whole turn, or two radii either way.
         length = np.pi / np.linalg.norm(motions.basis[:3] @ step) if is_spin else 2.0
         poses = pose @ motions.poses(np.outer(np.linspace(-length, length, settings.sweep_steps, False), step))

@@ -52,7 +52,10 @@ def search_surface(verifier: ExactVerifier, starts: Poses, proposals: Iterable[P
                 break
             explored, misplaced = np.array([*explored, best]), _misplaced_points(verifier, best)
             if settings.runs("quarter_rotations"):
-                add_rough(quarter_rotations(verifier, best))
+                # One may be nearly exact as it is, and ICP between the levels would draw it into the middle of a wall.
+                rotated = quarter_rotations(verifier, best)
+                add(verifier.ranked(rotated, settings.exact_icp.kernel_scales[0])[:1])
+                add_rough(rotated)
             # A better pose differs in just the misplaced points, which may be too few for any other sample.
             points = np.vstack([misplaced[: settings.exact_icp.samples // 5], verifier.mixed])
             add(sweeps(verifier, best, points), points)
