@@ -68,6 +68,9 @@ def register_pairs(
     seed: int = 0,
     scale: Scale = None,
     *,
+    level: bool = False,
+    range: Any = None,
+    config_dir: FilePath | None = None,
     output: FilePath | None = None,
     processes: int | None = None,
     encoding: str | None = None,
@@ -90,7 +93,7 @@ def register_pairs(
     processes = whole_or_none("the number of processes", processes)
     if not isinstance(method, str | PathLike):
         raise InputError("register_pairs takes a method's name or path; give a solver object to register, pair by pair")
-    job = RegistrationJob(method, refine, init, seed, scale)
+    job = RegistrationJob(method, refine, init, seed, scale, level=level, range=range, config_dir=config_dir)
     listed = _from_file(from_home(pairs), encoding) if isinstance(pairs, str | PathLike) else _from_items(pairs)
     if output is not None:
         clouds = {cloud.given for pair in listed for cloud in pair if isinstance(cloud.given, Path)}
@@ -105,7 +108,7 @@ def register_pairs(
     }
     if outcomes:
         logger.warning("going on from %s that an earlier run had finished", counted(len(outcomes), "pair"))
-    left = [number for number in range(len(listed)) if number not in outcomes]
+    left = [number for number, _ in enumerate(listed) if number not in outcomes]
     running = _outcomes(job, [listed[number] for number in left], processes)
     for place, outcome in progress_bar("registering", "pair", progress, running, len(left)):
         outcomes[left[place]] = outcome
@@ -241,9 +244,9 @@ def _register(job: RegistrationJob, *supplies: _Supply) -> Registration | InputE
 
 def _row(outcome: Registration | InputError) -> dict[str, Any]:
     if isinstance(outcome, Registration):
-        return vars(outcome)
+        return {name: value for name, value in vars(outcome).items() if name != "control"}
     nothing = Registration(np.full((4, 4), np.nan), "failed", np.nan, np.nan, reason=str(outcome), scale=np.nan)
-    return vars(nothing) | {"verdict": ERROR}
+    return _row(nothing) | {"verdict": ERROR}
 
 
 def _flattened(table: pd.DataFrame) -> pd.DataFrame:

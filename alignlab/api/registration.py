@@ -1,6 +1,7 @@
 """`alignlab.register`: two clouds in, a pose and a verdict out."""
 
 import logging
+from copy import copy
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any, Literal
@@ -10,13 +11,16 @@ from numpy.typing import NDArray
 
 from alignlab.api.clouds import CloudLike, FilePath, MatrixLike, checked_matrix, mesh_of, name_of, opened
 from alignlab.api.models import load_solver
+from alignlab.api.picked_pairs import PickedPairs, matched_points
+from alignlab.api.ranges import checked_range, within_range
 from alignlab.core.checks import positive, whole
 from alignlab.core.errors import InputError
-from alignlab.core.poses import Points, Pose, apply_pose, make_pose, nearest_rotation
+from alignlab.core.poses import Points, Pose, apply_pose, make_pose, mean_displacement, nearest_rotation, rms_radius
 from alignlab.core.registration import FreeDirection, PoseEstimator, Registrar, Registration
 from alignlab.io.clouds import Cloud
 from alignlab.io.clouds.rotations import LARGEST_DISTORTION
 from alignlab.io.clouds.units import CommonUnit
+from alignlab.io.scans.control import ControlTable, read_control
 from alignlab.solvers.registration.auto import AutoRegistrar
 from alignlab.solvers.registration.auto.scan import Scan
 from alignlab.solvers.registration.geometry.checks import checked_cloud
@@ -38,6 +42,12 @@ def register(
     init: MatrixLike | None = None,
     seed: int = 0,
     scale: Scale = None,
+    *,
+    level: bool = False,
+    range: Any = None,
+    control: Any = None,
+    correspondences: Any = None,
+    config_dir: FilePath | None = None,
 ) -> Registration:
     """Find the pose that puts `source` onto `target`, and say how far to trust it.
 
@@ -52,16 +62,29 @@ def register(
         scale: Multiplies the source, for clouds in different units. By default it is the ratio of the units that both
             files state, or else 1; `"auto"` finds it from the shapes. The result's matrices include it, so they apply
             to the source as it was given. `init` may include it, or else applies after it.
+        level: Whether z is vertical in both clouds. The source then rotates only about it.
+        range: The least and the greatest distance from the scanner of the points that are fitted.
+        control: A table's file or a data frame of points picked in both clouds, with the columns point, scan, x, y
+            and z. They give the first guess, and the result has each one's residual.
+        correspondences: Rows (n, 2) of the source and the target that may be the same point. Most may be wrong.
+        config_dir: A folder of your own configs, for a method that is defined there.
     """
-    job = RegistrationJob(method, refine, init, seed, scale)
-    return job.solve(job.prepare(source, "the source"), job.prepare(target, "the target"))
+    job = RegistrationJob(method, refine, init, seed, scale, level=level, range=range, config_dir=config_dir)
+    clouds = job.prepare(source, "the source"), job.prepare(target, "the target")
+    return job.solve(*clouds, None if control is None else read_control(control), correspondences)
 
 
 @dataclass(frozen=True, eq=False)
 class SampledCloud(Cloud):
-    """The points to register. Those of a mesh are samples of it, and the mesh comes with them."""
+    """The points to register. Those of a mesh are samples of it, and the mesh comes with them.
+
+    Attributes:
+        rows: The points as they were given, with those that are not registered.
+    """
 
     mesh: Mesh | None = None
+    name: str = ""
+    rows: Points | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,39 +97,65 @@ class ReusedCloud(SampledCloud):
 class RegistrationJob:
     """The steps of `register`, apart, for a caller that also needs the clouds. Settings are checked first."""
 
-    def __init__(self, method: Method, refine: bool, init: MatrixLike | None, seed: int, scale: Scale) -> None:
+    def __init__(
+        self,
+        method: Method,
+        refine: bool,
+        init: MatrixLike | None,
+        seed: int,
+        scale: Scale,
+        *,
+        level: bool = False,
+        range: Any = None,
+        config_dir: FilePath | None = None,
+    ) -> None:
+        self._limits = checked_range(range)
         self.refine, self.seed = refine, whole("the seed", seed, least=0, most=2**63 - 1)
         self._finds_scale = isinstance(scale, str) and scale == "auto"
         self.scale = None if scale is None or self._finds_scale else positive("the scale", scale)
         self._guess = None if init is None else checked_matrix(init, "init")
         self._guess_name = name_of(init, "init")
-        self._solver: Any = load_solver(method, "registration") if isinstance(method, str | PathLike) else method
-        self._auto = self._solver if isinstance(self._solver, AutoRegistrar) else AutoRegistrar()
+        solver = solver_of(method, config_dir)
+        self._auto = copy(solver) if isinstance(solver, AutoRegistrar) else AutoRegistrar()
+        self._solver: Any = self._auto if isinstance(solver, AutoRegistrar) else solver
+        if level and isinstance(solver, Registrar) and self._solver is not self._auto:
+            raise InputError("level needs a method whose poses auto fits, and this one fits its own")
+        if level:
+            self._auto.settings = replace(self._auto.settings, level=True)
 
     def prepare(self, given: CloudLike, name: str, encoding: str | None = None) -> SampledCloud:
         """The points to register, without their fields. `name` stands for anything but a file in messages."""
         with opened(given, name, encoding) as cloud:
-            points = cloud.surface_points(MESH_SAMPLES, self.seed)
+            points = within_range(cloud.surface_points(MESH_SAMPLES, self.seed), cloud.viewpoint, self._limits)
             mesh = mesh_of(cloud)
-        points = checked_cloud(points, name_of(given, name))
-        return SampledCloud(points, crs=cloud.crs, scanner_poses=cloud.scanner_poses, mesh=mesh)
+        points, name = checked_cloud(points, name_of(given, name)), name_of(given, name)
+        return SampledCloud(
+            points, crs=cloud.crs, scanner_poses=cloud.scanner_poses, mesh=mesh, name=name, rows=cloud.points
+        )
 
     def prepare_for_many(self, cloud: SampledCloud) -> ReusedCloud:
         """A result of `prepare`, with the solver's own preparation done once for all the pairs that it is in."""
-        reused = ReusedCloud(**vars(cloud))
+        reused = ReusedCloud(**vars(replace(cloud, rows=None)))
         self._for_solver(reused, cloud.points, np.ones(3))
         return reused
 
     @property
     def settings(self) -> tuple[Any, ...]:
         """All but the method that a result depends on, as plain values."""
-        return self.refine, self.seed, self.scale, self._finds_scale, self._guess is None or self._guess.tolist()
+        guess = self._guess is None or self._guess.tolist()
+        return self.refine, self.seed, self.scale, self._finds_scale, guess, self._auto.settings.level, self._limits
 
     @property
     def uses_network(self) -> bool:
         return hasattr(self._solver, "estimate_batch")
 
-    def solve(self, source: SampledCloud, target: SampledCloud) -> Registration:
+    def solve(
+        self,
+        source: SampledCloud,
+        target: SampledCloud,
+        control: ControlTable | None = None,
+        correspondences: Any = None,
+    ) -> Registration:
         """The solver sees prepared clouds in one unit; the result is in their own."""
         logger.info("registering %s points onto %s", f"{len(source.points):,}", f"{len(target.points):,}")
         unit = CommonUnit.of(source, target, self.scale)
@@ -119,12 +168,27 @@ class RegistrationJob:
         )
         guess = None if guess is None else made_rigid(in_one_unit(guess, unit, self._guess_name), moving)
 
+        picked = control and PickedPairs(control, (source.name, target.name), unit)
+        guess = picked.pose(self._auto.settings.level) if picked else guess
+
         clouds = self._for_solver(source, moving, unit.source), self._for_solver(target, fixed, unit.target)
-        if isinstance(self._solver, Registrar):
+        if correspondences is not None:
+            if self._solver is not self._auto or source.rows is None or target.rows is None:
+                raise InputError("correspondences are for the method auto")
+            in_source, in_target = matched_points(correspondences, source.rows, target.rows)
+            matches = in_source * unit.source, in_target * unit.target
+            result = self._auto.register(*clouds, refine=self.refine, init=guess, matches=matches, seed=self.seed)
+        elif isinstance(self._solver, Registrar):
             result = self._solver.register(*clouds, refine=self.refine, init=guess, seed=self.seed)
         else:
             pose = self._estimate(moving, fixed, guess)
             result = self._auto.refine_and_verify(*clouds, pose, refine=self.refine, seed=self.seed)
+        if picked and guess is not None:
+            # The picks say which surfaces belong together, so a pose elsewhere is only their competitor.
+            sample = moving[:: 1 + len(moving) // 1000]
+            if mean_displacement(result.transform, guess, sample) > self._auto.settings.same_place * rms_radius(sample):
+                result = self._auto.refine_and_verify(*clouds, guess, refine=self.refine, seed=self.seed)
+            result = replace(result, control=picked.residuals(result.transform, result.residual))
         alternatives = tuple(map(unit.to_files, result.alternatives))
         scale = float(unit.source[0])
         free = tuple(_in_file_units(direction, unit) for direction in result.free_directions)
@@ -167,6 +231,10 @@ class RegistrationJob:
         if guess is None:
             return self._solver.estimate(source, target, seed=self.seed)
         return self._solver.estimate(apply_pose(guess, source), target, seed=self.seed) @ guess
+
+
+def solver_of(method: Method, config_dir: FilePath | None) -> Any:
+    return load_solver(method, "registration", config_dir) if isinstance(method, str | PathLike) else method
 
 
 def scaled_viewpoint(cloud: Cloud, factors: NDArray[np.float64]) -> Points | None:

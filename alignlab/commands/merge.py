@@ -1,5 +1,6 @@
 """`alignlab merge`: many scans in; their poses and one model out."""
 
+import math
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -7,7 +8,7 @@ from textwrap import indent
 from typing import TYPE_CHECKING
 
 from alignlab.commands.messages import progress_on_stderr, tell
-from alignlab.commands.register import EXIT_CODES, FORMATS, LONG_SECONDS
+from alignlab.commands.register import EXIT_CODES, FORMATS, LONG_SECONDS, add_survey_arguments, control_lines
 from alignlab.core.json_text import as_json
 from alignlab.core.number_text import figure_text
 from alignlab.io.wording import counted, some
@@ -18,6 +19,11 @@ if TYPE_CHECKING:
 HELP = "join many scans, in any order and any poses, into one model"
 _OPTIONS = (
     "init",
+    "control",
+    "level",
+    "range",
+    "method",
+    "config_dir",
     "seed",
     "poses",
     "matrices",
@@ -43,7 +49,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--matrices", type=Path, metavar="FOLDER", help="write each scan's 4 x 4 matrix as NAME.pose.txt")
     add("--report", type=Path, metavar="FILE.html", help="write a page with the model, the pairs and each scan's fit")
     add("--json", action="store_true", help="print the result as JSON, and nothing else")
-    add("--init", type=Path, metavar="POSES", help="starting poses: a file of poses, or a folder of matrices")
+    add("--init", metavar="POSES", help="starting poses: a file, a folder of matrices, or `none` to ignore stored ones")
+    add_survey_arguments(parser)
+    add("--method", default="auto", metavar="M", help="a further method, whose poses are verified with those of auto")
     add("--intrinsics", metavar="FILE|FX,FY,CX,CY", help="of depth images (default: a file beside them)")
     add("--depth-scale", type=float, metavar="N", help="depth values to a metre (default: as that file says, or 1000)")
     add("--encoding", metavar="NAME", help="of text files' labels, such as cp1251 (default: Unicode, else cp1252)")
@@ -80,10 +88,14 @@ def _as_text(result: "MergedScans", with_matrices: bool) -> str:
 
     pairs = counted(sum(edge.used for edge in result.edges), "pair")
     lines = [f"{counted(len(result.names), 'scan')} in {counted(len(result.members), 'group')}, joined by {pairs}"]
-    lines.append("scan  group  overlap  residual  name")
+    lengths = {"residual": result.residuals, "uncertainty": result.uncertainties, "moved": result.moved}
+    lengths = {heading: values for heading, values in lengths.items() if not all(map(math.isnan, values))}
+    lines.append(f"scan  group  overlap  {'  '.join(f'{heading:>8}' for heading in lengths)}  name")
     for number, name in enumerate(result.names):
-        residual = figure_text(result.residuals[number])
-        lines.append(f"{number:4}  {result.groups[number]:5}  {result.overlaps[number]:7.1%}  {residual:>8}  {name}")
+        cells = ("" if math.isnan(values[number]) else figure_text(values[number]) for values in lengths.values())
+        figures = "  ".join(cell.rjust(max(len(heading), 8)) for cell, heading in zip(cells, lengths, strict=True))
+        lines.append(f"{number:4}  {result.groups[number]:5}  {result.overlaps[number]:7.1%}  {figures}  {name}")
+    lines += control_lines(result.control, result.names)
     for name, pose in zip(result.names, result.poses, strict=True) if with_matrices else ():
         lines += [f"{name}:", indent(matrix_text(pose), "  ")]
     return "\n".join(lines)

@@ -3,6 +3,7 @@
 import logging
 import math
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 from pathlib import Path
@@ -15,12 +16,13 @@ from alignlab.core.json_text import as_json
 from alignlab.core.number_text import figure_text
 
 if TYPE_CHECKING:
+    from alignlab.core.control import ControlResidual
     from alignlab.core.registration import FreeDirection, Registration
 
 HELP = "find the pose that puts one point cloud or mesh onto another"
 FORMATS = (
-    "Formats: PLY, PCD, LAS, LAZ, XYZ, XYZN, XYZRGB, ASC, PTS, TXT, CSV, NPY, OFF, OBJ, STL; "
-    "and, as input only, E57, PTX, GLB, KITTI's BIN and COLMAP's points3D.txt."
+    "Formats: PLY, PCD, LAS, LAZ, E57, XYZ, XYZN, XYZRGB, ASC, PTS, TXT, CSV, NPY, OFF, OBJ, STL; "
+    "and, as input only, PTX, GLB, KITTI's BIN and COLMAP's points3D.txt."
 )
 EXIT_CODES = {"sure": 0, "ambiguous": 3, "failed": 4}
 # A job shows its progress from the start if its files are this large, and otherwise once it has run this long.
@@ -51,7 +53,27 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--encoding", metavar="NAME", help="of text files' labels, such as cp1251 (default: Unicode, else cp1252)")
     add("--seed", type=int, default=0, metavar="N", help="fixes every random choice (default: 0)")
     add("--no-refine", dest="refine", action="store_false", help="skip fine registration")
+    add_survey_arguments(parser)
     register_pairs.add_arguments(parser)
+
+
+def add_survey_arguments(parser: ArgumentParser) -> None:
+    """Those that `merge` has too."""
+    add = parser.add_argument
+    add("--level", action="store_true", help="z is vertical in every scan: rotate only about it")
+    add("--control", type=Path, metavar="POINTS.csv", help="named points picked in the scans: point, scan, x, y, z")
+    add("--range", metavar="MIN,MAX", help="fit only the points this far from the scanner; all are written")
+    add("--config-dir", type=Path, metavar="FOLDER", help="your own configs, for a method that is defined there")
+
+
+def control_lines(control: Sequence["ControlResidual"], names: Sequence[str]) -> list[str]:
+    """A line for each pick that something checks."""
+    checked = [each for each in control if not math.isnan(each.residual)]
+    rows = (
+        f"  {each.point} in {names[each.scan]}: {figure_text(each.residual)}{', left out' * each.is_outlier}"
+        for each in checked
+    )
+    return ["control points:", *rows] if checked else []
 
 
 def _scale(text: str) -> float | str:
@@ -70,7 +92,7 @@ def execute(arguments: Namespace) -> int:
     clouds = [arguments.source, arguments.target]
     checkpoints = [path for path in (Path(arguments.method), Path(arguments.method, "model.ckpt")) if path.is_file()]
     outputs = [path for path in (arguments.output, arguments.matrix, arguments.report) if path]
-    check_destinations(outputs, [*clouds, *checkpoints, *filter(None, [arguments.init])])
+    check_destinations(outputs, [*clouds, *checkpoints, *filter(None, [arguments.init, arguments.control])])
     with progress_for(clouds):
         result = _register_and_write(arguments)
     print(as_json(asdict(result)) if arguments.json else _as_text(result))
@@ -84,15 +106,20 @@ def _register_and_write(arguments: Namespace) -> "Registration":
     from alignlab.api.registration import RegistrationJob
     from alignlab.io.clouds import check_writable, read_cloud, write_cloud
     from alignlab.io.clouds.matrices import write_matrix
+    from alignlab.io.scans.control import read_control
 
-    job = RegistrationJob(arguments.method, arguments.refine, arguments.init, arguments.seed, arguments.scale)
+    options = {name: getattr(arguments, name) for name in ("level", "range", "config_dir")}
+    job = RegistrationJob(
+        arguments.method, arguments.refine, arguments.init, arguments.seed, arguments.scale, **options
+    )
+    control = read_control(arguments.control, arguments.encoding) if arguments.control else None
     logger.info("reading %s", arguments.source)
     cloud = read_cloud(arguments.source, arguments.encoding)
     if arguments.output:
         check_writable(arguments.output, cloud)
     source = job.prepare(cloud, str(arguments.source))
     target = job.prepare(arguments.target, "the target", arguments.encoding)
-    result = job.solve(source, target)
+    result = job.solve(source, target, control)
     found = result.verdict != "failed"
     # The cloud goes first: its format may still refuse it, and then nothing else should be left behind.
     if found and arguments.output:
@@ -120,6 +147,7 @@ def _as_text(result: "Registration") -> str:
     from alignlab.reports.tables import matrix_text
 
     lines = [f"{name}: {value}" for name, value in _facts(result).items()]
+    lines += control_lines(result.control, ["the source"])
     if result.verdict != "failed":
         lines += ["transform:", indent(matrix_text(result.transform), "  ")]
     for number, pose in enumerate(result.alternatives, 1):

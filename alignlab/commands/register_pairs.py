@@ -26,8 +26,10 @@ def check_usage(arguments: Namespace) -> None:
             arguments.usage_error("give SOURCE and TARGET, or --pairs")
         if arguments.processes is not None:
             arguments.usage_error("--processes needs --pairs")
-    elif arguments.source or arguments.json or arguments.matrix or arguments.report:
-        arguments.usage_error("SOURCE, TARGET, --json, --matrix and --report are for one pair, not for --pairs")
+    elif arguments.source or arguments.json or arguments.matrix or arguments.report or arguments.control:
+        arguments.usage_error(
+            "SOURCE, TARGET, --control, --json, --matrix and --report are for one pair, not for --pairs"
+        )
     elif not arguments.output:
         arguments.usage_error("--pairs needs -o RESULTS.csv")
 
@@ -36,7 +38,8 @@ def execute(arguments: Namespace, exit_codes: Mapping[str, int]) -> int:
     """Exits with 1 if any pair has a bad file, and otherwise with the code of the worst verdict."""
     from alignlab.api.many_pairs import ERROR, register_pairs
 
-    shared = {name: getattr(arguments, name) for name in ("method", "refine", "init", "seed", "scale", "encoding")}
+    names = ("method", "refine", "init", "seed", "scale", "level", "range", "config_dir", "encoding")
+    shared = {name: getattr(arguments, name) for name in names}
     # One bar stands for the steps of all pairs.
     with progress_on_stderr(after_seconds=math.inf):
         table = register_pairs(arguments.pairs, output=arguments.output, processes=arguments.processes, **shared)

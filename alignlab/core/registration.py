@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable
 
+from alignlab.core.control import ControlResidual
 from alignlab.core.poses import Points, Pose
 
 # The error under which a pose of a shape that fits the unit sphere counts as right (Yuan et al. 2020).
@@ -34,7 +35,8 @@ class Registration:
         transform: The (4, 4) pose that puts the source onto the target; the best found, even when `failed`.
         verdict: `sure`; `ambiguous` when other poses fit about as well; `failed` when none fits.
         overlap: The fraction of the source that lies on the target after the move, from 0 to 1.
-        residual: The RMS distance of those points from the target, in the target's units.
+        residual: The gap between the two surfaces there, along the direction where it is largest, in the
+            target's units.
         alternatives: The other poses that fit, best first; empty unless `ambiguous`.
         reason: Why the verdict is not `sure`; empty when it is.
         confidence: The chance that the pose is right, from 0 to 1; NaN from a method that does not estimate it.
@@ -42,6 +44,7 @@ class Registration:
         scale: The factor by which `transform` enlarges the source.
         changed: The fraction of the overlap that lies off the target by more than the noise, as a dent or a moved
             part does; NaN where it was not estimated.
+        control: The residual of each picked pair, from the target's pick to the source's.
     """
 
     transform: Pose
@@ -54,6 +57,7 @@ class Registration:
     free_directions: tuple[FreeDirection, ...] = ()
     scale: float = 1.0
     changed: float = float("nan")
+    control: tuple[ControlResidual, ...] = ()
 
 
 class PoseEstimator(Protocol):

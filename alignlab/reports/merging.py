@@ -10,18 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from alignlab.core.control import ControlResidual
 from alignlab.core.multiway import Edge, Merge
 from alignlab.core.number_text import figure_text, unit_symbol
 from alignlab.core.poses import Points, apply_pose, invert_pose
 from alignlab.io.wording import counted, some
 from alignlab.reports.cloud_views import Layer, broad_side, cloud_view, shown_rows
 from alignlab.reports.page import CloudView, Section, Table, TaskFigures, write_page
+from alignlab.reports.sections import section_drawing
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_POINTS_IN_A_VIEW = 150_000
+_POINTS_IN_A_VIEW, _POINTS_SINGLED_OUT = 150_000, 10_000
 _MOST_GROUPS_SHOWN = 4
 _WORST_SCANS_SHOWN = 5
 _LONGEST_LEGEND = 24
@@ -31,9 +33,15 @@ _GREY = (205, 210, 216)
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 _TERMS = {
     "Overlap": "share of the scan that lies on the rest of its group",
-    "Residual": "RMS distance of that share from the others' surface, in the model's unit",
+    "Residual": "gap between its surfaces and the others', in the direction in which that is largest",
+    "Uncertainty": "standard error of its points against the first scan, or against the site",
+    "Moved": "RMS distance of its points from where its starting pose put them",
     "Pairs": "number of scans that it is joined to",
 }
+_SECTIONS_NOTE = (
+    "A slice through the model, one colour a scan. Move it, and zoom in on a wall: well-placed scans draw one line, "
+    "and a misplaced scan doubles it."
+)
 _GRAPH_NOTE = (
     "Each scan is drawn at its centre. A grey line is a pair that overlaps in the model, darker for more overlap. A "
     "dashed red line is a pose that looked likely for its two scans alone, and that the others contradict."
@@ -47,6 +55,7 @@ def merge_page(
     placed: Sequence[Points],
     units: Sequence[str],
     unreadable: Mapping[str, str],
+    control: Sequence[ControlResidual] = (),
 ) -> None:
     """The page of `alignlab merge --report`.
 
@@ -66,11 +75,19 @@ def merge_page(
         view = model_view({scan: placed[scan] for scan in members}, labels, symbols[group], worst)
         note = "One colour a scan." + " The buttons pick out those that fit worst." * bool(worst)
         sections.append(Section("The model" if len(groups) == 1 else f"Group {group}", note, view=view))
+        if len(members) > 1 and not group:
+            drawing = section_drawing([placed[scan] for scan in members], list(map(_colour, members)), symbols[group])
+            sections.append(Section("Plan and sections", _SECTIONS_NOTE, slices=drawing))
     joined = [members for members in groups[:_MOST_GROUPS_SHOWN] if len(members) > 1]
     if joined:
         graphs = [_graph(members, result, placed, len(groups) > 1) for members in joined]
         sections.append(Section("Pairs", _GRAPH_NOTE, images=graphs))
     sections.append(_scan_table(result, ranked, labels, symbols))
+    units_of = [symbols[group] for group in result.groups]
+    if control:
+        sections.append(_control_table(control, labels, units_of))
+    if used := [edge for edge in result.edges if edge.used]:
+        sections.append(_pair_table(used, labels, units_of))
     if dropped := sorted((edge for edge in result.edges if not edge.used), key=lambda edge: -edge.confidence):
         sections.append(_dropped_table(dropped, labels))
     write_page(path, f"Merge of {counted(len(names), 'scan')}", sections)
@@ -87,7 +104,8 @@ def model_view(
     if singled_out:
         everything = np.vstack(list(shown.values()))
         model = Layer("the model", everything[shown_rows(len(everything))], _GREY, backdrop=True)
-        choices |= {labels[scan]: [model, Layer(labels[scan], placed[scan], _colour(scan))] for scan in singled_out}
+        own = {scan: placed[scan][shown_rows(len(placed[scan]), _POINTS_SINGLED_OUT)] for scan in singled_out}
+        choices |= {labels[scan]: [model, Layer(labels[scan], own[scan], _colour(scan))] for scan in singled_out}
     view = cloud_view(choices, unit)
     return replace(view, legend=view.legend[: len(layers)] if len(layers) <= _LONGEST_LEGEND else [])
 
@@ -177,19 +195,51 @@ def _graph(members: Sequence[int], result: Merge, placed: Sequence[Points], is_t
 def _scan_table(result: Merge, ranked: Sequence[int], labels: Sequence[str], symbols: Sequence[str]) -> Section:
     ends = [scan for edge in result.edges if edge.used for scan in (edge.source, edge.target)]
     pairs = np.bincount(ends, minlength=len(labels)) if ends else np.zeros(len(labels), int)
+    lengths = {"Residual": result.residuals, "Uncertainty": result.uncertainties, "Moved": result.moved}
+    lengths = {name: values for name, values in lengths.items() if np.isfinite(values).any()}
     rows = [
         (
             labels[scan],
             f"{result.overlaps[scan]:.1%}",
-            figure_text(result.residuals[scan], symbols[result.groups[scan]]) if pairs[scan] else "",
+            *(
+                _length(values[scan] if pairs[scan] else np.nan, symbols[result.groups[scan]])
+                for values in lengths.values()
+            ),
             pairs[scan],
             result.groups[scan],
         )
         for scan in ranked
     ]
     note = "Scans outside the largest group come first, and then those with most residual for their overlap."
-    table = Table(("Scan", "Overlap", "Residual", "Pairs", "Group"), rows)
-    return Section("Scans, worst first", note, table, terms=_TERMS)
+    table = Table(("Scan", "Overlap", *lengths, "Pairs", "Group"), rows)
+    return Section("Scans, worst first", note, table, terms={key: _TERMS[key] for key in table.header if key in _TERMS})
+
+
+def _pair_table(used: Sequence[Edge], labels: Sequence[str], units: Sequence[str]) -> Section:
+    rows = [
+        (labels[edge.source], labels[edge.target], f"{edge.overlap:.1%}", _length(edge.residual, units[edge.target]))
+        for edge in sorted(used, key=lambda edge: -edge.residual)
+    ]
+    note = "Every pair that holds the model together, the largest gap first. The overlap is that of the smaller scan."
+    return Section("Pairs, worst first", note, Table(("Scan", "With", "Overlap", "Residual"), rows))
+
+
+def _control_table(control: Sequence[ControlResidual], labels: Sequence[str], units: Sequence[str]) -> Section:
+    rows = [
+        (
+            each.point,
+            labels[each.scan],
+            *(_length(value, units[each.scan]) for value in (*each.offset, each.residual)),
+            "left out" if each.is_outlier else "" if np.isfinite(each.residual) else "not checked",
+        )
+        for each in sorted(control, key=lambda each: not each.is_outlier)
+    ]
+    note = "Each pick, less the point's site coordinates, or else less the median of its picks."
+    return Section("Control points", note, Table(("Point", "Scan", "x", "y", "z", "Residual", "Remark"), rows))
+
+
+def _length(value: float, unit: str) -> str:
+    return figure_text(value, unit) if np.isfinite(value) else ""
 
 
 def _dropped_table(dropped: Sequence[Edge], labels: Sequence[str]) -> Section:

@@ -88,6 +88,7 @@ class Section:
         links: Addresses by their labels.
         listing: Preformatted text, folded away.
         matrices: The `matrix_text` of matrices, by their captions.
+        slices: A `section_drawing`, on a page that also has a view.
         terms: Definitions to stand under the table.
     """
 
@@ -99,6 +100,7 @@ class Section:
     listing: str = ""
     matrices: Mapping[str, str] | None = None
     view: CloudView | None = None
+    slices: Mapping[str, Any] | None = None
     scatter: Scatter | None = None
     cards: Sequence[Card] = ()
     terms: Mapping[str, str] | None = None

@@ -215,7 +215,7 @@ def test_a_bad_file_in_a_folder_costs_only_itself_and_a_named_one_stops_the_run(
     [
         ("-o scans/b.ply", "would overwrite the input"),
         ("-o scans/c.ply", "would overwrite the input scans/c-group1.ply"),
-        ("-o model.e57", "read but not written"),
+        ("-o model.ptx", "read but not written"),
         ("-o model.stl", "only triangles"),
         ("-o scans/b.ply/model.ply", "cannot be written"),
         ("--poses a.json --report a.json", "two outputs"),

@@ -20,7 +20,7 @@ from alignlab.solvers.registration.multiway.hints import StartingPoses
 from alignlab.solvers.registration.multiway.loops import close_loop
 from alignlab.solvers.registration.multiway.pose_graph import optimise_edges
 from alignlab.solvers.registration.multiway.proposals import Proposal
-from alignlab.solvers.registration.multiway.refine import fine_surfels, refine_component
+from alignlab.solvers.registration.multiway.refine import refine_component
 from alignlab.solvers.registration.multiway.selection import PairSelector
 from tests.rooms import Room, Scattered, furniture
 
@@ -176,16 +176,13 @@ def test_weak_poses_do_not_move_tiles_that_start_side_by_side(ring):
     whole = apply_pose(ring.truth[0], ring.scans[0])
     offsets = (whole - whole.mean(axis=0)) @ np.linalg.svd(whole - whole.mean(axis=0), full_matrices=False)[2][0]
     scans = [registrar.prepare(part) for part in (whole[offsets < 0], whole[offsets >= 0], whole)]
-    starts = StartingPoses(fitter_of(scans), {number: scan.frame for number, scan in enumerate(scans)})
+    starts = StartingPoses(fitter_of(scans), {number: scan.frame for number, scan in enumerate(scans)}, False)
     abutting, overlapping = (Proposal(0, target, np.eye(4), logit=5) for target in (1, 2))
-    assert starts.sifted([abutting, overlapping]) == [overlapping]
+    assert list(filter(starts.allows, [abutting, overlapping])) == [overlapping]
     assert {(each.source, each.target) for each in starts.proposals(PairSelector(np.eye(3), registrar.settings))} == {
         (0, 2),
         (1, 2),
     }
-    # A strong pose far from the starts shows that those are wrong.
-    proposals = [abutting, Proposal(1, 2, make_pose(np.eye(3), np.full(3, 9.0)), logit=12)]
-    assert starts.sifted(proposals) == proposals
     assert np.array_equal(merge(scans[:2], init=[np.eye(4)] * 2).poses, [np.eye(4)] * 2)
 
 
@@ -235,7 +232,7 @@ def test_refinement_keeps_the_two_faces_of_a_thin_wall_apart():
     points = [room.scan(place, -25 * np.sign(place[1]), rng, pixels=110) for place in places]
     scans = [registrar.prepare(own, viewpoint=np.r_[at, 1.4]) for own, at in zip(points, places, strict=True)]
     group = Component(fitter_of(scans), {number: scan.frame for number, scan in enumerate(scans)})
-    refined = refine_component(group.with_edges(group.new_edges([(0, 1)])), list(map(fine_surfels, scans)))
+    refined = refine_component(group.with_edges(group.new_edges([(0, 1)])), {}).component
     moved = scans[1].frame @ refined.relative_pose(0, 1) @ invert_pose(scans[0].frame)
     assert mean_displacement(moved, np.eye(4), points[0]) < thickness / 8
 
@@ -261,12 +258,12 @@ def test_the_pose_graph_agrees_with_a_general_solver_and_ignores_a_wrong_edge(se
 
     scans, start = [SimpleNamespace(radius=1.0)] * 5, dict(enumerate(placed(rng.normal(0, 0.02, 24))))
     expected = least_squares(residuals, np.zeros(24))
-    poses, cost = optimise_edges(scans, start, edges, [np.inf] * 3)
+    poses, cost = optimise_edges(scans, start, edges, [np.inf] * 3, level=False)
     assert np.allclose(list(poses.values()), placed(expected.x), atol=1e-4)
     assert cost == pytest.approx(2 * expected.cost, rel=1e-2)
 
     wrong = replace(edges[0], source=4, target=1)
-    poses, _ = optimise_edges(scans, start, [*edges, wrong], [0.2] * 3)
+    poses, _ = optimise_edges(scans, start, [*edges, wrong], [0.2] * 3, level=False)
     assert np.allclose(list(poses.values()), truth, atol=0.03)
 
 

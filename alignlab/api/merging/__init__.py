@@ -1,20 +1,28 @@
 """`alignlab.merge`: many scans in; their poses and one model out."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 
 from alignlab.api.clouds import FilePath, name_of
+from alignlab.api.merging.control import Control, warn_of_outliers
+from alignlab.api.merging.notices import warn_of_look_alikes, warn_of_still_scanner
 from alignlab.api.merging.outputs import Outputs
-from alignlab.api.merging.reading import ReadScan, read_all
+from alignlab.api.merging.reading import Reading, ReadScan, read_all
 from alignlab.api.merging.result import MergedScans
 from alignlab.api.merging.starts import check_depth_scale, given_poses, pose_finder, starting_poses, stored_poses
+from alignlab.api.ranges import checked_range
+from alignlab.api.registration import Method, solver_of
 from alignlab.core.checks import positive, whole, whole_or_none
+from alignlab.core.control import ControlResidual
+from alignlab.core.errors import InputError
 from alignlab.core.files import from_home
 from alignlab.core.multiway import Merge
 from alignlab.core.poses import Pose
@@ -25,11 +33,13 @@ from alignlab.io.clouds.units import CommonUnit
 from alignlab.io.descriptor_cache import cache_folder
 from alignlab.io.finished_pairs import FinishedPairs, solver_version
 from alignlab.io.scans.cameras import IntrinsicsLike, intrinsics_path, values_to_a_metre
+from alignlab.io.scans.control import read_control
 from alignlab.io.scans.sources import list_sources, with_cameras
 from alignlab.io.text import naming
 from alignlab.io.wording import counted, some
+from alignlab.solvers.registration.auto import AutoRegistrar
 from alignlab.solvers.registration.multiway import MultiwayRegistrar
-from alignlab.solvers.registration.multiway.settings import MAX_SCANS
+from alignlab.solvers.registration.multiway.settings import MAX_SCANS, MergeSettings
 
 # With fewer, starting workers takes longer than they save, and one process uses all cores by its threads.
 _MIN_SCANS_FOR_WORKERS = 8
@@ -42,6 +52,11 @@ def merge(
     output: FilePath | None = None,
     *,
     init: Any = None,
+    control: Any = None,
+    level: bool = False,
+    range: Any = None,
+    method: Method = "auto",
+    config_dir: FilePath | None = None,
     seed: int = 0,
     poses: FilePath | None = None,
     matrices: FilePath | None = None,
@@ -62,7 +77,13 @@ def merge(
             Depth images are 16-bit PNG files, and take their colours from the images that come with them.
         output: A file for the largest group's points. Other groups go beside it, as `model-group1.laz` and so on.
         init: Starting poses in any one frame, which are verified and never forced: a matrix or None for each scan, a
-            dict of them by name, an earlier result, a file of poses, or a folder of matrices.
+            dict of them by name, an earlier result, a file of poses, or a folder of matrices. `"none"` also ignores the
+            poses and coordinate systems by which the files have placed their scans.
+        control: A table's file or a data frame of named points, with the columns point, scan, x, y and z. A row whose
+            scan is `site`, or empty, gives the point's site coordinates.
+        level: Whether z is vertical in every scan. Scans then rotate only about it.
+        range: The least and the greatest distance from the scanner of the points that are fitted. All are written.
+        method, config_dir: A further method, as `register` takes it, whose poses are verified with those of `auto`.
         seed: Fixes every random choice.
         poses, matrices, report: A JSON file for the result, a folder for one matrix a scan, and an HTML file.
         voxel: Thins the model to one point in each cube of this side.
@@ -78,28 +99,48 @@ def merge(
     outputs = Outputs(_path(output), _path(poses), _path(matrices), _path(report), voxel)
     if depth_scale is not None and positive("the depth scale", depth_scale) < 1:
         depth_scale = values_to_a_metre(depth_scale)
+    reading, registrar = Reading(seed, encoding, checked_range(range)), _registrar(method, config_dir, level)
+    table = None if control is None else read_control(control, encoding)
+    uses_stored, init = init is None, None if isinstance(init, str) and init.lower() == "none" else init
     init_path = _path(init) if isinstance(init, str | PathLike) else None
+    control_path = _path(control) if isinstance(control, str | PathLike) else None
     find_poses = None if init is None else pose_finder(init)
-    side_files = list(filter(None, (init_path, intrinsics_path(intrinsics))))
+    side_files = list(filter(None, (init_path, control_path, intrinsics_path(intrinsics))))
     sources = with_cameras(list_sources(scans, side_files, MAX_SCANS), intrinsics, depth_scale)
     inputs = [*side_files, *(file for source in sources for file in source.files)]
     outputs.check(inputs)
 
-    read, unreadable = read_all(sources, seed, encoding, processes or _processes_for(len(sources)), progress)
+    read, unreadable = read_all(sources, reading, processes or _processes_for(len(sources)), progress)
     with naming(name_of(init, "init")):
         given = given_poses(find_poses, read, sources) if find_poses else None
-        starts = stored_poses(read) if given is None else starting_poses(given, read)
+        starts = starting_poses(given, read) if given else stored_poses(read) if uses_stored else None
     outputs.check([*inputs, *(Path(file) for file in given or () if isinstance(file, str | PathLike))], read)
+    picked = Control(table, read, registrar.settings.level) if table else None
     _warn_of_differences(read)
 
     logger.info("registering %s", counted(len(read), "scan"))
-    finished = FinishedPairs(cache_folder(), solver_version())
-    found = _solve(read, starts, seed, processes or _processes_for(len(read)), finished, progress)
+    # Another method's weights may change under the same name, so its pairs are not taken up again.
+    finished = FinishedPairs(cache_folder(), solver_version() + (uuid4().hex if registrar.proposers else ""))
+    solve = partial(
+        registrar.merge,
+        [scan.prepared for scan in read],
+        init=starts,
+        is_binding=given is None,
+        further_starts=picked.starts() if picked else (),
+        seed=seed,
+        processes=processes or _processes_for(len(read)),
+    )
+    found = _solve(solve, finished, progress)
     if given and starts:
         cameras = ((number, sources[scan.source].camera) for number, scan in enumerate(read))
         scales = {number: camera.units_per_metre for number, camera in cameras if camera}
         check_depth_scale(found, starts, scales, is_given=depth_scale is not None)
-    result = outputs.write(_as_stored(found, read, unreadable), sources, read, encoding, progress)
+    found, residuals, site = picked.applied(found) if picked else (found, (), None)
+    result = _as_stored(found, read, unreadable, residuals, site)
+    warn_of_outliers(result.control, result.names)
+    warn_of_look_alikes(found, starts, read)
+    warn_of_still_scanner(found, read)
+    result = outputs.write(result, sources, read, encoding, progress)
     finished.clear()
     return result
 
@@ -121,14 +162,17 @@ def _warn_of_differences(scans: Sequence[ReadScan]) -> None:
         logger.warning("the model takes the first scan's coordinate system, if any, and not that of %s", some(others))
 
 
-def _solve(
-    scans: Sequence[ReadScan],
-    starts: list[Pose | None] | None,
-    seed: int,
-    processes: int,
-    finished: FinishedPairs,
-    progress: bool,
-) -> Merge:
+def _registrar(method: Method, config_dir: FilePath | None, level: bool) -> MultiwayRegistrar:
+    solver = solver_of(method, config_dir)
+    if isinstance(solver, AutoRegistrar):
+        settings = MergeSettings(**vars(solver.settings))
+        return MultiwayRegistrar(replace(settings, level=bool(level) or settings.level), solver.proposers)
+    if not hasattr(solver, "estimate"):
+        raise InputError("merge needs a method that has `estimate`, since it verifies the poses itself")
+    return MultiwayRegistrar({"level": bool(level)}, [solver])
+
+
+def _solve(solve: Callable[..., Merge], finished: FinishedPairs, progress: bool) -> Merge:
     with progress_bar("registering", "pair", progress) as bar, quiet_below(logging.WARNING, "alignlab.solvers"):
 
         def show(done: int, total: int) -> None:
@@ -136,18 +180,21 @@ def _solve(
             bar.total = total - finished.resumed
             bar.update(max(0, done - finished.resumed - bar.n))
 
-        prepared = [scan.prepared for scan in scans]
-        found = MultiwayRegistrar().merge(
-            prepared, init=starts, seed=seed, processes=processes, finished=finished, progress=show
-        )
+        found = solve(finished=finished, progress=show)
     if finished.resumed:
         logger.warning("went on from %s that an earlier run had finished", counted(finished.resumed, "pair"))
     return found
 
 
-def _as_stored(found: Merge, scans: Sequence[ReadScan], unreadable: dict[str, str]) -> MergedScans:
-    """From the common unit to the scans' own coordinates. A residual is in the unit of its group's first scan."""
-    firsts = np.unique(found.groups, return_index=True)[1][found.groups]
+def _as_stored(
+    found: Merge,
+    scans: Sequence[ReadScan],
+    unreadable: dict[str, str],
+    control: Sequence[ControlResidual],
+    site: int | None,
+) -> MergedScans:
+    """From the common unit to the scans' own coordinates. Lengths are in the unit of the group's frame."""
+    firsts = np.unique(found.groups, return_index=True)[1][found.groups] * (found.groups != site)
 
     def between(source: int, target: int, pose: Pose) -> Pose:
         return CommonUnit(scans[source].factors, scans[target].factors).to_files(pose)
@@ -166,7 +213,17 @@ def _as_stored(found: Merge, scans: Sequence[ReadScan], unreadable: dict[str, st
         Cloud(np.empty((0, 3)), scanner_poses=(scan.scanner_pose,)).moved(pose).scanner_poses[0]
         for scan, pose in zip(scans, poses, strict=True)
     )
-    names = tuple(scan.name for scan in scans)
     return MergedScans(
-        poses, found.groups, edges, found.overlaps, found.residuals / lengths, names, scanners, unreadable
+        poses,
+        found.groups,
+        edges,
+        found.overlaps,
+        found.residuals / lengths,
+        uncertainties=found.uncertainties / lengths,
+        moved=found.moved / lengths,
+        names=tuple(scan.name for scan in scans),
+        scanner_poses=scanners,
+        unreadable=unreadable,
+        control=tuple(each.scaled(1 / lengths[each.scan]) for each in control),
+        site_group=site,
     )

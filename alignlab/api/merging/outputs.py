@@ -13,7 +13,7 @@ from alignlab.api.merging.result import MergedScans
 from alignlab.core.errors import InputError
 from alignlab.core.files import atomic_paths, real_path, write_text, writing
 from alignlab.core.json_text import as_json
-from alignlab.core.poses import apply_pose
+from alignlab.core.poses import Pose, apply_pose, make_pose, nearest_rotation
 from alignlab.core.progress import progress_bar, quiet_below
 from alignlab.io.clouds import Cloud, check_writable
 from alignlab.io.clouds.faces import Faces
@@ -112,8 +112,8 @@ class Outputs:
         # Beside the model, since the temporary folder may be small or be held in memory.
         with writing(result.models[0]), TemporaryFile(dir=scratches[0].parent) as spool:
             models = [
-                Model(scratch, spool, scans[members[0]].crs, self.voxel)
-                for scratch, members in zip(scratches, result.members, strict=True)
+                Model(scratch, spool, None if group == result.site_group else scans[members[0]].crs, self.voxel)
+                for group, (scratch, members) in enumerate(zip(scratches, result.members, strict=True))
             ]
             used = list(dict.fromkeys(scan.source for scan in scans))
             # The readers have said it all the first time.
@@ -122,13 +122,20 @@ class Outputs:
                     for part, cloud in enumerate(sources[source].scans(encoding)):
                         if (number := numbers.pop((source, part), None)) is not None:
                             moved = _as_read(cloud, scans[number], sources[source]).moved(result.poses[number])
-                            models[result.groups[number]].add(moved, number)
+                            name, pose = Path(result.names[number]).name, _scanner_pose(result, number)
+                            models[result.groups[number]].add(moved, number, name, pose)
             if numbers:
                 raise _changed(scans[min(numbers.values())])
             for model, path in zip(models, result.models, strict=True):
                 logger.info("writing %s", path)
                 with naming(path):
                     warn_of_losses(path, model.write())
+
+
+def _scanner_pose(result: MergedScans, number: int) -> Pose:
+    """Where the file states none, the scan's own frame stands for the scanner's."""
+    stated, matrix = result.scanner_poses[number], result.poses[number]
+    return make_pose(nearest_rotation(matrix[:3, :3]), matrix[:3, 3]) if stated is None else stated
 
 
 def _as_read(cloud: Cloud, scan: ReadScan, source: ScanSource) -> Cloud:
@@ -146,6 +153,6 @@ def _write_report(path: Path, result: MergedScans, scans: Sequence[ReadScan]) ->
     from alignlab.reports.merging import merge_page
 
     logger.info("writing the report")
-    placed = [apply_pose(pose, scan.sample) for pose, scan in zip(result.poses, scans, strict=True)]
+    placed = [apply_pose(pose, scan.shown) for pose, scan in zip(result.poses, scans, strict=True)]
     units = [scan.crs.units[0].name if scan.crs and scan.crs.units else "" for scan in scans]
-    merge_page(path, result, result.names, placed, units, result.unreadable)
+    merge_page(path, result, result.names, placed, units, result.unreadable, result.control)

@@ -5,10 +5,12 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from alignlab.api.ranges import Limits, within_range
 from alignlab.api.registration import MESH_SAMPLES, scaled_points, scaled_viewpoint
 from alignlab.core.errors import InputError, as_cause
 from alignlab.core.poses import Points, Pose
@@ -61,16 +63,40 @@ class ReadScan:
     is_placed: bool
     is_model: bool
 
+    @property
+    def is_station(self) -> bool:
+        return self.prepared.is_station
+
+    @property
+    def viewpoint(self) -> Points:
+        """What ranges are measured from."""
+        return np.zeros(3) if self.scanner_pose is None else self.scanner_pose[:3, 3]
+
+    @property
+    def shown(self) -> Points:
+        """Points for a picture, as they are stored. A station's sample would show little but the floor beneath it."""
+        return (
+            self.prepared.points / self.factors if isinstance(self.prepared, Scan) and self.is_station else self.sample
+        )
+
+
+class Reading(NamedTuple):
+    """The settings by which every scan is read. `limits` are those of the range."""
+
+    seed: int
+    encoding: str | None
+    limits: Limits | None
+
 
 _Outcomes = dict[str, ReadScan | InputError]
 
 
 def read_all(
-    sources: Sequence[ScanSource], seed: int, encoding: str | None, processes: int, progress: bool
+    sources: Sequence[ScanSource], reading: Reading, processes: int, progress: bool
 ) -> tuple[list[ReadScan], dict[str, str]]:
     """The scans, and by name why others could not be used. What the caller named must hold a scan."""
     factors = common_factors([source.crs() for source in sources])
-    calls = {n: (_absolute(source), n, factors[n], seed, encoding) for n, source in enumerate(sources)}
+    calls = {n: (_absolute(source), n, factors[n], reading) for n, source in enumerate(sources)}
     with quiet_below(logging.WARNING, "alignlab.io"):
         calls_made = surviving_calls(_read, calls, min(processes, len(calls)), None)
         outcomes = dict(progress_bar("reading", "file", progress, calls_made, len(calls)))
@@ -104,12 +130,12 @@ def _absolute(source: ScanSource) -> ScanSource:
     return replace(source, given=source.path.absolute()) if source.path else source
 
 
-def _read(source: ScanSource, number: int, factors: NDArray[np.float64], seed: int, encoding: str | None) -> _Outcomes:
+def _read(source: ScanSource, number: int, factors: NDArray[np.float64], reading: Reading) -> _Outcomes:
     outcomes: list[ReadScan | InputError] = []
     try:
-        for part, cloud in enumerate(source.scans(encoding)):
+        for part, cloud in enumerate(source.scans(reading.encoding)):
             try:
-                outcomes.append(_thinned(cloud, source.name, number, part, factors, seed))
+                outcomes.append(_thinned(cloud, source.name, number, part, factors, reading))
             except InputError as error:
                 outcomes.append(as_cause(error))
     except Exception as error:
@@ -129,18 +155,21 @@ def _read(source: ScanSource, number: int, factors: NDArray[np.float64], seed: i
     return named
 
 
-def _thinned(cloud: Cloud, name: str, source: int, part: int, factors: NDArray[np.float64], seed: int) -> ReadScan:
+def _thinned(
+    cloud: Cloud, name: str, source: int, part: int, factors: NDArray[np.float64], reading: Reading
+) -> ReadScan:
     with naming(name):
         check_not_degrees(cloud)
-        points = cloud.surface_points(MESH_SAMPLES, seed)
-        scaled = scaled_points(points, factors, "scan")
+        points = cloud.surface_points(MESH_SAMPLES, reading.seed)
+        scaled = scaled_points(within_range(points, cloud.viewpoint, reading.limits), factors, "scan")
+    viewpoint = scaled_viewpoint(cloud, factors)
     (scanner_pose,) = cloud.scanner_poses
     index = cloud.fields.get(SCAN_INDEX)
     return ReadScan(
         name,
         source,
         part,
-        MultiwayRegistrar().prepare(scaled, viewpoint=scaled_viewpoint(cloud, factors), seed=seed, name=name),
+        MultiwayRegistrar().prepare(scaled, viewpoint=viewpoint, seed=reading.seed, name=name),
         factors,
         subsample(points, _SAMPLE_POINTS, np.random.default_rng(0)),
         len(points),

@@ -25,11 +25,11 @@ from alignlab.io.text import refusing
 try:
     from pye57 import libe57
 except ImportError as error:
-    raise missing_extra("e57", "reading E57") from error
+    raise missing_extra("e57", "E57") from error
 
-_POINTS_AT_ONCE = 2**18
+POINTS_AT_ONCE = 2**18
 _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
-_NAMES = {
+NAMES = {
     **{f"cartesian{axis.upper()}": axis for axis in AXES},
     **{f"nor:normal{axis.upper()}": name for axis, name in zip(AXES, NORMAL, strict=True)},
     **{f"color{channel.title()}": channel for channel in RGB},
@@ -43,6 +43,12 @@ _WHITE = 2**16 - 1
 def read(path: Path) -> Cloud:
     with _opened(path) as image:
         return _cloud_of(image, list(image.root()["data3D"]))
+
+
+def write(cloud: Cloud, path: Path) -> list[str]:
+    from alignlab.io.clouds.e57_writer import write_scans
+
+    return write_scans(path, ((f"scan {number}", scan) for number, scan in enumerate(cloud.scans())), cloud.crs)
 
 
 def read_scans(path: Path) -> Iterator[Cloud]:
@@ -106,7 +112,7 @@ def _read_scan(image: Any, scan: Any) -> Cloud:
         columns |= {"x": across * np.cos(azimuth), "y": across * np.sin(azimuth), "z": distance * np.sin(elevation)}
         invalid = columns.get("sphericalInvalidState")
     columns = without(columns, (*_SPHERICAL, "cartesianInvalidState", "sphericalInvalidState"))
-    cloud = Cloud(*split_points(named_fields((_NAMES.get(name, name), values) for name, values in columns.items())))
+    cloud = Cloud(*split_points(named_fields((NAMES.get(name, name), values) for name, values in columns.items())))
     return cloud if invalid is None else cloud.select(invalid == 0)
 
 
@@ -126,7 +132,7 @@ def _read_columns(image: Any, points: Any, types: dict[str, np.dtype[Any]]) -> F
     count = points.childCount()
     pieces = {name: [np.empty(0, dtype)] for name, dtype in types.items()}
     if count:
-        size = min(count, _POINTS_AT_ONCE)
+        size = min(count, POINTS_AT_ONCE)
         # The binding knows 64-bit integers only by the code "q".
         arrays = {name: np.empty(size, "d" if dtype.kind == "f" else "q") for name, dtype in types.items()}
         buffers = libe57.VectorSourceDestBuffer()

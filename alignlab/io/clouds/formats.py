@@ -22,8 +22,8 @@ from alignlab.io.clouds.limits import MAX_FILE_BYTES
 from alignlab.io.text import check_file, naming
 
 _TEXT_SUFFIXES = (".xyz", ".xyzn", ".xyzrgb", ".asc", ".pts", ".txt", ".csv")
-CLOUD_SUFFIXES = (".ply", ".pcd", ".las", ".laz", *_TEXT_SUFFIXES, ".npy", ".off", ".obj", ".stl")
-_READ_ONLY_SUFFIXES = (".e57", ".ptx", ".glb", ".bin", ".step", ".stp")
+CLOUD_SUFFIXES = (".ply", ".pcd", ".las", ".laz", ".e57", *_TEXT_SUFFIXES, ".npy", ".off", ".obj", ".stl")
+_READ_ONLY_SUFFIXES = (".ptx", ".glb", ".bin", ".step", ".stp")
 READABLE_SUFFIXES = (*CLOUD_SUFFIXES, *_READ_ONLY_SUFFIXES)
 _MESH_SUFFIXES = (".ply", ".off", ".obj", ".stl")
 # Every other format's module is named as its extension is.

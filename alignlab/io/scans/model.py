@@ -10,6 +10,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from alignlab.core.poses import Pose
 from alignlab.io.clouds.cloud import Cloud, joined
 from alignlab.io.clouds.crs import CoordinateSystem
 from alignlab.io.clouds.fields import RGB, SCAN_INDEX, SPELLING, Fields, fits_double, stacked, white_of, with_colours
@@ -42,13 +43,16 @@ class Model:
 
             self._las = Template()
         self._has_faces = False
+        self._scanners: dict[int, tuple[str, Pose | None]] = {}
         self._left_out: dict[str, None] = {}
 
-    def add(self, scan: Cloud, number: int) -> None:
-        """A scan in the model's frame. Rows that were not measured have no place there, and are left out."""
-        fields = {
-            f"source_{name}" if _OWN_INDEX.fullmatch(name) else name: values for name, values in scan.fields.items()
-        }
+    def add(self, scan: Cloud, number: int, name: str = "", pose: Pose | None = None) -> None:
+        """A scan in the model's frame. Rows that were not measured have no place there, and are left out.
+
+        Its name and the scanner's pose are kept where the format holds scans apart.
+        """
+        self._scanners[number] = name, pose
+        fields = {f"source_{key}" if _OWN_INDEX.fullmatch(key) else key: values for key, values in scan.fields.items()}
         scan = replace(scan, fields=fields)
         if holds_text(self.path):
             scan = with_spellings(scan, self.path)
@@ -70,13 +74,25 @@ class Model:
         """Returns the names of what is left out."""
         fields = _CommonFields(self._outlines)
         parts, native = map(fields.conformed, self._scans()), self._las and self._las.native
-        if self.voxel or self._has_faces or not takes_parts(self.path):
+        if self.path.suffix.lower() == ".e57":
+            from alignlab.io.clouds.e57_writer import write_scans
+
+            left_out = write_scans(self.path, self._with_scanners(), self.crs)
+        elif self.voxel or self._has_faces or not takes_parts(self.path):
             whole = _thinned_together(parts, self.voxel) if self.voxel else joined(list(parts))
             left_out = write_scratch(self.path, replace(whole, crs=self.crs, native=native))
         else:
             outline = outline_of(joined(list(map(fields.conformed, self._outlines))))
             left_out = write_parts(self.path, replace(outline, crs=self.crs, native=native), parts, self._count)
         return [*self._left_out, *left_out]
+
+    def _with_scanners(self) -> Iterator[tuple[str, Cloud]]:
+        scans = self._scans()
+        if self.voxel:
+            whole = _thinned_together(map(_CommonFields(self._outlines).conformed, scans), self.voxel)
+            scans = (whole.select(whole.fields[SCAN_INDEX] == number) for number in self._scanners)
+        for scan, (name, pose) in zip(scans, self._scanners.values(), strict=True):
+            yield name, replace(scan, scanner_poses=(pose,))
 
     def _scans(self) -> Iterator[Cloud]:
         for place in self._places:

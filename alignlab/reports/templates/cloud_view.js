@@ -39,10 +39,7 @@ function showCloudView(box, view) {
     }
     context.putImageData(image, 0, 0);
 
-    const longest = 0.3 * canvas.clientWidth * view.size / pixelsPerUnit, power = 10 ** Math.floor(Math.log10(longest));
-    const length = power * ([5, 2].find(step => step * power <= longest) ?? 1);
-    bar.style.width = `${length * pixelsPerUnit / view.size}px`;
-    bar.textContent = `${Number(length.toPrecision(1))} ${view.unit || "(the data's unit)"}`;
+    showScale(bar, 0.3 * canvas.clientWidth, pixelsPerUnit / view.size, view.unit);
   }
 
   function redraw() {
@@ -64,25 +61,38 @@ function showCloudView(box, view) {
     last = event;
     redraw();
   };
-  // Browsers report a pinch on a touchpad in this way too. The wheel alone scrolls the page.
-  canvas.addEventListener("wheel", event => {
-    if (!event.ctrlKey) return;
-    event.preventDefault();
-    zoom *= Math.exp(-0.01 * Math.max(-30, Math.min(event.deltaY, 30)));
-    redraw();
-  }, { passive: false });
+  onZoomGesture(canvas, factor => { zoom *= factor; redraw(); });
 
   const actions = { in: () => { zoom *= 1.5; }, out: () => { zoom /= 1.5; }, reset: () => { zoom = 1; camera = new DOMMatrix(); } };
   box.querySelectorAll("[data-action]").forEach(button => {
     button.onclick = () => { actions[button.dataset.action](); redraw(); };
   });
+  onChoice(box, index => { chosen = view.choices[index]; redraw(); });
+  new ResizeObserver(draw).observe(canvas);
+}
+
+function showScale(bar, mostPixels, pixelsPerUnit, unit) {
+  const longest = mostPixels / pixelsPerUnit, power = 10 ** Math.floor(Math.log10(longest));
+  const length = power * ([5, 2].find(step => step * power <= longest) ?? 1);
+  bar.style.width = `${length * pixelsPerUnit}px`;
+  bar.textContent = `${Number(length.toPrecision(1))} ${unit || "(the data's unit)"}`;
+}
+
+// Browsers report a pinch on a touchpad in this way too. The wheel alone scrolls the page.
+function onZoomGesture(canvas, zoomBy) {
+  canvas.addEventListener("wheel", event => {
+    if (!event.ctrlKey) return;
+    event.preventDefault();
+    zoomBy(Math.exp(-0.01 * Math.max(-30, Math.min(event.deltaY, 30))));
+  }, { passive: false });
+}
+
+function onChoice(box, choose) {
   const buttons = box.querySelectorAll("[aria-pressed]");
   buttons.forEach((button, index) => {
     button.onclick = () => {
       buttons.forEach(other => other.setAttribute("aria-pressed", other === button));
-      chosen = view.choices[index];
-      redraw();
+      choose(index);
     };
   });
-  new ResizeObserver(draw).observe(canvas);
 }

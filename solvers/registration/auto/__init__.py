@@ -25,7 +25,7 @@ from alignlab.solvers.registration.auto.problem import Problem, ProblemResidual
 from alignlab.solvers.registration.auto.scale import estimate_scale
 from alignlab.solvers.registration.auto.scan import Scan
 from alignlab.solvers.registration.auto.settings import Settings
-from alignlab.solvers.registration.auto.start import Origin, Start
+from alignlab.solvers.registration.auto.start import Origin, Start, with_matches
 from alignlab.solvers.registration.geometry.checks import checked_cloud
 from alignlab.solvers.registration.geometry.mesh import Mesh
 from alignlab.solvers.registration.geometry.visibility import fits_viewpoint
@@ -87,6 +87,7 @@ class AutoRegistrar:
         *,
         refine: bool = True,
         init: Pose | None = None,
+        matches: tuple[Points, Points] | None = None,
         seed: int = 0,
     ) -> Registration:
         """The pose (4, 4) that puts `source` (n, 3) onto `target` (m, 3), with its verdict and any alternatives.
@@ -94,12 +95,14 @@ class AutoRegistrar:
         Args:
             refine: Whether to end with fine registration. A pose that has `failed` is never refined.
             init: An initial guess, the identity by default. If it fits, it is kept unless another pose is better.
+            matches: Points (n, 3) of the source, and those of the target that they may be. Most may be wrong.
             seed: Fixes every random choice.
         """
         problem = self._problem(source, target, seed)
         start = Start(np.eye(4), Origin.AS_STORED) if init is None else Start(np.array(init, float), Origin.GUESS)
-        proposed = [each.estimate(problem.source.points, problem.target.points, seed=seed) for each in self.proposers]
-        estimates = [pose for poses in proposed for pose in np.reshape(poses, (-1, 4, 4)) if np.isfinite(pose).all()]
+        estimates = pipeline.estimates_of(self.proposers, problem)
+        if matches is not None:
+            start, estimates = with_matches(problem, *matches, start, estimates)
         return pipeline.register(problem, start, estimates, refine=refine)
 
     def refine_and_verify(

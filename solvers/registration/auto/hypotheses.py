@@ -69,6 +69,7 @@ class HypothesisSet:
         """Of many rough poses, `screened` get a cheap ICP. Returns the best `kept` that lead to no known hypothesis."""
         if not len(poses):
             return poses
+        poses = self.problem.allowed(poses)
         poses = poses[self.problem.metric.distinct(poses, self.verifier.basin / 2)]
         return self.unknown(self.verifier.screen(poses, screened), self.verifier.basin)[:kept]
 

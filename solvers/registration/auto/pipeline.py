@@ -8,17 +8,18 @@ from functools import cache
 import numpy as np
 
 from alignlab.core.poses import Pose
-from alignlab.core.registration import Registration
+from alignlab.core.registration import PoseEstimator, Registration
 from alignlab.solvers.registration.auto.diagnose import check_mirror, check_scale, check_units
 from alignlab.solvers.registration.auto.exact import onto_surface, with_exact_surface
 from alignlab.solvers.registration.auto.learned.assess import Choice, assess, choose, failure
 from alignlab.solvers.registration.auto.locate import locate
 from alignlab.solvers.registration.auto.problem import Problem
-from alignlab.solvers.registration.auto.refine import refine_on_levels, refine_pose
+from alignlab.solvers.registration.auto.refine import refine_on_levels, refine_pose, without_idle_tilt
 from alignlab.solvers.registration.auto.scale import fit_scale
 from alignlab.solvers.registration.auto.search import add_rough, search_poses
 from alignlab.solvers.registration.auto.stable_part import with_stable_part
-from alignlab.solvers.registration.auto.start import Found, Origin, Start, begin
+from alignlab.solvers.registration.auto.start import Found, Origin, Start, begin, input_poses
+from alignlab.solvers.registration.auto.stations import are_stations, assess_stations, search_stations
 from alignlab.solvers.registration.auto.verdict import Assessment, Failure, make_result
 
 log = logging.getLogger(__name__)
@@ -40,10 +41,20 @@ def register(problem: Problem, start: Start, estimates: Sequence[Pose] = (), *, 
             onto_surface(exact, lambda quick: searched(quick or is_quick), start, on_levels),
             searched(True),
         )
+    elif refine and are_stations(problem):
+        found = search_stations(problem, start, lambda: input_poses(searched(is_quick)))
+        assessment = assess_stations(found, start.origin, on_levels)
     else:
         assessment, found = on_levels(), searched(is_quick)
     finest = found.hypotheses.problem if found else problem
     return make_result(problem, assessment, max_distance=finest.spacing * finest.unit)
+
+
+def estimates_of(proposers: Sequence[PoseEstimator], problem: Problem) -> list[Pose]:
+    """The input poses of other methods, each of which may give several."""
+    source, target = problem.source, problem.target
+    proposed = (each.estimate(source.points, target.points, seed=source.seed) for each in proposers)
+    return [pose for poses in proposed for pose in np.reshape(poses, (-1, 4, 4)) if np.isfinite(pose).all()]
 
 
 def search(problem: Problem, start: Start, estimates: Sequence[Pose] = (), *, quick: bool = False) -> Found | None:
@@ -94,4 +105,4 @@ def _refined(problem: Problem, choice: Choice, assessment: Assessment) -> Assess
         pose = problem.to_input(refine_on_levels(problem, chosen.pose, freeze_degenerate=True))
     else:
         pose = refine_pose(problem, chosen)
-    return with_stable_part(problem.onto_denser, replace(assessment, pose=pose))
+    return with_stable_part(problem.onto_denser, replace(assessment, pose=without_idle_tilt(problem, pose)))

@@ -1,9 +1,11 @@
 """Two scans in the coordinates that every later stage works in, and the fitting of a pose between them."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from alignlab.core.errors import InputError
 from alignlab.core.poses import Points, Pose, Poses, apply_pose, invert_pose, make_pose, nearest_rotation
@@ -13,7 +15,7 @@ from alignlab.solvers.registration.geometry.axes import fit_axes
 from alignlab.solvers.registration.geometry.checks import checked_cloud
 from alignlab.solvers.registration.geometry.correspondences import point_to_plane
 from alignlab.solvers.registration.geometry.gauss_newton import Motions, NormalEquations, Residual, gauss_newton
-from alignlab.solvers.registration.geometry.se3 import PoseMetric
+from alignlab.solvers.registration.geometry.se3 import PoseMetric, levelled
 from alignlab.solvers.registration.geometry.surface import Projection, Surface
 
 # A `Residual` that is told which problem it is part of.
@@ -61,7 +63,8 @@ class Problem:
         self._keypoints = self.levels[0].keypoints
         self.moving_axes, self.fixed_axes = fit_axes(self.moving.points), fit_axes(self.fixed.points)
         self.spacing = max(self.moving.spacing, self.fixed.spacing)
-        self.metric, self.motions = PoseMetric(self.moving_axes), Motions.rigid(self.moving.points, self.moving.spacing)
+        self.metric = PoseMetric(self.moving_axes)
+        self.motions = Motions.rigid(self.moving.points, self.moving.spacing, moving.up if settings.level else None)
         kept = (len(self.moving.points) + len(self.fixed.points)) / (source.distinct_count + target.distinct_count)
         self.is_full_resolution = kept >= settings.full_resolution_fraction
 
@@ -75,6 +78,11 @@ class Problem:
         if fixed is self.scans[1]:
             return self
         return Problem(self.source, self.target, self.settings, self.residuals, swapped=not self.swapped)
+
+    def kept_level(self) -> "Problem":
+        return Problem(
+            self.source, self.target, replace(self.settings, level=True), self.residuals, swapped=self.swapped
+        )
 
     @cached_property
     def onto_denser(self) -> "Problem":
@@ -99,9 +107,17 @@ class Problem:
 
     def to_working(self, pose: Pose) -> Pose:
         local = invert_pose(self.target.frame) @ pose @ self.source.frame
-        return self.oriented(make_pose(nearest_rotation(local[:3, :3]), local[:3, 3] / self.unit))
+        return self.allowed(self.oriented(make_pose(nearest_rotation(local[:3, :3]), local[:3, 3] / self.unit)))
+
+    def allowed(self, poses: Poses, centre: ArrayLike = (0, 0, 0)) -> Poses:
+        """The nearest working poses that `motions` can reach. This point of the moving scan stays where it is put."""
+        if not self.settings.level:
+            return poses
+        about = make_pose(np.eye(3), np.asarray(centre, float))
+        return levelled(poses @ about, *(scan.up for scan in self.scans)) @ invert_pose(about)
 
     def to_input(self, pose: Pose) -> Pose:
+        pose = self.allowed(pose)
         local = make_pose(nearest_rotation(pose[:3, :3]), pose[:3, 3] * self.unit)
         return self.target.frame @ self.oriented(local) @ invert_pose(self.source.frame)
 
@@ -120,7 +136,7 @@ class Problem:
     ) -> Poses:
         """Gauss-Newton from each working pose, on this residual and the problem's own."""
         residuals: list[Residual] = [residual, *(partial(each, self) for each in self.residuals)]
-        return gauss_newton(residuals, poses, kernel_scales, self.motions, min_information)
+        return gauss_newton(residuals, self.allowed(poses), kernel_scales, self.motions, min_information)
 
     def icp(self, poses: Poses, schedule: IcpSchedule, *, freeze_degenerate: bool = False) -> Poses:
         """Robust ICP between the levels. `freeze_degenerate` stops it sliding where the surfaces allow that."""

@@ -12,11 +12,17 @@ from alignlab.solvers.registration.auto.hypotheses import Hypothesis
 from alignlab.solvers.registration.auto.learned.verifier import LearnedVerifier
 from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.auto.propose import variance_gap
+from alignlab.solvers.registration.auto.raw_pair import RawPair
 from alignlab.solvers.registration.auto.settings import IcpSchedule
 from alignlab.solvers.registration.auto.surface_fit import SurfaceFit
 from alignlab.solvers.registration.geometry.correspondences import find_correspondences, nearest_rows
+from alignlab.solvers.registration.geometry.matches import advantage
+from alignlab.solvers.registration.geometry.robust_fit import STABLE_DEVIATIONS
+from alignlab.solvers.registration.geometry.se3 import tilts
 from alignlab.solvers.registration.geometry.softassign import softassign
 from alignlab.solvers.registration.geometry.surfels import Surfels
+
+_ROUNDING_DEGREES = 1e-9
 
 
 def refine_pose(problem: Problem, hypothesis: Hypothesis) -> Pose:
@@ -33,11 +39,34 @@ def refine_pose(problem: Problem, hypothesis: Hypothesis) -> Pose:
     if noise and settings.runs("softassign"):
         sparse, dense = raw.scans
         after = raw.oriented(softassign(sparse.to_input(sparse.subsample), dense.tree, raw.oriented(before), noise))
+    elif all(scan.may_have_detail for scan in problem.scans) and all(scan.detail for scan in problem.scans):
+        after = _refine_on_facets(problem, before)
     else:
         after = _refine_on_patches(raw, before)
     # The points of two regular grids can coincide at a slightly wrong pose, which moves the surfaces apart.
     limit = settings.max_residual_growth * _mean_squared_residual(problem, pose)
-    return after if _mean_squared_residual(problem, problem.to_working(after)) <= limit else before
+    refined = problem.to_working(after)
+    return problem.to_input(refined) if _mean_squared_residual(problem, refined) <= limit else before
+
+
+def without_idle_tilt(problem: Problem, pose: Pose) -> Pose:
+    """An input pose that is nearly level, made so unless the raw points clearly favour its tilt.
+
+    Levelled scans are common, and a narrow overlap lets the least unevenness tilt a whole strip.
+    """
+    settings, raw = problem.settings, problem.onto_denser
+    degrees = np.degrees(np.linalg.norm(tilts(raw.to_working(pose), *(scan.up for scan in raw.scans))))
+    if not _ROUNDING_DEGREES < degrees < settings.max_level_tilt or not settings.runs("tilt_check"):
+        return pose
+    level, points = raw.kept_level(), raw.scans[0].sample(settings.stable_points // 2)
+    tilted = SurfaceFit.at(raw, points, raw.to_working(pose))
+    if tilted.is_fitted.sum() < settings.min_points:
+        return pose
+    start = level.allowed(tilted.pose, points[tilted.is_fitted].mean(axis=0))
+    upright, scale = SurfaceFit.at(raw, points, start), STABLE_DEVIATIONS * tilted.deviation
+    return (
+        pose if advantage([(tilted.matches, upright.matches, scale)], 2) >= settings.sure_z else level.to_input(start)
+    )
 
 
 def refine_on_levels(problem: Problem, pose: Pose, *, freeze_degenerate: bool = False) -> Pose:
@@ -101,7 +130,16 @@ def _refine_on_fine_voxels(problem: Problem, pose: Pose) -> Pose:
     reach, iterations = settings.gicp_max_distance * problem.spacing, settings.gicp_iterations
     found = small_gicp.align(fixed, moving, tree, pose, max_correspondence_distance=reach, max_iterations=iterations)
     # A longer motion has slid along the surface, or diverged.
-    return np.array(found.T_target_source) if problem.distance(found.T_target_source, pose) < max_distance else pose
+    fitted = problem.allowed(np.array(found.T_target_source), parts[0].mean(axis=0))
+    return fitted if problem.distance(fitted, pose) < max_distance else pose
+
+
+def _refine_on_facets(problem: Problem, pose: Pose) -> Pose:
+    """An input pose fitted to the raw points of two scans that both have detail."""
+    schedule, pair = problem.settings.raw_icp, RawPair(*problem.scans, problem.unit)
+    scales = problem.spacing * np.array(schedule.kernel_scales[problem.settings.raw_skipped :])
+    residual, start = partial(pair.equations, samples=schedule.samples), problem.to_working(pose)
+    return problem.to_input(problem.fit(residual, start[None], scales, problem.settings.free_information / 2)[0])
 
 
 def _refine_on_patches(problem: Problem, pose: Pose) -> Pose:

@@ -8,11 +8,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from alignlab.core.poses import Points, Pose, apply_pose, make_pose, rms_radius
+from alignlab.solvers.registration.auto.detail import MAX_POINTS, MAX_STATION_POINTS, Detail
 from alignlab.solvers.registration.auto.level import Level
 from alignlab.solvers.registration.auto.settings import Settings
 from alignlab.solvers.registration.geometry.axes import fit_axes
 from alignlab.solvers.registration.geometry.downsample import subsample, voxel_downsample_to
 from alignlab.solvers.registration.geometry.mesh import Mesh, MeshSurface
+from alignlab.solvers.registration.geometry.panorama import find_station
 from alignlab.solvers.registration.geometry.patches import CloudSurface, quick_tree
 from alignlab.solvers.registration.geometry.se3 import PoseMetric
 from alignlab.solvers.registration.geometry.surface import Surface
@@ -35,6 +37,8 @@ class Scan:
         fine: The centroids of fine voxels, without far outliers; local.
         voxel: The size of the voxels of the coarsest level; local.
         view: Where the cloud was seen from; local.
+        is_station: Whether it is the panorama of one laser station, which then stood at the view's viewpoint.
+        up: The z axis of the coordinates that it came in; local.
     """
 
     def __init__(
@@ -58,13 +62,22 @@ class Scan:
         centred = (many - self.frame[:3, 3]) @ self.frame[:3, :3]
         near = np.einsum("ij,ij->i", centred, centred) <= limit**2
         min_voxel = settings.min_fine_voxel * np.sqrt(variances.sum())
-        fine, _ = voxel_downsample_to(centred if near.all() else centred[near], settings.fine_points, min_voxel)
+        fine, fine_voxel = voxel_downsample_to(
+            centred if near.all() else centred[near], settings.fine_points, min_voxel
+        )
         self.radius = rms_radius(fine)
-        self.fine, self.subsample = fine / self.radius, self.to_local(few)
+        self.fine, self._fine_voxel, self.subsample = fine / self.radius, fine_voxel / self.radius, self.to_local(few)
 
         voxels, self.voxel = voxel_downsample_to(self.fine, settings.level_points, settings.min_level_voxel)
         surfels = self.surfels_of(voxels, rng)
-        self.view = find_view(surfels, rng, None if viewpoint is None else self.to_local(viewpoint))
+        self._stored_axes, stated = self.frame[:3, :3], None if viewpoint is None else self.to_local(viewpoint)
+        self.up, station = self._stored_axes[2], None
+        if not mesh and len(many) >= settings.min_station_points and settings.runs("stations"):
+            station = find_station(
+                self.sample(settings.min_station_points), stated, self.to_local(np.zeros(3)), self.up
+            )
+        self.is_station = station is not None
+        self.view = find_view(surfels, rng, stated if station is None else station)
         self._levels = {0: Level.of(surfels, self.view, settings, rng)}
 
     def to_local(self, points: Points) -> Points:
@@ -114,11 +127,29 @@ class Scan:
         return self.transformed(make_pose(factor * np.eye(3), np.zeros(3)))
 
     def thinned(self) -> "Scan":
-        """A scan of a few megabytes. Its fine voxels replace the raw points, unless they would fuse a wall's faces."""
-        kept = self.sample(self.settings.max_raw_points) if self.has_thin_walls else self.fine
+        """A scan of a few megabytes, with its `detail`. It keeps few raw points, unless it has thin walls."""
+        kept: Any = self.detail.points if self.detail else self.fine
+        kept = self.sample(self.settings.max_raw_points) if self.has_thin_walls else kept
         scan = self.transformed(np.eye(4))
         scan._points, scan._mesh, scan._transform = kept, None, self.frame @ np.diag([self.radius] * 3 + [1])
         return scan
+
+    @property
+    def may_have_detail(self) -> bool:
+        """Known at once, whereas `detail` takes a tenth of a second."""
+        return self.distinct_count >= max(self.settings.min_station_points, 2 * len(self.fine))
+
+    @cached_property
+    def detail(self) -> Detail | None:
+        """What the raw points hold beyond the fine voxels; None if they are too few or too rough to hold more."""
+        settings = self.settings
+        if not self.may_have_detail or not settings.runs("facets"):
+            return None
+        count = MAX_STATION_POINTS if self.is_station else MAX_POINTS
+        points = self.to_local(subsample(self.points, count, np.random.default_rng(self.seed)))
+        viewpoint, max_noise = self.view.viewpoint if self.view.is_known else None, settings.max_facet_noise
+        axes = self._stored_axes if self.is_station else None
+        return Detail.of(points, self._fine_voxel, max_noise, viewpoint, axes, np.random.default_rng(self.seed))
 
     @cached_property
     def points(self) -> Points:
@@ -136,7 +167,7 @@ class Scan:
     @cached_property
     def has_thin_walls(self) -> bool:
         settings = self.settings
-        if len(self._points) < settings.min_dense_points:
+        if len(self._points) < settings.min_dense_points or self.is_station:
             return False
         fraction = two_layer_fraction(self.sample(settings.exact_points))
         return fraction >= settings.min_wall_fraction and settings.runs("thin_walls")

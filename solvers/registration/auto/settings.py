@@ -58,10 +58,11 @@ class Settings:
         *("locate", "shared_points", "likeliest", "close_look", "scale_check", "units_check", "mirror_check"),
         *("gicp", "drift_check", "softassign", "raw_fit", "stable_part"),
         *("thin_walls", "exact", "other_faces", "quarter_rotations", "sweeps", "centring", "clutter"),
-        *("changes", "side_refits", "side_search"),
+        *("changes", "side_refits", "side_search", "stations", "plan", "facets", "tilt_check"),
     )
 
     without: tuple[str, ...] = ()  # names of `STAGES`
+    level: bool = False  # whether z is vertical in every cloud, and stays so
 
     # Preprocessing; on ModelNet40's training and validation shapes, `scans`, ICL-NUIM and the tuning scenes of 3DMatch
     max_raw_points: int = 400_000
@@ -103,6 +104,8 @@ class Settings:
     )
     voting_peaks: int = 2  # for each sign of a reference point's normal
     voting_step: float = 0.8  # spacings of the points that vote
+    consensus_poses: int = 10
+    consensus_lead: float = 2.0  # of the matches that agree on a pose, over those of any other, for it to be a guess
     long_slide: float = 0.3  # radii
     short_slide: float = 0.12  # radii
     locate_points: int = 800  # on the small cloud, which sets the voxel of both
@@ -201,6 +204,17 @@ class Settings:
     outline_weight: float = 1.5  # of the z at an outline, which few points lie at and none crosses by chance
     precision: float = 5.0  # deviations; the data must rule out every motion that moves a point farther
     max_deviation: float = 0.02  # radii; up to twice this for a scan that is so noisy
+
+    # Laser stations and facets; on generated surveys of seeds 1 and 2, `eth_facade` and `eth_courtyard`
+    min_station_points: int = 20_000
+    max_facet_noise: float = 0.05  # fine voxels; rougher clouds gain nothing from their raw points
+    raw_icp: IcpSchedule = IcpSchedule(
+        (0.3, 0.15, 0.07, 0.03, 0.015, 0.007, 0.003, 0.0, 0.0), 12_000
+    )  # spacings, at least
+    raw_skipped: int = 2  # of its first iterations, after a fit that is already close
+    plan_poses: int = 16
+    station_slope: float = 2.5  # logit, for each unit in the logarithm of firm points over those in free space
+    max_level_tilt: float = 1.0  # degrees, below which a pose is tried without its tilt
 
     def __post_init__(self) -> None:
         if unknown := set(map(str, self.without)) - set(self.STAGES):

@@ -4,10 +4,13 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from alignlab.core.poses import Pose
+import numpy as np
+
+from alignlab.core.poses import Points, Pose, apply_pose
 from alignlab.solvers.registration.auto.hypotheses import Hypothesis, HypothesisSet
 from alignlab.solvers.registration.auto.learned.verifier import LearnedVerifier
 from alignlab.solvers.registration.auto.problem import Problem
+from alignlab.solvers.registration.geometry.consensus import consensus_poses
 
 
 class Origin(Enum):
@@ -37,6 +40,27 @@ class Found:
     optimum: Hypothesis | None = None
     is_trusted: bool = False
     elsewhere: tuple[tuple[Pose, float], ...] = ()
+
+
+def with_matches(
+    problem: Problem, source: Points, target: Points, start: Start, estimates: list[Pose]
+) -> tuple[Start, list[Pose]]:
+    """With the poses on which matched points agree. One that far more agree on than on any other becomes the guess."""
+    settings, reach = problem.settings, problem.settings.max_match_distance * problem.spacing * problem.unit
+    poses = consensus_poses(source, target, reach, settings.consensus_poses)
+    if len(poses) and start.origin is Origin.AS_STORED:
+        best, *others = (np.linalg.norm(apply_pose(pose, source) - target, axis=1) < reach for pose in poses)
+        rival = max(((each & ~best).sum() for each in others), default=0)
+        start = Start(poses[0], Origin.GUESS) if best.sum() >= settings.consensus_lead * (rival + 1) else start
+    return start, [*estimates, *poses]
+
+
+def input_poses(found: Found | None) -> list[Pose]:
+    """Every answer, the best first, and then the poses elsewhere."""
+    if found is None:
+        return []
+    problem, answers = found.hypotheses.problem, found.hypotheses.answers()
+    return [*(problem.to_input(each.pose) for each in answers), *(pose for pose, _ in found.elsewhere)]
 
 
 def begin(problem: Problem, start: Start) -> Found:

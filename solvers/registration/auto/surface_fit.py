@@ -15,6 +15,7 @@ from alignlab.solvers.registration.geometry.gauss_newton import (
     gauss_newton,
     normal_equations,
 )
+from alignlab.solvers.registration.geometry.matches import Matches
 from alignlab.solvers.registration.geometry.robust_fit import (
     STABLE_DEVIATIONS,
     cauchy_weights,
@@ -75,6 +76,11 @@ class SurfaceFit:
     @property
     def is_stable(self) -> NDArray[np.bool_]:
         return np.abs(self.residuals) <= STABLE_DEVIATIONS * self.deviation
+
+    @property
+    def matches(self) -> Matches:
+        found = Matches(np.arange(len(self.points)), self.points, self.normals, self.residuals, self.is_fitted)
+        return found.where(self.is_fitted)
 
     @property
     def rms_residual(self) -> float:

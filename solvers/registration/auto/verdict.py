@@ -7,11 +7,16 @@ from enum import Enum
 import numpy as np
 
 from alignlab.core.number_text import figure_text
-from alignlab.core.poses import Pose, apply_pose, invert_pose
+from alignlab.core.poses import Points, Pose, apply_pose, invert_pose
 from alignlab.core.registration import FreeDirection, Registration
 from alignlab.solvers.registration.auto.problem import Problem
+from alignlab.solvers.registration.auto.scan import Scan
 from alignlab.solvers.registration.geometry.axes import CUBE_ROTATIONS
 from alignlab.solvers.registration.geometry.gauss_newton import Array, split_slides_from_spins
+from alignlab.solvers.registration.geometry.matches import surface_gap
+from alignlab.solvers.registration.geometry.normals import fit_planes
+
+_GAP_POINTS = 1_000
 
 
 class Failure(Enum):
@@ -95,21 +100,35 @@ def weigh(
 
 def make_result(problem: Problem, assessment: Assessment, max_distance: float) -> Registration:
     """The user's result. The overlap is the part of the source that lies within `max_distance` of the target."""
+    if problem.settings.level:
+        assessment = replace(assessment, pose=problem.to_input(problem.to_working(assessment.pose)))
     samples = apply_pose(assessment.pose, problem.source.to_input(problem.source.subsample))
     distances = problem.target.tree.query(samples, distance_upper_bound=max_distance)[0]
-    near = distances[np.isfinite(distances)]
-    point_residual = float(np.sqrt(np.square(near).mean())) if near.size else 0.0
+    near, residual = samples[np.isfinite(distances)], assessment.residual
     return Registration(
         assessment.pose,
         "failed" if assessment.has_failed else "ambiguous" if assessment.cause else "sure",
-        overlap=near.size / distances.size,
-        residual=point_residual if np.isnan(assessment.residual) else assessment.residual,
+        overlap=len(near) / len(samples),
+        residual=_gap(problem.target, near) if np.isnan(residual) else residual,
         alternatives=assessment.alternatives,
         reason=_reason(assessment),
         confidence=assessment.confidence,
         free_directions=assessment.free_directions,
         changed=assessment.changed,
     )
+
+
+def _gap(target: Scan, points: Points) -> float:
+    """Of points in the target's input coordinates, from planes through its raw points."""
+    count, points = min(target.settings.normal_neighbours, target.tree.n), points[:: 1 + len(points) // _GAP_POINTS]
+    distances, rows = target.tree.query(points, range(1, count + 1))
+    normals, _ = fit_planes(target.points, rows)
+    offsets = points - target.points[rows[:, 0]]
+    residuals = np.vecdot(offsets, normals)
+    # A point beyond the cloud's boundary lies far to the side of its nearest, compared with that one's neighbours.
+    widths = np.linalg.norm(target.points[rows[:, -1]] - target.points[rows[:, 0]], axis=1)
+    is_over = distances[:, 0] ** 2 - residuals**2 <= widths**2
+    return surface_gap(residuals[is_over], normals[is_over])
 
 
 def _reason(assessment: Assessment) -> str:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from alignlab.core.jit import jit
-from alignlab.core.poses import Points, Poses, apply_pose, procrustes
+from alignlab.core.poses import Points, Pose, Poses, apply_pose, procrustes
 
 # The work grows with the square of the matches, so of more than this a sample is compared.
 _MAX_MATCHES = 6_000
@@ -26,7 +26,8 @@ def consensus_poses(source: Points, target: Points, inlier_distance: float, coun
     shared = np.zeros(compatible.shape, np.uint16)
     _count_shared(compatible, packed, shared)
 
-    found, is_explained = [], np.zeros(len(rows), np.bool_)
+    found: list[tuple[float, Pose]] = []
+    is_explained = np.zeros(len(rows), np.bool_)
     seeds = np.argsort(-np.einsum("ij,ij->i", shared, shared, dtype=float), stable=True)
     for seed in (seed for seed in seeds if not is_explained[seed]):
         members = np.argsort(-shared[seed].astype(int), stable=True)[:_CONSENSUS_SIZE]

@@ -1,6 +1,7 @@
 """Random subsampling and voxel downsampling."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from alignlab.core.jit import jit
 from alignlab.core.poses import Points
@@ -23,10 +24,8 @@ def subsample(points: Points, count: int, rng: np.random.Generator) -> Points:
 
 def voxel_downsample(points: Points, voxel_size: float) -> Points:
     """The centroid of the points in each occupied voxel. The cloud must span under two million voxels a side."""
-    table = np.full(2 ** (len(points).bit_length() + 1), -1, dtype=np.int32)
-    keys, sums = np.empty(len(points), dtype=np.int64), np.zeros((len(points), 4))
-    count = _sum_by_voxel(np.ascontiguousarray(points), 1 / voxel_size, table, keys, sums)
-    return sums[:count, :3] / sums[:count, 3:]
+    sums = _voxels(points, voxel_size)
+    return sums[:, :3] / sums[:, 3:4]
 
 
 def voxel_downsample_to(points: Points, count: int, min_voxel_size: float) -> tuple[Points, float]:
@@ -38,9 +37,21 @@ def voxel_downsample_to(points: Points, count: int, min_voxel_size: float) -> tu
     return centroids, voxel_size
 
 
+def one_per_voxel(points: Points, voxel_size: float) -> Points:
+    """One of the points in each occupied voxel. Unlike a centroid, it lies on the surface even at an edge."""
+    return points[_voxels(points, voxel_size)[:, 4].astype(np.intp)]
+
+
+def _voxels(points: Points, voxel_size: float) -> NDArray[np.float64]:
+    """For each occupied voxel: the sum of its points, their count, and the row of the last."""
+    table = np.full(2 ** (len(points).bit_length() + 1), -1, dtype=np.int32)
+    keys, sums = np.empty(len(points), dtype=np.int64), np.zeros((len(points), 5))
+    return sums[: _sum_by_voxel(np.ascontiguousarray(points), 1 / voxel_size, table, keys, sums)]
+
+
 @jit(error_model="numpy", nogil=True)
 def _sum_by_voxel(points: Points, inverse_size: float, table: np.ndarray, keys: np.ndarray, sums: np.ndarray) -> int:
-    """Add each point, and a count of 1, to its voxel's row of `sums`. `table` is an open-addressed hash table."""
+    """Add each point to its voxel's row of `sums`. `table` is an open-addressed hash table."""
     count, last_slot = 0, len(table) - 1
     for row in range(len(points)):
         key = 0
@@ -56,5 +67,5 @@ def _sum_by_voxel(points: Points, inverse_size: float, table: np.ndarray, keys: 
         voxel = table[slot]
         for axis in range(3):
             sums[voxel, axis] += points[row, axis]
-        sums[voxel, 3] += 1
+        sums[voxel, 3], sums[voxel, 4] = sums[voxel, 3] + 1, row
     return count

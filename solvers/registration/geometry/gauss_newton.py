@@ -46,10 +46,16 @@ class Motions(NamedTuple):
     damping: float
 
     @staticmethod
-    def rigid(points: Points, min_width: float = 1e-3) -> "Motions":
-        """Rotations about the centroid, and translations. `min_width` bounds the rotation about a thin cloud's axis."""
+    def rigid(points: Points, min_width: float = 1e-3, up: Points | None = None) -> "Motions":
+        """Rotations about the centroid, and translations.
+
+        Args:
+            min_width: Bounds the rotation about a thin cloud's axis.
+            up: If given, the only axis of rotation. The other two entries of a step then move nothing.
+        """
         centre, scatter = points.mean(axis=0), np.cov(points.T, bias=True)
-        inertias, axes = np.linalg.eigh((np.trace(scatter) + min_width**2) * np.eye(3) - scatter)
+        inertia = (np.trace(scatter) + min_width**2) * np.eye(3) - scatter
+        inertias, axes = np.linalg.eigh(inertia) if up is None else (up @ inertia @ up, np.outer(up, [1, 0, 0]))
         basis = np.eye(7, 6)
         basis[:3, :3] = axes / np.sqrt(inertias)
         basis[3:6, :3] = cross_matrices(centre)[0] @ basis[:3, :3]
@@ -67,7 +73,7 @@ class Motions(NamedTuple):
 
     def steps(self, poses: Poses) -> Array:
         """The inverse of `poses`, for rigid motions."""
-        return RigidTransform.from_matrix(poses).as_exp_coords() @ np.linalg.inv(self.basis[:6]).T
+        return RigidTransform.from_matrix(poses).as_exp_coords() @ np.linalg.pinv(self.basis[:6]).T
 
     def solve(self, equations: NormalEquations, min_information: float = 0.0) -> Array:
         """The steps (..., d). They omit the motions that less than `min_information` of the total weight resists."""
@@ -87,9 +93,12 @@ class Motions(NamedTuple):
         """The eigenvalues of a matrix H, as fractions of the total weight and in ascending order; and their steps.
 
         An eigenvalue is the part of its motion's mean square that goes across the surfaces. Near zero, it is free.
+        A motion that is not allowed has the eigenvalue 1.
         """
-        eigenvalues, steps = np.linalg.eigh(self.basis[:6].T @ information[:6, :6] @ self.basis[:6])
-        return eigenvalues / (abs(np.trace(information[3:6, 3:6])) + np.finfo(float).tiny), steps.T
+        total_weight = abs(np.trace(information[3:6, 3:6])) + np.finfo(float).tiny
+        reduced = self.basis[:6].T @ information[:6, :6] @ self.basis[:6] / total_weight
+        eigenvalues, steps = np.linalg.eigh(reduced + np.diag(~self.basis.any(axis=0)))
+        return eigenvalues, steps.T
 
     def _solved(self, hessian: Array, gradient: Array, min_information: float) -> Array:
         total_weight = 1 + hessian[..., 3:6, 3:6].trace(axis1=-2, axis2=-1)[..., None, None]

@@ -2,10 +2,10 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.transform import RigidTransform
+from scipy.spatial.transform import RigidTransform, Rotation
 
 from alignlab.core.jit import jit
-from alignlab.core.poses import Pose, Poses
+from alignlab.core.poses import Points, Pose, Poses, make_pose
 from alignlab.solvers.registration.geometry.axes import Axes
 
 _CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).transpose(0, 2, 1).reshape(3, 9)
@@ -29,6 +29,22 @@ def adjoints(poses: Poses) -> NDArray[np.float64]:
     matrices[:, :3, :3] *= np.linalg.det(poses)[:, None, None]
     matrices[:, 3:, :3] = cross_matrices(poses[:, :3, 3]) @ matrices[:, :3, :3]
     return matrices
+
+
+def tilts(poses: Poses, source_up: Points, target_up: Points) -> Points:
+    """The least rotations (..., 3) of the source after which the poses take its vertical to the target's."""
+    ups = target_up @ poses[..., :3, :3]
+    axes = np.cross(source_up, ups)
+    sines = np.linalg.norm(axes, axis=-1, keepdims=True)
+    # Upside down, any horizontal axis will do.
+    across = np.linalg.svd(source_up[None]).Vh[1]
+    return np.where(sines > 1e-12, axes / (sines + 1e-300), across) * np.arctan2(sines, (ups @ source_up)[..., None])
+
+
+def levelled(poses: Poses, source_up: Points, target_up: Points) -> Poses:
+    """The poses without their tilt, which is taken out about the source's origin."""
+    rotations = Rotation.from_rotvec(tilts(poses, source_up, target_up)).as_matrix()
+    return poses @ make_pose(rotations, np.zeros(3))
 
 
 class PoseMetric:

@@ -17,6 +17,7 @@ from alignlab.core.errors import InputError
 from alignlab.core.multiway import Merge
 from alignlab.core.poses import Points, Pose, invert_pose
 from alignlab.core.processes import process_count
+from alignlab.core.registration import PoseEstimator
 from alignlab.core.settings import with_overrides
 from alignlab.core.threads import threaded_map
 from alignlab.solvers.registration.auto import AutoRegistrar
@@ -27,7 +28,7 @@ from alignlab.solvers.registration.multiway.edges import EdgeFitter
 from alignlab.solvers.registration.multiway.hints import StartingPoses, follow_file_order
 from alignlab.solvers.registration.multiway.loops import with_loops_closed
 from alignlab.solvers.registration.multiway.proposals import PairSearcher, Proposal
-from alignlab.solvers.registration.multiway.refine import fine_surfels, refine_component
+from alignlab.solvers.registration.multiway.refine import refine_component
 from alignlab.solvers.registration.multiway.repair import contradicted, repaired
 from alignlab.solvers.registration.multiway.results import make_result
 from alignlab.solvers.registration.multiway.selection import PairSelector
@@ -39,10 +40,13 @@ class MultiwayRegistrar:
 
     Args:
         settings: By name, those that differ from `MergeSettings`.
+        proposers: Further methods, whose poses for each searched pair are verified with the rest.
     """
 
-    def __init__(self, settings: MergeSettings | Mapping[str, Any] | None = None) -> None:
-        self.settings = with_overrides(MergeSettings(), settings)
+    def __init__(
+        self, settings: MergeSettings | Mapping[str, Any] | None = None, proposers: Sequence[PoseEstimator] = ()
+    ) -> None:
+        self.settings, self.proposers = with_overrides(MergeSettings(), settings), tuple(proposers)
 
     def prepare(self, cloud: Points | Scan, **options: Any) -> Scan:
         """`AutoRegistrar.prepare`, without the raw points that merging does not need."""
@@ -53,6 +57,8 @@ class MultiwayRegistrar:
         clouds: Sequence[Points | Scan],
         *,
         init: Sequence[Pose | None] | None = None,
+        is_binding: bool = False,
+        further_starts: Sequence[Mapping[int, Pose]] = (),
         seed: int = 0,
         processes: int | None = None,
         finished: MutableMapping[str, list[float]] | None = None,
@@ -62,6 +68,8 @@ class MultiwayRegistrar:
 
         Args:
             init: Starting poses in any common frame, with None for a scan that has none. They are verified like others.
+            is_binding: Whether scans that `init` puts apart stay so, even where it is wrong about their neighbours.
+            further_starts: More starting poses by the scans' numbers, each set in a frame of its own.
             seed: Fixes every random choice, for any number of processes.
             processes: How many pairs are searched at once; by default one a core.
             finished: Takes each searched pair's result as soon as it is known. Those that it has are not searched.
@@ -74,24 +82,28 @@ class MultiwayRegistrar:
         scans = list(threaded_map(lambda n: self.prepare(clouds[n], seed=seed, name=f"scan {n}"), range(len(clouds))))
         frames = [scan.frame for scan in scans]
         fitter = EdgeFitter([scan.transformed(invert_pose(scan.frame)) for scan in scans], self.settings)
-        starts = {n: pose @ frames[n] for n, pose in enumerate(() if init is None else init) if pose is not None}
-        finished = {} if finished is None else finished
-        searcher = PairSearcher(fitter.scans, frames, self.settings, processes or process_count(), finished, progress)
+        given = {n: pose for n, pose in enumerate(() if init is None else init) if pose is not None}
+        starts = [
+            StartingPoses(fitter, {n: pose @ frames[n] for n, pose in each.items()}, is_binding and each is given)
+            for each in (given, *further_starts)
+        ]
+        finished, processes = {} if finished is None else finished, processes or process_count()
+        searcher = PairSearcher(fitter.scans, frames, self.settings, self.proposers, processes, finished, progress)
         selector = PairSelector(similarities(fitter.scans) * self.settings.runs("descriptor"), self.settings)
-        assembly = _assembled(Assembly(fitter), searcher, selector, StartingPoses(fitter, starts))
+        assembly = _assembled(Assembly(fitter), searcher, selector, starts)
         closed = [with_loops_closed(each, searcher, selector) for each in assembly.components]
-        details = list(threaded_map(fine_surfels, fitter.scans))
-        return make_result(
-            [refine_component(each, details) for each in closed], details, frames, searcher.found.values()
-        )
+        refined = [refine_component(each, starts[0].poses) for each in closed]
+        return make_result(refined, frames, searcher.found.values(), starts[0].poses)
 
 
-def _assembled(assembly: Assembly, searcher: PairSearcher, selector: PairSelector, starts: StartingPoses) -> Assembly:
+def _assembled(
+    assembly: Assembly, searcher: PairSearcher, selector: PairSelector, starts: Sequence[StartingPoses]
+) -> Assembly:
     """Search and merge by turns. A doubtful merge waits, in case the next searches find a better one."""
-    settings, given = searcher.settings, starts.proposals(selector)
+    settings, given = searcher.settings, [proposal for each in starts for proposal in each.proposals(selector)]
 
     def proposals() -> list[Proposal]:
-        return given + starts.sifted(searcher.proposals)
+        return given + [each for each in searcher.proposals if all(start.allows(each) for start in starts)]
 
     assembly.grow(given, min_score := settings.strong_logit - 0.5)
     if len(assembly.components) > 1:

@@ -66,7 +66,8 @@ class Component:
     def with_edges(self, edges: Sequence[Edge], kernel_scale: float = 1.0) -> "Component":
         """The component with more edges, at the poses that fit all of them best. The kernel is in spacings."""
         edges = (*self.edges, *edges)
-        poses, cost = optimise_edges(self.scans, self.poses, edges, [kernel_scale] * self.settings.refine_iterations)
+        scales = [kernel_scale] * self.settings.refine_iterations
+        poses, cost = optimise_edges(self.scans, self.poses, edges, scales, self.settings.level)
         return Component(self.fitter, poses, edges, cost)
 
     def without(self, number: int) -> "Component":

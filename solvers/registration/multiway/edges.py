@@ -17,6 +17,8 @@ from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.auto.scan import Scan
 from alignlab.solvers.registration.auto.settings import IcpSchedule
 from alignlab.solvers.registration.auto.start import Origin, Start
+from alignlab.solvers.registration.auto.stations import are_stations
+from alignlab.solvers.registration.auto.stations.verifier import StationVerifier
 from alignlab.solvers.registration.geometry.correspondences import find_correspondences
 from alignlab.solvers.registration.multiway.proposals import Proposal
 from alignlab.solvers.registration.multiway.settings import MergeSettings
@@ -34,6 +36,7 @@ class Edge(Proposal):
         facing: From 1, if the two scans' normals point the same way all over the overlap, to -1 if they are opposed.
         sides: The `side_evidence` for the source's viewpoint and the target's; zero unless the pose is beyond doubt.
         is_exact: Whether the pose was fitted by exact distances, on which no fit to voxels can improve.
+        is_between_stations: Whether it was fitted and verified on raw points and panoramas.
     """
 
     information: NDArray[np.float64]
@@ -41,6 +44,7 @@ class Edge(Proposal):
     facing: float
     sides: tuple[float, float] = (0.0, 0.0)
     is_exact: bool = False
+    is_between_stations: bool = False
 
 
 class EdgeFitter:
@@ -63,13 +67,17 @@ class EdgeFitter:
         """The local optimum beside a predicted pose, or None if the fit leaves that pose."""
         settings, (source, target, pose) = self.settings, proposal.smaller_first(self.scans)
         problem = self._problem(source, target, pose)
-        exact = pipeline.register(problem, Start(pose, Origin.GUESS)) if with_exact_surface(problem) else None
-        exact, predicted = exact if exact and exact.verdict != "failed" else None, problem.to_working(pose)
-        (fitted,) = (
-            [problem.to_working(exact.transform)]
-            if exact
-            else problem.icp(predicted[None], icp, freeze_degenerate=True)
-        )
+        predicted, exact, on_facets = problem.to_working(pose), None, None
+        if with_exact_surface(problem):
+            exact = pipeline.register(problem, Start(pose, Origin.GUESS))
+            exact = None if exact.verdict == "failed" else exact
+        if exact:
+            fitted = problem.to_working(exact.transform)
+        elif are_stations(problem):
+            (on_facets,) = StationVerifier(problem).verify(predicted[None], settings.raw_icp)
+            fitted = on_facets.pose
+        else:
+            (fitted,) = problem.icp(predicted[None], icp, freeze_degenerate=True)
         if problem.distance(fitted, predicted) > settings.agreement:
             return None
         hypotheses, pose = HypothesisSet(LearnedVerifier(problem)), problem.to_input(fitted)
@@ -77,7 +85,10 @@ class EdgeFitter:
         logit, sides = float(hypotheses.log_odds([hypothesis])[0]), (0.0, 0.0)
         # Exact distances see the rims and holes that fix a pose, where the levels see it as free to slide.
         is_certain = exact is not None and exact.verdict == "sure"
-        if (logit := max(logit, settings.strong_logit) if is_certain else logit) >= settings.strong_logit:
+        logit = max(logit, settings.strong_logit) if is_certain else logit
+        if on_facets:
+            logit, is_certain = on_facets.logit, on_facets.logit >= settings.confident_logit
+        elif logit >= settings.strong_logit:
             small, large = self.scans[source], self.scans[target]
             sides = (
                 side_evidence(small, large, invert_pose(pose), settings),
@@ -102,10 +113,13 @@ class EdgeFitter:
             facing=float(cosines.sum() / (np.abs(cosines).sum() + 1e-9)),
             sides=sides,
             is_exact=exact is not None,
+            is_between_stations=on_facets is not None,
         )
 
     def close_logit(self, edge: Edge) -> float:
         """A weak edge's log odds after `auto`'s closer look, which tells look-alike places by their creases."""
+        if edge.is_between_stations:
+            return edge.logit
         if edge not in self._close_logits:
             hypotheses = HypothesisSet(LearnedVerifier(problem := self._problem(edge.source, edge.target, edge.pose)))
             (hypothesis,) = hypotheses.add(problem.to_working(edge.pose)[None])

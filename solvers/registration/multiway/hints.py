@@ -1,14 +1,15 @@
 """What the user's input says beyond the points: starting poses, and the order of the files."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
 from alignlab.core.poses import Points, Pose, apply_pose
+from alignlab.core.threads import threaded_map
+from alignlab.solvers.registration.geometry.se3 import levelled
 from alignlab.solvers.registration.multiway.components import Component
 from alignlab.solvers.registration.multiway.edges import EdgeFitter
 from alignlab.solvers.registration.multiway.proposals import PairSearcher, Proposal
@@ -16,14 +17,20 @@ from alignlab.solvers.registration.multiway.selection import PairSelector
 
 
 class StartingPoses:
-    """They speak for the pairs that overlap there, and against those that lie apart."""
+    """They speak for the pairs that overlap there, and against those that lie apart.
 
-    def __init__(self, fitter: EdgeFitter, poses: dict[int, Pose]) -> None:
-        self._given, self._hull = (
-            Component(fitter, poses),
-            cache(lambda n: _hull(fitter.scans[n].coarse.surfels.points)),
-        )
-        self._lie_apart = cache(self._test_apart)
+    Attributes:
+        poses: By the scans' numbers, and made level if the merge is to be.
+    """
+
+    def __init__(self, fitter: EdgeFitter, poses: dict[int, Pose], is_binding: bool) -> None:
+        scans = fitter.scans
+        if fitter.settings.level and poses:
+            up = poses[min(poses)][:3, :3] @ scans[min(poses)].up
+            poses = {number: levelled(pose, scans[number].up, up) for number, pose in poses.items()}
+        self.poses, self._given, self._is_binding = poses, Component(fitter, poses), is_binding
+        self._hull, self._lie_apart = cache(lambda n: _hull(scans[n].coarse.surfels.points)), cache(self._test_apart)
+        self._refuted: set[int] = set()
 
     def proposals(self, selector: PairSelector) -> list[Proposal]:
         """For the pairs that fit about where they start. All that overlap there are searched before others."""
@@ -33,22 +40,22 @@ class StartingPoses:
         pairs = given.sparse((pair for pair in given.overlapping_pairs() if not self._lie_apart(*pair)), per_scan=2)
         selector.hint(pairs)
         starts = (Proposal(*pair, given.relative_pose(*pair)) for pair in pairs)
-        edges = (given.fitter.fit_by(start, settings.guess_icp) for start in starts)
-        return [_favoured(edge, settings.guess_prior) for edge in edges if edge]
+        edges = list(filter(None, threaded_map(partial(given.fitter.fit_by, icp=settings.guess_icp), starts)))
+        fitting = {end for edge in edges if edge.logit >= 0 for end in (edge.source, edge.target)}
+        # Nobody merges many scans of which no two meet, so such starts are in another unit, or mean something else.
+        is_scattered = not pairs and len(given.poses) > 2
+        self._refuted = set(given.poses) if is_scattered else {end for pair in pairs for end in pair} - fitting
+        return [_favoured(edge, settings.guess_prior) for edge in edges]
 
-    def sifted(self, proposals: Sequence[Proposal]) -> list[Proposal]:
-        """Without the weak proposals for scans that start apart, unless most strong ones show the starts to be wrong.
+    def allows(self, proposal: Proposal) -> bool:
+        """Scans that start apart may only look alike, unless one of them overlaps others there and fits none.
 
-        Tiles of one map share no surface, but ICP readily slides one into its neighbour.
+        Tiles of one map share no surface either, but ICP readily slides one into its neighbour.
         """
-        settings, poses = self._given.settings, self._given.poses
-        placed = [each for each in proposals if each.source in poses and each.target in poses]
-        agree = [self._given.agrees_with(each) for each in placed if each.logit >= settings.strong_logit]
-        if agree and np.mean(agree) <= 0.5:
-            return list(proposals)
-        weak = (each for each in placed if each.logit < settings.strong_logit)
-        refused = {each for each in weak if self._lie_apart(each.source, each.target)}
-        return [each for each in proposals if each not in refused]
+        ends = {proposal.source, proposal.target}
+        if not ends <= self.poses.keys() or not self._lie_apart(proposal.source, proposal.target):
+            return True
+        return not self._is_binding and bool(ends & self._refuted)
 
     def _test_apart(self, first: int, second: int) -> bool:
         """Whether hardly any of either scan lies in the other's convex hull."""

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.linalg import spsolve
+from scipy.sparse import coo_array, csc_array, diags_array
+from scipy.sparse.linalg import splu, spsolve
 from scipy.spatial.transform import RigidTransform
 
 from alignlab.core.poses import Pose, Poses, invert_pose
 from alignlab.solvers.registration.auto.scan import Scan
 from alignlab.solvers.registration.geometry.gauss_newton import NormalEquations
-from alignlab.solvers.registration.geometry.se3 import adjoints, from_twists
+from alignlab.solvers.registration.geometry.se3 import adjoints, cross_matrices, from_twists
 from alignlab.solvers.registration.multiway.edges import Edge
 
 # Each pair also resists every motion by this fraction of its weight, which keeps a free direction where it is.
@@ -20,11 +20,18 @@ _DAMPING = 1e-3
 class PoseGraph:
     """The poses of some scans, and pairs (source, target) that connect them all. The first scan does not move."""
 
-    def __init__(self, scans: Sequence[Scan], poses: Mapping[int, Pose], pairs: Sequence[tuple[int, int]]) -> None:
+    def __init__(
+        self, scans: Sequence[Scan], poses: Mapping[int, Pose], pairs: Sequence[tuple[int, int]], level: bool
+    ) -> None:
+        """With `level`, a scan rotates only about its vertical."""
         self._numbers, self._poses = list(poses), np.array(list(poses.values()))
         rows = {number: row for row, number in enumerate(poses)}
         self._ends = np.array([[rows[source], rows[target]] for source, target in pairs])
-        self._radii = np.array([scans[number].radius for number in poses])
+        self._radii, self._scans = np.array([scans[number].radius for number in poses]), scans
+        # A scan's unknowns are a twist in its own frame, with the translation in its radii.
+        self._bases = np.eye(6) * np.where(np.arange(6) < 3, 1, self._radii[:, None, None])
+        if level:
+            self._bases[:, :3, :3] = [np.outer(scans[number].up, [1, 0, 0]) for number in poses]
 
     @property
     def poses(self) -> dict[int, Pose]:
@@ -35,23 +42,37 @@ class PoseGraph:
         return invert_pose(self._poses[targets]) @ self._poses[sources]
 
     def step(self, equations: NormalEquations) -> None:
-        """Move to the minimum of the sum of the pairs' costs. Only rigid motions are allowed."""
-        # A scan's unknowns are a twist in its own frame, with the translation in its radii.
-        units, hessians = np.where(np.arange(6) < 3, 1, self._radii[:, None]), equations[:, :6, :6]
-        of_source, of_target = units[self._ends[:, 0], None], units[self._ends[:, 1], None]
-        jacobians = np.concatenate(
-            [np.eye(6) * of_source, -adjoints(invert_pose(self.relative_poses())) * of_target], -1
-        )
-        weights = hessians[:, 3:, 3:].trace(axis1=1, axis2=2) + 1e-6 / self._radii[self._ends[:, 0]] ** 2
-        damping = _DAMPING * weights[:, None, None] * of_source[..., ::-1] ** 2 * np.eye(6)
-        blocks = jacobians.mT @ (hessians + damping) @ jacobians
+        """Move to the minimum of the sum of the pairs' costs."""
+        hessian, gradient = self._system(equations, _DAMPING)
+        twists = self._bases[1:] @ spsolve(hessian, gradient).reshape(-1, 6, 1)
+        self._poses[1:] = self._poses[1:] @ from_twists(twists[..., 0])
+
+    def uncertainties(self, equations: NormalEquations) -> dict[int, float]:
+        """The standard error of each scan's points against the first scan, as an RMS over them."""
+        factors, found = splu(self._system(equations, 1e-12)[0]), {self._numbers[0]: 0.0}
+        for row, (number, basis) in enumerate(zip(self._numbers[1:], self._bases[1:], strict=True)):
+            covariance = basis @ factors.solve(np.eye(factors.shape[0], 6, -6 * row))[6 * row : 6 * row + 6] @ basis.T
+            slopes = np.concatenate(
+                [-cross_matrices(points := self._scans[number].keypoints), np.tile(np.eye(3), (len(points), 1, 1))], -1
+            )
+            found[number] = float(np.sqrt(abs(np.vdot(slopes @ covariance, slopes)) / len(points)))
+        return found
+
+    def _system(self, equations: NormalEquations, damping: float) -> tuple[csc_array, np.ndarray]:
+        """The normal equations for all scans but the first."""
+        hessians, (of_source, of_target) = equations[:, :6, :6], self._bases[self._ends.T]
+        jacobians = np.concatenate([of_source, -adjoints(invert_pose(self.relative_poses())) @ of_target], -1)
+        radii = self._radii[self._ends[:, 0], None]
+        weights = hessians[:, 3:, 3:].trace(axis1=1, axis2=2)[:, None] + 1e-6 / radii**2
+        resistances = damping * weights * np.where(np.arange(6) < 3, radii**2, 1)
+        blocks = jacobians.mT @ (hessians + resistances[..., None] * np.eye(6)) @ jacobians
 
         unknowns = (6 * self._ends[..., None] + np.arange(6)).reshape(-1, 12)
         rows, columns = np.broadcast_arrays(unknowns[..., None], unknowns[:, None])
-        hessian = coo_array((blocks.ravel(), (rows.ravel(), columns.ravel()))).tocsc()
+        is_locked = ~self._bases.any(axis=1).ravel()
+        hessian = coo_array((blocks.ravel(), (rows.ravel(), columns.ravel()))) + diags_array(is_locked.astype(float))
         gradient = np.bincount(unknowns.ravel(), (jacobians.mT @ equations[:, :6, -1:]).ravel())
-        twists = spsolve(hessian[6:, 6:], gradient[6:]).reshape(-1, 6)
-        self._poses[1:] = self._poses[1:] @ from_twists(twists * units[1:])
+        return hessian.tocsc()[6:, 6:], gradient[6:]
 
 
 def edge_equations(edges: Sequence[Edge], poses: Poses) -> tuple[NormalEquations, np.ndarray]:
@@ -64,14 +85,14 @@ def edge_equations(edges: Sequence[Edge], poses: Poses) -> tuple[NormalEquations
 
 
 def optimise_edges(
-    scans: Sequence[Scan], poses: Mapping[int, Pose], edges: Sequence[Edge], kernel_scales: Sequence[float]
+    scans: Sequence[Scan], poses: Mapping[int, Pose], edges: Sequence[Edge], kernel_scales: Sequence[float], level: bool
 ) -> tuple[dict[int, Pose], float]:
     """The poses that fit the edges best, and the sum of the mean squares by which their overlaps are off, in spacings.
 
     Args:
         kernel_scales: One an iteration, of the Cauchy kernel that keeps a contradicted edge from bending the others.
     """
-    graph = PoseGraph(scans, poses, [(edge.source, edge.target) for edge in edges])
+    graph = PoseGraph(scans, poses, [(edge.source, edge.target) for edge in edges], level)
     for scale in kernel_scales:
         equations, squares = edge_equations(edges, graph.relative_poses())
         graph.step(equations / (1 + squares[:, None, None] / scale**2))

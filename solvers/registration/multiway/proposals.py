@@ -1,19 +1,23 @@
 """Searching pairs of scans for their likely poses, on all cores, and keeping what is found."""
 
 import hashlib
+import zlib
 from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from alignlab.core.poses import Pose, invert_pose
 from alignlab.core.processes import parallel_calls
+from alignlab.core.registration import PoseEstimator
 from alignlab.solvers.registration.auto import pipeline
 from alignlab.solvers.registration.auto.exact import with_exact_surface
 from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.auto.scan import Scan
-from alignlab.solvers.registration.auto.start import Origin, Start
+from alignlab.solvers.registration.auto.start import Origin, Start, input_poses
+from alignlab.solvers.registration.auto.stations import are_stations, search_stations
 from alignlab.solvers.registration.multiway.settings import MergeSettings
 
 # A stored result holds the log odds and the 16 entries of each pose.
@@ -62,14 +66,15 @@ class PairSearcher:
         scans: Sequence[Scan],
         frames: Sequence[Pose],
         settings: MergeSettings,
+        proposers: Sequence[PoseEstimator],
         processes: int,
         finished: MutableMapping[str, list[float]],
         progress: Callable[[int, int], None] | None,
     ) -> None:
-        self.scans, self.settings, self._frames = scans, settings, frames
+        self.scans, self.settings, self._frames, self._proposers = scans, settings, frames, proposers
         self._processes, self._finished, self._progress = processes, finished, progress
         contents = (
-            (scan.fine, frame, scan.view.viewpoint, [scan.radius, scan.seed])
+            (scan.fine, frame, scan.view.viewpoint, [scan.radius, scan.seed, zlib.crc32(repr(settings).encode())])
             for scan, frame in zip(scans, frames, strict=True)
         )
         self._digests = [
@@ -99,18 +104,27 @@ class PairSearcher:
     def _key(self, search: Search) -> str:
         return f"{self._digests[search.source]}-{self._digests[search.target]}-{'quick' if search.is_quick else 'full'}"
 
-    def _arguments(self, search: Search) -> tuple[Scan, Scan, Pose, MergeSettings, bool]:
+    def _arguments(self, search: Search) -> tuple[Any, ...]:
         as_stored = invert_pose(self._frames[search.target]) @ self._frames[search.source]
-        return self.scans[search.source], self.scans[search.target], as_stored, self.settings, search.is_quick
+        scans = self.scans[search.source], self.scans[search.target]
+        return *scans, as_stored, self.settings, self._proposers, search.is_quick
 
 
-def _search(source: Scan, target: Scan, as_stored: Pose, settings: MergeSettings, is_quick: bool) -> list[float]:
+def _search(
+    source: Scan,
+    target: Scan,
+    as_stored: Pose,
+    settings: MergeSettings,
+    proposers: Sequence[PoseEstimator],
+    is_quick: bool,
+) -> list[float]:
     """The stored form of a pair's best poses."""
     problem = Problem(source, target, settings, max_voxel_ratio=settings.max_voxel_ratio if is_quick else 1)
-    start, answers = Start(as_stored, Origin.AS_STORED), []
-    if with_exact_surface(problem) and (result := pipeline.register(problem, start)).verdict != "failed":
+    start, answers, estimates = Start(as_stored, Origin.AS_STORED), [], pipeline.estimates_of(proposers, problem)
+    search = partial(pipeline.search, problem, start, estimates, quick=is_quick)
+    if with_exact_surface(problem) and (result := pipeline.register(problem, start, estimates)).verdict != "failed":
         answers = [(settings.strong_logit, pose) for pose in (result.transform, *result.alternatives)]
-    elif found := pipeline.search(problem, start, quick=is_quick):
+    elif found := search_stations(problem, start, lambda: input_poses(search())) if are_stations(problem) else search():
         hypotheses, ranked = found.hypotheses, found.hypotheses.answers()
         logits = hypotheses.log_odds(ranked)
         # Between the poses of a symmetry, the verifier's preference is noise.

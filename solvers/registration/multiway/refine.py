@@ -1,70 +1,142 @@
-"""Joint refinement: robust point-to-plane ICP on all the scans of a component at once, so that loops close."""
+"""Joint refinement: robust ICP on all the scans of a component at once, on fine voxels and then on raw points.
 
-from collections.abc import Sequence
+Its result is taken only if the points clearly favour it: over the starting poses, and over the same fit kept level.
+"""
+
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from alignlab.core.poses import Pose
-from alignlab.solvers.registration.auto.scan import Scan
-from alignlab.solvers.registration.geometry.correspondences import find_correspondences, nearest_rows, point_to_plane
+from alignlab.core.poses import Pose, invert_pose
+from alignlab.core.threads import threaded_map
+from alignlab.solvers.registration.auto.settings import IcpSchedule
 from alignlab.solvers.registration.geometry.gauss_newton import NormalEquations
-from alignlab.solvers.registration.geometry.surfels import Surfels
-from alignlab.solvers.registration.geometry.visibility import facing
+from alignlab.solvers.registration.geometry.matches import Matches, advantage
+from alignlab.solvers.registration.geometry.se3 import levelled, tilts
 from alignlab.solvers.registration.multiway.components import Component
+from alignlab.solvers.registration.multiway.overlaps import Overlap, Overlaps, RawOverlap, weighed
 from alignlab.solvers.registration.multiway.pose_graph import PoseGraph, edge_equations
 
-
-def fine_surfels(scan: Scan) -> Surfels:
-    """In the input's units. Their grid only starts the walk to a nearest point, so a coarse one loses nothing."""
-    surfels = scan.surfels_of(scan.fine, np.random.default_rng(scan.seed), max_cells=200_000)
-    return facing(surfels, scan.view.viewpoint).scaled(scan.radius)
+Pair = tuple[int, int]
+PoseOf = dict[int, Pose]
 
 
-def refine_component(component: Component, details: Sequence[Surfels]) -> Component:
-    """Overlapping scans are matched both ways, on their `fine_surfels`: those with an edge, and some more."""
-    scans, settings, schedule = component.scans, component.settings, component.settings.joint_icp
-    if not component.edges or not settings.runs("joint_icp"):
-        return component
-    samples = {number: _distinctive(scans[number], details[number], schedule.samples) for number in component.poses}
-    exact = {(edge.source, edge.target): edge for edge in component.edges if edge.is_exact}
-    # Voxels fuse the two faces of a thin wall, so a scan that shows both is held to one-sided scans by its edges alone.
-    more = component.sparse(component.overlapping_pairs(), 2 * settings.edges_per_scan)
-    pairs = [(edge.source, edge.target) for edge in component.edges if not edge.is_exact]
-    pairs += [
-        (source, target) for source, target in more if scans[source].has_thin_walls == scans[target].has_thin_walls
-    ]
-    pairs += [*(pair[::-1] for pair in pairs), *exact]
+class Refined(NamedTuple):
+    """With the residual of each pair that holds it, and the RMS uncertainty of each scan against the first."""
 
-    def equations(source: int, target: int, pose: Pose, least_scale: float) -> NormalEquations:
-        """In units of the pair's own noise."""
-        if edge := exact.get((source, target)):
-            return edge_equations([edge], pose[None])[0] / least_scale**2
-        spacing = max(scans[source].coarse.surfels.spacing, scans[target].coarse.surfels.spacing)
-        # Two faces of a wall are close, but must not be drawn together.
-        side = -1 if (source in component.reversed_scans) != (target in component.reversed_scans) else 1
-        side *= scans[source].coarse.is_single_view and scans[target].coarse.is_single_view
-        found = find_correspondences(samples[source], details[target], pose[None], samples=schedule.samples // 2)
-        residuals = np.abs(
-            found.residuals[found.within(settings.max_match_distance * spacing) & (side * found.cosines >= 0)]
-        )
-        if not residuals.size:
-            return np.zeros((1, 7, 8))
-        scale = max(min(settings.kernel_medians * np.median(residuals), spacing / 2), least_scale * spacing)
-        summed = point_to_plane(
-            samples[source], details[target], pose[None], scale, samples=schedule.samples, side=side
-        )
-        # Real scans are warped, so the errors of one pair do not average out over a larger overlap.
-        return summed / (np.trace(summed[0, 3:6, 3:6]) + 0.03 * len(samples[source].points)) / scale**2
-
-    graph = PoseGraph(scans, component.poses, pairs)
-    for scale in schedule.kernel_scales:
-        relative = zip(pairs, graph.relative_poses(), strict=True)
-        graph.step(np.concatenate([equations(*pair, pose, scale) for pair, pose in relative]))
-    return replace(component, poses=graph.poses)
+    component: Component
+    overlaps: Mapping[Pair, Overlap]
+    uncertainties: dict[int, float]
 
 
-def _distinctive(scan: Scan, detail: Surfels, count: int) -> Surfels:
-    """A sample in favour of the distinctive points: a large plane holds little but its own warp."""
-    weights = scan.coarse.distinctiveness[nearest_rows(scan.coarse.surfels, detail.points)]
-    return detail.sample(np.argsort(np.random.default_rng(scan.seed).exponential(size=len(weights)) / weights)[:count])
+class _JointFit:
+    """The pairs of a component that overlap: those with an edge, and some more."""
+
+    def __init__(self, component: Component) -> None:
+        self.component, scans, settings = component, component.scans, component.settings
+        self._exact = {(edge.source, edge.target): edge for edge in component.edges if edge.is_exact}
+        # Voxels fuse the two faces of a thin wall, so a scan that shows both is held to the others by its edges alone.
+        more = component.sparse(component.overlapping_pairs(), 2 * settings.edges_per_scan)
+        pairs = [(edge.source, edge.target) for edge in component.edges]
+        pairs += [pair for pair in more if scans[pair[0]].has_thin_walls == scans[pair[1]].has_thin_walls]
+        samples = max(settings.raw_matches // len(pairs), settings.joint_icp.samples)
+        self._raw = {
+            (source, target): RawOverlap(scans[source], scans[target], samples)
+            for source, target in pairs
+            if scans[source].detail and scans[target].detail and (source, target) not in self._exact
+        }
+        # An edge between stations is already closer than voxels could bring it.
+        on_voxels = [pair for pair in pairs if pair not in self._raw or not all(scans[n].is_station for n in pair)]
+        overlaps = Overlaps(scans, settings.joint_icp.samples)
+        overlaps.prepare(sorted({number for pair in on_voxels for number in pair}))
+        self._voxels = {ends: overlaps.on_voxels(component, *ends) for pair in on_voxels for ends in (pair, pair[::-1])}
+        self.overlaps: dict[Pair, Overlap] = {
+            pair: each for pair, each in self._voxels.items() if pair not in self._raw and pair[::-1] not in self._raw
+        }
+        self.overlaps |= self._raw
+        self.mixes_voxels = bool(self._raw and self._voxels)
+
+    def on_voxels(self, poses: PoseOf, level: bool) -> PoseOf:
+        held = {pair: each for pair, each in self._raw.items() if pair not in self._voxels}
+        schedule = self.component.settings.joint_icp
+        return self._fit(poses, self._voxels | held, schedule, level) if self._voxels else poses
+
+    def on_raw_points(self, poses: PoseOf, level: bool, first: int = 0) -> PoseOf:
+        """From this iteration of the schedule on."""
+        schedule = self.component.settings.raw_icp
+        schedule = replace(schedule, kernel_scales=schedule.kernel_scales[first:])
+        return self._fit(poses, self.overlaps, schedule, level) if self._raw else poses
+
+    def favours(self, first: PoseOf, second: PoseOf, unknowns: int) -> bool:
+        """Whether the first poses, with so many more unknowns a scan, put clearly more points on the surfaces."""
+
+        def compared(pair: Pair) -> tuple[Matches, Matches, float]:
+            own, other = (invert_pose(poses[pair[1]]) @ poses[pair[0]] for poses in (first, second))
+            overlap = self.overlaps[pair]
+            scale = min(overlap.kernel_scale(own), overlap.kernel_scale(other))
+            return overlap.matches(own, scale), overlap.matches(other, scale), scale
+
+        # Voxels cannot judge a pose that was fitted by exact distances.
+        gain = advantage(threaded_map(compared, self.overlaps), unknowns * (len(first) - 1))
+        return bool(self._exact) or gain >= self.component.settings.sure_z
+
+    def uncertainties(self, poses: PoseOf, level: bool) -> dict[int, float]:
+        graph = PoseGraph(self.component.scans, poses, list(self.overlaps), level)
+
+        def information(overlap_and_pose: tuple[Overlap, Pose]) -> NormalEquations:
+            overlap, pose = overlap_and_pose
+            return weighed(overlap.matches(pose, scale := overlap.kernel_scale(pose)), scale, 6)
+
+        pairs = zip(self.overlaps.values(), graph.relative_poses(), strict=True)
+        return graph.uncertainties(np.array(list(threaded_map(information, pairs))))
+
+    def _fit(self, poses: PoseOf, overlaps: Mapping[Pair, Overlap], schedule: IcpSchedule, level: bool) -> PoseOf:
+        graph, floor = PoseGraph(self.component.scans, poses, list(overlaps), level), self.component.settings.joint_icp
+        for scale in schedule.kernel_scales:
+            raw_scale = 0 if schedule is floor else scale
+            graph.step(self._equations(graph, overlaps, max(scale, floor.kernel_scales[-1]), raw_scale))
+        return graph.poses
+
+    def _equations(
+        self, graph: PoseGraph, overlaps: Mapping[Pair, Overlap], voxel_scale: float, raw_scale: float
+    ) -> NormalEquations:
+        def of(pair_and_pose: tuple[Pair, Pose]) -> NormalEquations:
+            pair, pose = pair_and_pose
+            if edge := self._exact.get(pair):
+                return edge_equations([edge], pose[None])[0][0] / voxel_scale**2
+            if pair[::-1] in self._exact:
+                return np.zeros((7, 8))
+            return overlaps[pair].equations(pose, raw_scale if isinstance(overlaps[pair], RawOverlap) else voxel_scale)
+
+        return np.array(list(threaded_map(of, zip(overlaps, graph.relative_poses(), strict=True))))
+
+
+def refine_component(component: Component, starts: PoseOf) -> Refined:
+    settings, poses = component.settings, dict(sorted(component.poses.items()))
+    if not component.edges:
+        return Refined(component, {}, dict.fromkeys(poses, 0.0))
+    fit, level = _JointFit(component), settings.level
+    if settings.runs("joint_icp"):
+        poses = fit.on_raw_points(fit.on_voxels(poses, level), level, settings.raw_skipped)
+        start = {number: starts[number] for number in poses} if poses.keys() <= starts.keys() else None
+        # Voxels can draw two faces of a column together, so the raw points are also fitted from the start itself.
+        if start and fit.mixes_voxels and fit.favours(again := fit.on_raw_points(start, level), poses, 0):
+            poses = again
+        if start and not fit.favours(poses, start, 6):
+            poses = start
+        elif not level and (upright := _without_tilts(component, poses)):
+            upright = fit.on_raw_points(fit.on_voxels(upright, level=True), level=True, first=-2)
+            poses, level = (poses, False) if fit.favours(poses, upright, 2) else (upright, True)
+    return Refined(replace(component, poses=poses), fit.overlaps, fit.uncertainties(poses, level))
+
+
+def _without_tilts(component: Component, poses: PoseOf) -> PoseOf | None:
+    """The poses made level with the first scan's, if all of them nearly are."""
+    scans, first = component.scans, min(poses)
+    up = poses[first][:3, :3] @ scans[first].up
+    angle = max(np.linalg.norm(tilts(pose, scans[number].up, up)) for number, pose in poses.items())
+    if np.degrees(angle) > component.settings.max_level_tilt or not component.settings.runs("tilt_check"):
+        return None
+    return {number: levelled(pose, scans[number].up, up) for number, pose in poses.items()}

@@ -20,7 +20,7 @@ from alignlab.solvers.registration.auto.exact.changes import stable_poses
 from alignlab.solvers.registration.auto.exact.search import search_surface
 from alignlab.solvers.registration.auto.exact.verifier import ExactVerifier
 from alignlab.solvers.registration.auto.problem import Problem
-from alignlab.solvers.registration.auto.start import Found, Origin, Start
+from alignlab.solvers.registration.auto.start import Found, Origin, Start, input_poses
 from alignlab.solvers.registration.auto.verdict import Assessment, Doubt, Failure
 
 # From whether a quick search will do, to the hypotheses between the levels.
@@ -74,9 +74,7 @@ def scale_on_surface(problem: Problem, search: Search) -> float:
 
 def _proposals(problem: Problem, search: Search) -> Iterator[Poses]:
     for found in map(search, (True, False)):
-        poses = [found.hypotheses.problem.to_input(each.pose) for each in found.hypotheses.answers()] if found else []
-        poses += [pose for pose, _ in found.elsewhere] if found else []
-        yield np.reshape(list(map(problem.to_working, poses)), (-1, 4, 4))
+        yield np.reshape(list(map(problem.to_working, input_poses(found))), (-1, 4, 4))
 
 
 def _register(problem: Problem, search: Search, start: Pose, is_given: bool, is_confirmed: bool = False) -> Fitted:
