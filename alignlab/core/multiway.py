@@ -41,7 +41,7 @@ class Merge:
         overlaps: Shape (n,). The fraction of each scan that lies on the rest of its group; 0 for a scan alone.
         residuals: Shape (n,). The gap between each scan's surfaces and the others'; 0 for a scan alone.
         uncertainties: Shape (n,). The standard error of each scan's points against its group's first scan.
-        moved: Shape (n,). The RMS distance of each scan's points from their starting pose; NaN without one.
+        moved: Shape (n,). The mean distance of each scan's points from their starting pose; NaN without one.
     """
 
     poses: Poses

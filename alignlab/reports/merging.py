@@ -35,7 +35,7 @@ _TERMS = {
     "Overlap": "share of the scan that lies on the rest of its group",
     "Residual": "gap between its surfaces and the others', in the direction in which that is largest",
     "Uncertainty": "standard error of its points against the first scan, or against the site",
-    "Moved": "RMS distance of its points from where its starting pose put them",
+    "Moved": "mean distance of its points from where its starting pose put them",
     "Pairs": "number of scans that it is joined to",
 }
 _SECTIONS_NOTE = (

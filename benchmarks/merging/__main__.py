@@ -3,7 +3,7 @@
     pip install -r benchmarks/requirements.txt
     ALIGNLAB_DATA=... python -m benchmarks.merging [TABLE ...]
 
-Run `peer` and `growth` on a quiet machine.
+Run `large_stations`, `peer` and `growth` on a quiet machine.
 """
 
 import json
@@ -24,6 +24,7 @@ from alignlab.solvers.registration.multiway import MultiwayRegistrar
 from benchmarks.experiments import build_data
 from benchmarks.harness import Benchmark, Row, Settings, Table, markdown_table, run_alignlab, timed
 from benchmarks.merging.series import BUNNY_RING, SERIES, Series, bunny, icl_nuim, survey
+from benchmarks.merging.stations import large_stations, stations
 
 OURS, OPEN3D = "`merge`", "Open3D multiway"
 LISTS = {"3dmatch": "3DMatch", "3dlomatch": "3DLoMatch"}
@@ -130,6 +131,23 @@ def mixed(settings: Settings) -> Iterator[Row]:
         }
 
 
+def look_alikes(settings: Settings) -> Iterator[Row]:
+    """Hard sets of `field`, as their files store them and in random poses."""
+    for name in settings.few(("tum_fr3_cabinet", "apc_shelf", "tls_lion")):
+        stored = survey(name, folder="field")(settings.pick(None, smoke=3))
+        for poses, series in settings.few({"As stored": stored, "Random": stored.shuffled()}.items()):
+            found = registrar.merge(series.scans)
+            firsts = np.unique(found.groups, return_index=True)[1][found.groups]
+            misplaced = sum(not series.is_right(found, *pair) for pair in enumerate(firsts))
+            yield {
+                "Set": name,
+                "Poses": poses,
+                "Scans": len(firsts),
+                "Groups": len(set(firsts)),
+                "Misplaced": misplaced,
+            }
+
+
 def peer(settings: Settings) -> Iterator[Row]:
     """From arrays to poses, after a first call on three scans."""
     series, problem = bunny(settings.pick(None, smoke=3)).shuffled(), room(settings, PEER_ROOM)
@@ -177,7 +195,8 @@ def growth(settings: Settings) -> Iterator[Row]:
             }
 
 
-BENCHMARK = Benchmark("merging", __doc__, [Table(rooms, room_table), *map(Table, (sets, loop, mixed, peer, growth))])
+TABLES = (sets, loop, mixed, stations, large_stations, look_alikes, peer, growth)
+BENCHMARK = Benchmark("merging", __doc__, [Table(rooms, room_table), *map(Table, TABLES)])
 
 if __name__ == "__main__":
     BENCHMARK.main()

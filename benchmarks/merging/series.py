@@ -96,13 +96,13 @@ def bunny(count: int | None = None) -> Series:
     return Series([read_points(folder / f"{name}.ply") for name in names], poses, None)
 
 
-def survey(name: str, has_scanners: bool = True) -> Callable[[int | None], Series]:
+def survey(name: str, has_scanners: bool = True, folder: str = "surveys") -> Callable[[int | None], Series]:
     def read(count: int | None = None) -> Series:
-        folder = data_folder(f"surveys/{name}")
-        listed = read_poses(folder / "poses.json")
+        place = data_folder(f"{folder}/{name}")
+        listed = read_poses(place / "poses.json")
         files = sorted(listed.names or ())[:count]
         scanners = np.zeros((len(files), 3)) if has_scanners else None
-        return Series([read_points(folder / file) for file in files], np.array(listed.for_scans(files)), scanners)
+        return Series([read_points(place / file) for file in files], np.array(listed.for_scans(files)), scanners)
 
     return read
 

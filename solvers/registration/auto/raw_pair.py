@@ -47,7 +47,7 @@ class RawPair:
         return joined([forward, back])
 
     def facing(self, pose: Pose, limit: float, samples: int | None = None) -> Matches:
-        """The points that lie squarely over a parallel facet, within `limit` of it."""
+        """The points that lie squarely over a firm, parallel facet, within `limit` of it."""
         matches = self.matches(pose, limit / _REACH, samples, margin=0)
         return matches.where(matches.is_parallel)
 
@@ -100,6 +100,8 @@ def _onto(
     is_parallel = np.abs(np.einsum("ij,ij->i", own.facets.axes[own_facets, 0], normals)) > PARALLEL
     # A point of a wall is not drawn to the floor beside it; nor to the wall's other face, which its scanner cannot see.
     is_kept = is_parallel | (own_facets < 0)
+    if not margin:
+        is_kept &= other.facets.is_firm[facets[rows]]
     if own.viewpoint is not None and other.viewpoint is not None:
         is_kept &= np.einsum("ij,ij->i", own.viewpoint - points, normals) > 0
     found = Matches(rows, size * points, normals, other_size * heights[rows], is_parallel & (own_facets >= 0))

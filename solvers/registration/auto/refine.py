@@ -12,7 +12,6 @@ from alignlab.solvers.registration.auto.hypotheses import Hypothesis
 from alignlab.solvers.registration.auto.learned.verifier import LearnedVerifier
 from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.auto.propose import variance_gap
-from alignlab.solvers.registration.auto.raw_pair import RawPair
 from alignlab.solvers.registration.auto.settings import IcpSchedule
 from alignlab.solvers.registration.auto.surface_fit import SurfaceFit
 from alignlab.solvers.registration.geometry.correspondences import find_correspondences, nearest_rows
@@ -39,8 +38,6 @@ def refine_pose(problem: Problem, hypothesis: Hypothesis) -> Pose:
     if noise and settings.runs("softassign"):
         sparse, dense = raw.scans
         after = raw.oriented(softassign(sparse.to_input(sparse.subsample), dense.tree, raw.oriented(before), noise))
-    elif all(scan.may_have_detail for scan in problem.scans) and all(scan.detail for scan in problem.scans):
-        after = _refine_on_facets(problem, before)
     else:
         after = _refine_on_patches(raw, before)
     # The points of two regular grids can coincide at a slightly wrong pose, which moves the surfaces apart.
@@ -132,14 +129,6 @@ def _refine_on_fine_voxels(problem: Problem, pose: Pose) -> Pose:
     # A longer motion has slid along the surface, or diverged.
     fitted = problem.allowed(np.array(found.T_target_source), parts[0].mean(axis=0))
     return fitted if problem.distance(fitted, pose) < max_distance else pose
-
-
-def _refine_on_facets(problem: Problem, pose: Pose) -> Pose:
-    """An input pose fitted to the raw points of two scans that both have detail."""
-    schedule, pair = problem.settings.raw_icp, RawPair(*problem.scans, problem.unit)
-    scales = problem.spacing * np.array(schedule.kernel_scales[problem.settings.raw_skipped :])
-    residual, start = partial(pair.equations, samples=schedule.samples), problem.to_working(pose)
-    return problem.to_input(problem.fit(residual, start[None], scales, problem.settings.free_information / 2)[0])
 
 
 def _refine_on_patches(problem: Problem, pose: Pose) -> Pose:

@@ -134,16 +134,11 @@ class Scan:
         scan._points, scan._mesh, scan._transform = kept, None, self.frame @ np.diag([self.radius] * 3 + [1])
         return scan
 
-    @property
-    def may_have_detail(self) -> bool:
-        """Known at once, whereas `detail` takes a tenth of a second."""
-        return self.distinct_count >= max(self.settings.min_station_points, 2 * len(self.fine))
-
     @cached_property
     def detail(self) -> Detail | None:
         """What the raw points hold beyond the fine voxels; None if they are too few or too rough to hold more."""
         settings = self.settings
-        if not self.may_have_detail or not settings.runs("facets"):
+        if self.distinct_count < max(settings.min_station_points, 2 * len(self.fine)) or not settings.runs("facets"):
             return None
         count = MAX_STATION_POINTS if self.is_station else MAX_POINTS
         points = self.to_local(subsample(self.points, count, np.random.default_rng(self.seed)))
@@ -171,6 +166,20 @@ class Scan:
             return False
         fraction = two_layer_fraction(self.sample(settings.exact_points))
         return fraction >= settings.min_wall_fraction and settings.runs("thin_walls")
+
+    @cached_property
+    def is_bare(self) -> bool:
+        """Whether four planes hold nearly all of it, as they do in any view of a box on a floor."""
+        surfels = self.level().surfels
+        points, normals = surfels.points[:1_000], surfels.normals[:1_000]
+        heights = normals[:100] @ points.T - np.vecdot(normals[:100], points[:100])[:, None]
+        is_on, is_left = (
+            (np.abs(heights) < surfels.spacing) & (np.abs(normals[:100] @ normals.T) > 0.7),
+            np.ones(len(points), np.bool_),
+        )
+        for _ in range(4):
+            is_left &= ~is_on[(is_on & is_left).sum(axis=1).argmax()]
+        return bool(is_left.mean() < self.settings.min_relief)
 
     @cached_property
     def metric(self) -> PoseMetric:

@@ -77,6 +77,8 @@ class Settings:
     min_visible: float = 0.65  # of the surface, for a cloud to be a single view
     # Data: of 0, 0.5 and 1, this found most poses on 3DLoMatch.
     keypoint_exponent: float = 0.5  # of distinctiveness, for the chance that a point votes
+    # Data: at most 0.03 in views of `tum_fr3_cabinet`, and over 0.08 in 59 of 60 views of rooms.
+    min_relief: float = 0.05  # of the surface, off its four largest planes, for a scan to show which place it is of
     keypoints: int = 400
     full_resolution_fraction: float = 0.8  # of the distinct points, for a level to be in effect the cloud itself
     wide_size_ratio: float = 4.0  # of the radii, above which the larger cloud is cropped
@@ -211,7 +213,6 @@ class Settings:
     raw_icp: IcpSchedule = IcpSchedule(
         (0.3, 0.15, 0.07, 0.03, 0.015, 0.007, 0.003, 0.0, 0.0), 12_000
     )  # spacings, at least
-    raw_skipped: int = 2  # of its first iterations, after a fit that is already close
     plan_poses: int = 16
     station_slope: float = 2.5  # logit, for each unit in the logarithm of firm points over those in free space
     max_level_tilt: float = 1.0  # degrees, below which a pose is tried without its tilt

@@ -21,6 +21,8 @@ _FLAT_VARIANCE = 2.0
 _MAX_LENGTH_OVER_WIDTH, _MIN_WIDTH_OVER_ROUGHNESS = 8.0, 5.0
 # In standard deviations of its points, a facet reaches to its edges at the square root of 3.
 _EXTENT = 1.8
+# By `_least_fill`, three lines have 0.5 and an even spread 0.8.
+_MIN_FILL = 0.25
 _ROUNDING = 1e-7
 
 
@@ -30,6 +32,7 @@ class Facets(NamedTuple):
     Attributes:
         centres, axes, spreads: Each facet's centroid; its principal axes (n, 3, 3) as rows, the normal first; and the
             standard deviations along those, of which the first is its roughness.
+        is_firm: Whether it has too many points to be flat by chance, as a few scan lines on two trunks can be.
         children, split_axes, thresholds: For each node of the tree, its two children. A leaf's first is the bitwise
             complement of its facet.
         noise: The usual roughness of a small facet.
@@ -38,6 +41,7 @@ class Facets(NamedTuple):
     centres: NDArray[np.float32]
     axes: NDArray[np.float32]
     spreads: NDArray[np.float32]
+    is_firm: NDArray[np.bool_]
     children: NDArray[np.int32]
     split_axes: NDArray[np.int8]
     thresholds: NDArray[np.float32]
@@ -68,12 +72,24 @@ def make_facets(points: Points, viewpoint: Points | None) -> Facets | None:
         return None
     # Range noise shows most on surfaces that are met squarely, so an upper quantile stands for it.
     noise = float(np.quantile(roughness[is_small], 0.6))
-    chosen = _highest(nodes[:, 2], is_sheet & (roughness**2 <= _FLAT_VARIANCE * noise**2))
-    rows = np.flatnonzero(chosen)
+    rows = np.flatnonzero(_highest(nodes[:, 2], is_sheet & (roughness**2 <= _FLAT_VARIANCE * noise**2)))
+    # Two parallel scan lines lie in a plane too, though it cuts through the trunk or the pipe that they are on.
+    rows = rows[_least_fill(points, nodes[rows], centres[rows], axes[rows]) > _MIN_FILL]
+    if not len(rows):
+        return None
     rows = np.sort(rows[np.argsort(-(width * length)[rows], stable=True)[:_MAX_FACETS]])
     children, kept = _pruned(nodes[:, 2], rows)
     places, frames, sizes = (np.ascontiguousarray(each[rows], np.float32) for each in (centres, axes.mT, spreads))
-    return Facets(places, frames, sizes, children, nodes[kept, 3].astype(np.int8), thresholds[kept], noise)
+    return Facets(
+        places,
+        frames,
+        sizes,
+        counts[rows] >= 2 * _LEAF_POINTS,
+        children,
+        nodes[kept, 3].astype(np.int8),
+        thresholds[kept],
+        noise,
+    )
 
 
 def match_facets(
@@ -134,6 +150,26 @@ def _highest(first_children: np.ndarray, is_flat: np.ndarray) -> np.ndarray:
     return is_flat & ~is_covered
 
 
+@jit(error_model="numpy", nogil=True)
+def _least_fill(points: Points, nodes: np.ndarray, centres: Points, axes: np.ndarray) -> np.ndarray:
+    """Each node's kurtosis less its squared skewness less 1, along the worse of its two long axes.
+
+    By Pearson's inequality that is zero only for points with two distinct values.
+    """
+    fills = np.full(len(nodes), np.inf)
+    for node in range(len(nodes)):
+        for axis in (1, 2):
+            second = third = fourth = 0.0
+            for row in range(nodes[node, 0], nodes[node, 1]):
+                along = 0.0
+                for i in range(3):
+                    along += (points[row, i] - centres[node, i]) * axes[node, i, axis]
+                second, third, fourth = second + along**2, third + along**3, fourth + along**4
+            count = nodes[node, 1] - nodes[node, 0]
+            fills[node] = min(fills[node], count * (fourth / second**2 - third**2 / second**3) - 1)
+    return fills
+
+
 def _pruned(first_children: NDArray[np.int32], leaves: NDArray[np.intp]) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
     """The children in a tree that has only these leaves, and which nodes it keeps. An empty side joins the other."""
     stand_ins = np.full(len(first_children), -1)
@@ -156,7 +192,7 @@ def _find_stand_ins(first_children: np.ndarray, stand_ins: np.ndarray) -> None:
 
 @jit(error_model="numpy", nogil=True)
 def _match(facets: Facets, points: np.ndarray, pose: Pose, reach: float, rows: np.ndarray, heights: np.ndarray) -> None:
-    centres, axes, spreads, children, split_axes, thresholds, _ = facets
+    centres, axes, spreads, _, children, split_axes, thresholds, _ = facets
     moved, along = np.empty(3), np.empty(3)
     for row in range(len(points)):
         for i in range(3):

@@ -70,7 +70,8 @@ def surface_gap(residuals: Array, normals: Points) -> float:
         return 0.0
     groups = np.abs(_DIRECTIONS @ normals.T) > _FACING
     groups = groups[groups.sum(axis=1) >= max(_MIN_POINTS, _MIN_FRACTION * len(sizes))]
-    return max(float(np.quantile(each, _WITHIN_A_DEVIATION)) for each in (sizes, *(sizes[rows] for rows in groups)))
+    # Within a group the median is taken, since a small one can hold many chance matches, such as those among leaves.
+    return float(max([np.quantile(sizes, _WITHIN_A_DEVIATION), *(np.median(sizes[rows]) for rows in groups)]))
 
 
 def advantage(pairs: Iterable[tuple[Matches, Matches, float]], unknowns: int) -> float:

@@ -13,8 +13,8 @@ from alignlab.solvers.registration.geometry.normals import fit_planes
 from alignlab.solvers.registration.geometry.visibility import fits_viewpoint
 
 _DENSITY_POINTS, _DENSITY_NEIGHBOURS = 1_500, 10
-# Among points that are spread evenly at random, the logarithm of the area per point has a deviation of a third.
-_MIN_DENSITY_SPREAD, _MIN_FALL_OFF = 0.5, 0.6
+# The logarithm of the area per point has a deviation of 0.5 in a depth image, and of 1.5 or more in a station.
+_MIN_DENSITY_SPREAD, _MIN_FALL_OFF = 0.8, 0.6
 # A station outdoors has points in about half of all directions, a spinning LiDAR in a third, and a camera in a tenth.
 _MIN_COVERAGE, _COVERAGE_ROWS = 0.4, 30
 _MAX_ROWS, _POINTS_PER_CELL = 240, 3

@@ -77,6 +77,7 @@ class Assembly:
                     self._try(boundary, best)
                 elif best.trial and self._is_unambiguous(boundary, best, best.trial):
                     self.adopt(best.trial.component)
+                    self.fitter.merged_violations.append(best.trial.edge_violation)
                     break
                 else:
                     undecided.add(boundary)

@@ -21,6 +21,8 @@ from alignlab.solvers.registration.multiway.visibility import Visibility, check_
 
 # The weight of a viewpoint that the file states, which no edges outvote, and the least of an estimated one.
 _STATED_MARGIN, _MIN_MARGIN = 1e3, 1e-3
+# That two scanners saw one side of an overlap is far more certain than either estimated viewpoint.
+_SIDE_COUPLING = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +128,7 @@ class Component:
             for number, evidence in zip((edge.source, edge.target), edge.sides, strict=True):
                 margin_of[number] += self.settings.side_weight * evidence * self.settings.runs("side_evidence")
         margins = np.array(list(margin_of.values()))
-        pulls = self.adjacency([edge.overlap * edge.facing for edge in self.edges])
+        pulls = self.adjacency([_SIDE_COUPLING * edge.overlap * edge.facing for edge in self.edges])
         values = spsolve(diags_array(abs(margins) + abs(pulls).sum(axis=1)).tocsr() - pulls, margins)
         return {number for number, value in zip(self.poses, values, strict=True) if value < 0}
 

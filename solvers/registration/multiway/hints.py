@@ -77,7 +77,12 @@ def follow_file_order(searcher: PairSearcher, selector: PairSelector) -> None:
         selector.hint(neighbours)
         searcher.run(selector.these(neighbours))
         for pair in neighbours:
-            searcher.found[pair] = [_favoured(each, settings.order_prior) for each in searcher.found[pair]]
+            own, metric = searcher.found[pair], searcher.scans[pair[0]].metric
+            steps = metric.distances(np.reshape([each.pose for each in own], (-1, 4, 4)), searcher.as_stored(*pair))
+            searcher.found[pair] = [
+                replace(_favoured(each, settings.order_prior), is_small_step=step <= settings.max_guess_motion)
+                for each, step in zip(own, steps, strict=True)
+            ]
 
 
 def _favoured(proposal: Proposal, prior: float) -> Proposal:

@@ -48,7 +48,14 @@ class PoseGraph:
         self._poses[1:] = self._poses[1:] @ from_twists(twists[..., 0])
 
     def uncertainties(self, equations: NormalEquations) -> dict[int, float]:
-        """The standard error of each scan's points against the first scan, as an RMS over them."""
+        """The standard error of each scan's points against the first scan, as an RMS over them.
+
+        Where the pairs disagree around loops by more than their own errors explain, all are scaled up to match, as by
+        the variance factor of a network adjustment.
+        """
+        gradients, redundancy = equations[:, :6, 7], 6 * (equations.any(axis=(1, 2)).sum() - len(self._numbers) + 1)
+        misclosure = np.einsum("ki,kij,kj", gradients, np.linalg.pinv(equations[:, :6, :6], hermitian=True), gradients)
+        equations = equations / max(misclosure / redundancy if redundancy > 0 else 1, 1)
         factors, found = splu(self._system(equations, 1e-12)[0]), {self._numbers[0]: 0.0}
         for row, (number, basis) in enumerate(zip(self._numbers[1:], self._bases[1:], strict=True)):
             covariance = basis @ factors.solve(np.eye(factors.shape[0], 6, -6 * row))[6 * row : 6 * row + 6] @ basis.T

@@ -39,6 +39,7 @@ class Proposal:
     Attributes:
         logit: The log odds that it is right, rather than that no known pose is.
         prior: The part of those that comes from the user's starting poses or file order, and not from the points.
+        is_small_step: Whether the scans follow each other in a sequence, and the scanner has barely moved.
     """
 
     source: int
@@ -46,6 +47,7 @@ class Proposal:
     pose: Pose
     logit: float = 0.0
     prior: float = 0.0
+    is_small_step: bool = False
 
     def smaller_first(self, scans: Sequence[Scan]) -> tuple[int, int, Pose]:
         """The smaller scan, the larger, and the pose from the one to the other."""
@@ -101,13 +103,15 @@ class PairSearcher:
             rows = np.reshape(self._finished[self._key(search)], (-1, _STORED_WIDTH))
             self.found[search[:2]] = [Proposal(*search[:2], row[1:].reshape(4, 4), row[0]) for row in rows]
 
+    def as_stored(self, source: int, target: int) -> Pose:
+        return invert_pose(self._frames[target]) @ self._frames[source]
+
     def _key(self, search: Search) -> str:
         return f"{self._digests[search.source]}-{self._digests[search.target]}-{'quick' if search.is_quick else 'full'}"
 
     def _arguments(self, search: Search) -> tuple[Any, ...]:
-        as_stored = invert_pose(self._frames[search.target]) @ self._frames[search.source]
         scans = self.scans[search.source], self.scans[search.target]
-        return *scans, as_stored, self.settings, self._proposers, search.is_quick
+        return *scans, self.as_stored(*search[:2]), self.settings, self._proposers, search.is_quick
 
 
 def _search(

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from alignlab.core.multiway import Edge, Merge
-from alignlab.core.poses import Points, Pose, invert_pose
+from alignlab.core.poses import Points, Pose, invert_pose, mean_displacement
 from alignlab.core.threads import threaded_map
 from alignlab.solvers.registration.auto.hypotheses import probabilities
 from alignlab.solvers.registration.auto.scan import Scan
@@ -50,7 +50,7 @@ def make_result(
             poses[number] = between_inputs(number, first, component.relative_pose(number, first))
         for number in (started := [number for number in members if number in starts]):
             start, pose = invert_pose(starts[started[0]]) @ starts[number], component.relative_pose(number, started[0])
-            moved[number] = scans[number].radius * scans[number].metric.distances(start[None], pose)[0]
+            moved[number] = mean_displacement(start, pose, scans[number].coarse.surfels.points)
 
         samples, touches = defaultdict(list), defaultdict(list)
         measured = threaded_map(partial(_gaps, refined[label]), component.edges)

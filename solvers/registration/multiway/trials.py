@@ -26,7 +26,8 @@ class Trial:
         logit: The log odds that those edges give; see `_edges_logit`.
         violation: Between the two; see `visibility.violation`.
         edge_violation: The same within each edge's pair, averaged by overlap. No drift of the components explains that.
-        is_rigid: Whether those edges, or the user's starting poses, leave nothing free to slide or spin.
+        is_rigid: Whether those edges, or the user's starting poses, leave nothing free to slide or spin, and
+            hold more than a few bare planes.
     """
 
     component: Component
@@ -39,8 +40,9 @@ class Trial:
     @property
     def evidence(self) -> float:
         """The log odds that are left. Real scans are warped and things move, so some violation is allowed."""
-        settings = self.component.settings
-        penalty = settings.violation_weight * self.violation + settings.edge_violation_weight * self.edge_violation
+        settings, usual = self.component.settings, self.component.fitter.usual_violation
+        penalty = settings.violation_weight * max(self.violation - usual, 0)
+        penalty += settings.edge_violation_weight * max(self.edge_violation - usual, 0)
         return tempered(self.logit, settings) - penalty
 
     @property
@@ -85,6 +87,10 @@ def try_merge(fixed: Component, moving: Component, candidate: Candidate, others:
     # One edge alone must pass the test of `auto`, or bare corners would join different rooms.
     min_information = settings.free_information / (4 if len(edges) > 1 else 1)
     is_rigid = is_given or _least_information(component, edges) >= min_information
+    # Three planes fix a pose, and a fourth matches by chance or by symmetry. Only where the scans were then tells.
+    is_placed = is_given or any(proposal.is_small_step for proposal in candidate.proposals)
+    is_bare = all(component.scans[number].is_bare for number in component.poses)
+    is_rigid &= not is_bare or is_placed or any(edge.is_exact or edge.is_between_stations for edge in edges)
     best = max(edges, key=lambda edge: edge.logit)
     logit = _edges_logit(component, edges, best) + prior
     violations = (violation(*seen), _edge_violation(component, edges)) if settings.runs("violations") else (0.0, 0.0)
