@@ -169,7 +169,7 @@ def test_a_small_detail_scan_is_fitted_to_a_stations_raw_points():
     scene = offices(rng)
     whole, close = (
         surveyed(scene, [1], 300_000),
-        surveyed(scene._replace(places=scene.places + [0.4, 1, 0]), [1], 900_000),
+        surveyed(scene._replace(places=scene.places + np.array([0.4, 1, 0])), [1], 900_000),
     )
     placed = apply_pose(close.poses[0], close.scans[0])
     detail = close.scans[0][np.linalg.norm(placed - [2.5, 3.8, 0.5], axis=1) < 1.1]

@@ -11,9 +11,10 @@ from alignlab.solvers.registration.geometry.facets import Facets, make_facets, m
 from alignlab.solvers.registration.geometry.panorama import Panorama
 
 # The points that facets are fitted to. A station needs more, since most of its points lie within a few metres.
-MAX_POINTS, MAX_STATION_POINTS = 150_000, 2_000_000
+MAX_POINTS, MAX_STATION_POINTS = 150_000, 1_000_000
 # The kept points are one for each voxel of this size, in fine voxels.
 _VOXEL, _MAX_KEPT = 0.5, 40_000
+BATCH = 1_000
 # Farther points, in radii, are strays that would unbalance the facets' tree.
 _MAX_DISTANCE = 100
 
@@ -22,7 +23,7 @@ class Detail(NamedTuple):
     """All in the scan's local coordinates.
 
     Attributes:
-        points: Raw points, spread evenly over the surfaces, in random order.
+        points: Raw points, spread evenly over the surfaces. Each `BATCH` of them is a random sample.
         own_facets: The facet that each of them lies on, or -1.
         viewpoint: Where the scanner stood, if that is known. The facets' normals then face it.
     """
@@ -47,7 +48,10 @@ class Detail(NamedTuple):
         facets = make_facets(points := points if is_near.all() else points[is_near], viewpoint)
         if facets is None or facets.noise > max_noise * voxel:
             return None
-        kept = rng.permutation(one_per_voxel(points, _VOXEL * voxel))[:_MAX_KEPT].astype(np.float32)
+        spread = one_per_voxel(points, _VOXEL * voxel)
+        # Within each batch the points keep the tree's order, in which they descend it twice as fast.
+        order = rng.permutation(len(spread))[:_MAX_KEPT]
+        kept = spread[order[np.lexsort((order, np.arange(len(order)) // BATCH))]].astype(np.float32)
         rows, heights = match_facets(facets, kept, np.eye(4), 0)
         own = np.where(np.abs(heights) < 5 * facets.noise, rows, -1)
         panorama = None if station_axes is None or viewpoint is None else Panorama.of(points, viewpoint, station_axes)

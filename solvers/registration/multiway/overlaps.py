@@ -8,6 +8,7 @@ import numpy as np
 
 from alignlab.core.poses import Pose
 from alignlab.core.threads import threaded_map
+from alignlab.solvers.registration.auto.detail import BATCH
 from alignlab.solvers.registration.auto.raw_pair import RawPair
 from alignlab.solvers.registration.auto.scan import Scan
 from alignlab.solvers.registration.geometry.correspondences import find_correspondences, nearest_rows, point_to_plane
@@ -51,7 +52,7 @@ class RawOverlap:
         return self._pair.facing(pose, self.spacing, self._samples)
 
     def kernel_scale(self, pose: Pose) -> float:
-        return self._pair.fitted_matches(pose, 0, self._samples // 4)[1]
+        return self._pair.fitted_matches(pose, 0, max(self._samples // 4, BATCH))[1]
 
     def equations(self, pose: Pose, least_scale: float) -> NormalEquations:
         return weighed(

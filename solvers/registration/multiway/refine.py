@@ -11,6 +11,7 @@ import numpy as np
 
 from alignlab.core.poses import Pose, invert_pose
 from alignlab.core.threads import threaded_map
+from alignlab.solvers.registration.auto.detail import BATCH
 from alignlab.solvers.registration.auto.settings import IcpSchedule
 from alignlab.solvers.registration.geometry.gauss_newton import NormalEquations
 from alignlab.solvers.registration.geometry.matches import Matches, advantage
@@ -41,7 +42,7 @@ class _JointFit:
         more = component.sparse(component.overlapping_pairs(), 2 * settings.edges_per_scan)
         pairs = [(edge.source, edge.target) for edge in component.edges]
         pairs += [pair for pair in more if scans[pair[0]].has_thin_walls == scans[pair[1]].has_thin_walls]
-        samples = max(settings.raw_matches // len(pairs), settings.joint_icp.samples)
+        samples = max(settings.raw_matches // len(pairs) // BATCH * BATCH, settings.joint_icp.samples)
         self._raw = {
             (source, target): RawOverlap(scans[source], scans[target], samples)
             for source, target in pairs

@@ -70,4 +70,4 @@ class MergeSettings(Settings):
     min_loop_edges: int = 4
     joint_icp: IcpSchedule = IcpSchedule((1.0, 1.0, 1.0, 0.7, 0.4, 0.2, 0.1, 0.05, 0.05), 2_000)  # spacings, at least
     raw_skipped: int = 2  # of the first iterations of `raw_icp`, after a fit that is already close
-    raw_matches: int = 500_000  # of a component's points in one iteration, shared among its pairs
+    raw_matches: int = 300_000  # of a component's points in one iteration, shared among its pairs
