@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import Memory
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 from tqdm import tqdm
 
@@ -37,6 +38,7 @@ BENCHMARKS = ("3DMatch", "3DLoMatch")
 TUNING_PAIRS = 12
 PEER_PAIRS = 60
 SPEED_PAIRS = 20
+MATCHED_PAIRS = 100
 UNRELATED_PAIRS = 500
 # These have one shape, down to their furniture.
 TWIN_ROOMS = ("hotel_2", "hotel_3")
@@ -135,6 +137,29 @@ def speed(settings: Settings) -> Iterator[Row]:
         for row in compared(methods, room_data(settings, benchmark, "reporting", SPEED_PAIRS)):
             milliseconds = f"{1000 * row['seconds'] / row['pairs']:.0f}"
             yield {"Set": benchmark, "Method": row["method"], "Pairs": row["pairs"], "Mean wall time, ms": milliseconds}
+
+
+def matches(settings: Settings) -> Iterator[Row]:
+    """3,000 matched rows, of which 3% are right to about 3 cm and the rest are random."""
+    rng, outcomes = np.random.default_rng(0), {"With the matches": [], "Without": []}
+    for problem in problems(room_data(settings, "3DLoMatch", "reporting", MATCHED_PAIRS)):
+        source, target = problem["source"], problem["target"]
+        gaps, partners = KDTree(target).query(apply_pose(problem["pose"], source) + rng.normal(0, 0.02, source.shape))
+        rows, right = (
+            rng.integers([len(source), len(target)], size=(3_000, 2)),
+            rng.choice(np.flatnonzero(gaps < 0.05), 90),
+        )
+        rows[:90] = np.column_stack([right, partners[right]])
+        for own, given in zip(outcomes.values(), (rows, None), strict=True):
+            timing = timed(alignlab.register, source, target, correspondences=given)
+            own.append((is_right(problem, timing.value.transform), timing.cpu_seconds))
+    for name, own in outcomes.items():
+        hits, seconds = np.transpose(own)
+        yield {
+            "3DLoMatch": name,
+            "Right": f"{hits.sum():.0f} of {len(own)}",
+            "Mean CPU seconds": f"{seconds.mean():.2f}",
+        }
 
 
 def tally(name: str, outcomes: list[tuple[bool, Registration]]) -> Row:
@@ -266,7 +291,10 @@ def _sweeps() -> list[tuple[Points, Pose]]:
 BENCHMARK = Benchmark(
     "registration_scans",
     __doc__,
-    [Table(rooms, scan_tables.room_tables), *map(Table, (tune, peers, speed, unrelated, surveys, scale, small_clouds))],
+    [
+        Table(rooms, scan_tables.room_tables),
+        *map(Table, (tune, peers, speed, matches, unrelated, surveys, scale, small_clouds)),
+    ],
     {"--cache": {"type": Path, "help": "keep each scene's results here, so that `rooms` can go on where it stopped"}},
 )
 

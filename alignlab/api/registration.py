@@ -109,7 +109,7 @@ class RegistrationJob:
         range: Any = None,
         config_dir: FilePath | None = None,
     ) -> None:
-        self._limits = checked_range(range)
+        self._limits, self._level = checked_range(range), bool(level)
         self.refine, self.seed = refine, whole("the seed", seed, least=0, most=2**63 - 1)
         self._finds_scale = isinstance(scale, str) and scale == "auto"
         self.scale = None if scale is None or self._finds_scale else positive("the scale", scale)
@@ -143,7 +143,7 @@ class RegistrationJob:
     def settings(self) -> tuple[Any, ...]:
         """All but the method that a result depends on, as plain values."""
         guess = self._guess is None or self._guess.tolist()
-        return self.refine, self.seed, self.scale, self._finds_scale, guess, self._auto.settings.level, self._limits
+        return self.refine, self.seed, self.scale, self._finds_scale, guess, self._level, self._limits
 
     @property
     def uses_network(self) -> bool:

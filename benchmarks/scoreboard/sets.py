@@ -19,6 +19,7 @@ from benchmarks import parts
 from benchmarks.experiments import build_data, data_folder
 from benchmarks.inspection import RIGHT, RIGHT_IF_MOVED, pose_error
 from benchmarks.merging.series import Series, bunny, survey
+from benchmarks.merging.surveys import car_park, scanned
 from benchmarks.registration_scans import bunny_in_frame, sweep_in_map
 from benchmarks.scoreboard import trials
 from benchmarks.scoreboard.trials import Judgement, Trial
@@ -54,6 +55,12 @@ def _rooms(benchmark: str, count: int) -> Iterator[Trial]:
 
 def _folder(name: str, count: int) -> Iterator[Trial]:
     return map(trials.known_pair, _problems(count, "experiment=scans", f"data.places.root={data_folder(name)}"))
+
+
+def _levelled(name: str, count: int) -> Iterator[Trial]:
+    """Both clouds in the frame in which the target is stored."""
+    for problem in _problems(count, "experiment=scans", f"data.places.root={data_folder(name)}"):
+        yield trials.known_pair(problem | {"source": apply_pose(problem["pose"], problem["source"]), "pose": np.eye(4)})
 
 
 def _different_rooms(count: int) -> Iterator[Trial]:
@@ -149,8 +156,8 @@ def _part(kind: str, mesh: parts.Mesh, rng: np.random.Generator) -> Trial:
     return trials.registration(source, target, judge, init=truth if kind == "true" else None)
 
 
-def _series(read: Callable[[int | None], Series], count: int | None) -> Iterator[Trial]:
-    series = read(count).shuffled()
+def _series(read: Callable[[int | None], Series], count: int | None, shuffle: bool = True) -> Iterator[Trial]:
+    series = read(count).shuffled() if shuffle else read(count)
 
     def judge(source: int, target: int, pose: Pose) -> Judgement:
         truth = invert_pose(series.poses[target]) @ series.poses[source]
@@ -158,6 +165,11 @@ def _series(read: Callable[[int | None], Series], count: int | None) -> Iterator
         return error < TOLERANCE_IN_RADII, error
 
     yield trials.merge(list(series.scans), series.neighbours, judge)
+
+
+def _stations(count: int | None) -> Series:
+    rng = np.random.default_rng(1)
+    return Series(*scanned(car_park(rng, bays=7), 150_000, rng), None).first(count)
 
 
 def _room(scene: str) -> Iterator[Trial]:
@@ -184,6 +196,7 @@ SETS: dict[str, Callable[[], Iterator[Trial]]] = {
     "scans": partial(_folder, "scans", 33),
     **{name: partial(_folder, f"surveys/{name}", count) for name, count in _SURVEYS.items()},
     **{name: partial(_folder, f"field/{name}", count) for name, count in _FIELD.items()},
+    "als_forest, levelled": partial(_levelled, "field/als_forest", 12),
     "noisy shapes": partial(_shape_pairs, "modelnet_noisy", 100),
     "partial shapes": partial(_shape_pairs, "modelnet_partial", 100),
     "resampled shapes": partial(_shape_pairs, "modelnet_resampled", 100),
@@ -197,4 +210,5 @@ SETS: dict[str, Callable[[], Iterator[Trial]]] = {
     "merge: bunny": partial(_series, bunny, None),
     "merge: nclt": partial(_series, survey("nclt"), 30),
     "merge: mit_lab": partial(_room, "mit_lab"),
+    "merge: car park": partial(_series, _stations, None, shuffle=False),
 }

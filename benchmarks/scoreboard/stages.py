@@ -34,6 +34,9 @@ ON_MERGES = {
     "place_again": "Taking out a scan that has a second strong place",
     "loops": "Closing loops that have drifted",
     "joint_icp": "ICP on all scans at once",
+    "stations": "Knowing a laser station by its density, and verifying by its panorama",
+    "plan": "Proposals from the plans of two levelled stations",
+    "facets": "Facets of the raw points, for the last fit and for stations",
 }
 ON_OTHERS = {
     "visibility": "Free space, and the side from which a surface was seen",
@@ -56,6 +59,7 @@ ON_OTHERS = {
     "softassign": "Matching shared points one to one",
     "raw_fit": "The last fit of dense clouds, on their raw points",
     "stable_part": "Refitting two clouds to what has not changed",
+    "tilt_check": "Dropping a slight tilt that the points do not favour",
 }
 STAGES = ON_OTHERS | ON_PARTS | ON_MERGES
 

@@ -37,7 +37,7 @@ class RowMatcher:
 @pytest.fixture
 def solver(monkeypatch):
     matcher = RowMatcher()
-    monkeypatch.setattr("alignlab.api.registration.load_solver", lambda method, task: matcher)
+    monkeypatch.setattr("alignlab.api.registration.load_solver", lambda method, task, config_dir: matcher)
     return matcher
 
 
@@ -109,7 +109,7 @@ def test_no_input_is_overwritten(register, solver, capsys, option, name):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["-o", "out.e57"], "the extension must be one of"),
+        (["-o", "out.ptx"], "the extension must be one of"),
         (["-o", "out.stl"], "has no faces"),
         (["-o", "a.xyz/out.ply"], "cannot be written"),
         (["--matrix", "."], "is a folder"),

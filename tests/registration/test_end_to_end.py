@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from alignlab import read_points
 from alignlab.cli import main
 from alignlab.core.poses import apply_pose, make_pose
+from alignlab.datamodules.procedural_shapes import procedural_shape
 from alignlab.io.clouds import Cloud, write_cloud
 
 MAP_ORIGIN = np.array([386000.0, 5819000.0, 30.0])
@@ -52,3 +53,25 @@ def test_two_real_scans_take_their_published_pose(register, real_data, capsys):
     assert register(str(source), str(target), "--json") == 0
     difference = np.array(json.loads(capsys.readouterr().out)["transform"]) - pair["T"]
     assert np.abs(apply_pose(difference, read_points(source))).max() < 1e-3
+
+
+@pytest.mark.parametrize("command", ["register", "merge"])
+def test_a_method_of_ones_own_is_found_in_its_config_folder(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (models := tmp_path / "mine/model").mkdir(parents=True)
+    (models / "counting.yaml").write_text(f"task: registration\n_target_: {__name__}.CountingEstimator\n")
+    monkeypatch.setattr(CountingEstimator, "calls", 0)
+    for name in "ab":
+        np.save(name, procedural_shape(1, 600))
+    assert main([command, "a.npy", "b.npy", "--method", "counting"]) == 1
+    assert "counting" in capsys.readouterr().err
+    assert main([command, "a.npy", "b.npy", "--method", "counting", "--config-dir", "mine"]) == 0
+    assert CountingEstimator.calls == 1
+
+
+class CountingEstimator:
+    calls = 0
+
+    def estimate(self, source, target, seed=0):
+        CountingEstimator.calls += 1
+        return np.eye(4)

@@ -46,7 +46,7 @@ def files(tmp_path, monkeypatch):
 @pytest.fixture
 def solver(monkeypatch):
     matcher = RowMatcher()
-    monkeypatch.setattr("alignlab.api.registration.load_solver", lambda method, task: matcher)
+    monkeypatch.setattr("alignlab.api.registration.load_solver", lambda method, task, config_dir: matcher)
     return matcher
 
 
@@ -70,7 +70,7 @@ def test_each_row_is_what_one_call_gives(processes, settings):
         alignlab.register_pairs(pairs, processes=processes, **settings).itertuples(), pairs, strict=True
     ):
         for name, value in vars(alignlab.register(*pair, **settings)).items():
-            np.testing.assert_equal(getattr(row, name), value)
+            np.testing.assert_equal(getattr(row, name, ()), value)
 
 
 def test_each_cloud_is_read_and_prepared_once_and_deleted_after_its_last_pair(solver, monkeypatch, tmp_path):

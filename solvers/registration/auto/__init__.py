@@ -4,6 +4,7 @@
     propose      start.py, then search.py, which draws on propose.py and ppf.py; locate.py for a small cloud
     verify       hypotheses.py, by the verifier in learned/; diagnose.py and scale.py explain a poor fit
     refine       refine.py and stable_part.py, by surface_fit.py; or exact/, against a mesh or thin walls
+    stations     stations/ replaces the last three for two laser stations, on detail.py and raw_pair.py
     verdict      verdict.py
 
 settings.py names the stages that can be left out, and holds the constants.

@@ -4,7 +4,7 @@
     search    proposals.py, which runs `auto`'s search on pairs
     merge     assembly.py, which tries candidates.py by trials.py; then repair.py
     close     loops.py
-    refine    refine.py; results.py reports
+    refine    refine.py, on overlaps.py; results.py reports
 
 All of them work on components.py, whose scans are held by edges.py in pose_graph.py, and are checked by visibility.py.
 Their poses are between the scans' principal axes, which keeps them well conditioned at any offset.
