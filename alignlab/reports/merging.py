@@ -196,7 +196,7 @@ def _scan_table(result: Merge, ranked: Sequence[int], labels: Sequence[str], sym
     ends = [scan for edge in result.edges if edge.used for scan in (edge.source, edge.target)]
     pairs = np.bincount(ends, minlength=len(labels)) if ends else np.zeros(len(labels), int)
     lengths = {"Residual": result.residuals, "Uncertainty": result.uncertainties, "Moved": result.moved}
-    lengths = {name: values for name, values in lengths.items() if np.isfinite(values).any()}
+    lengths = {name: values for name, values in lengths.items() if not np.isnan(values).all()}
     rows = [
         (
             labels[scan],
@@ -239,7 +239,7 @@ def _control_table(control: Sequence[ControlResidual], labels: Sequence[str], un
 
 
 def _length(value: float, unit: str) -> str:
-    return figure_text(value, unit) if np.isfinite(value) else ""
+    return figure_text(value, unit) if np.isfinite(value) else "not fixed" * bool(np.isinf(value))
 
 
 def _dropped_table(dropped: Sequence[Edge], labels: Sequence[str]) -> Section:

@@ -88,7 +88,7 @@ def test_scans_are_placed_by_their_poses_and_can_be_had_apart(tmp_path, onto_map
         np.testing.assert_allclose(scan.scanner_poses[0], onto_map @ pose, rtol=0, atol=1e-6)
         np.testing.assert_array_equal(stacked(scan.fields, ("red", "green", "blue")), COLOURS[2:])
     with pytest.raises(InputError, match="read but not written"):
-        write_cloud(tmp_path / name, cloud)
+        write_cloud(tmp_path / "b.ptx", cloud)
 
 
 def test_e57_with_spherical_coordinates_normals_times_and_a_pose_in_another_order(tmp_path):

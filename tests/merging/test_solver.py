@@ -57,6 +57,8 @@ def test_shuffled_views_of_a_room_are_placed_to_within_their_noise(ring):
     assert result.overlaps.min() > 0.5
     assert (result.residuals > NOISE / 2).all()
     assert (result.residuals < 10 * NOISE).all()
+    assert (ring.errors(result) <= 5 * result.uncertainties)[1:].all()
+    assert result.uncertainties.max() < NOISE
     used = [edge for edge in result.edges if edge.used]
     assert len(used) >= len(ring.scans)
     for edge in used:
@@ -133,6 +135,7 @@ def test_views_that_can_slide_are_joined_only_from_starting_poses():
     result = merge(scans, init=list(views.truth))
     assert not result.groups.any()
     assert views.errors(result).max() < 0.05
+    assert np.isinf(result.uncertainties[1:]).all()
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 4))])

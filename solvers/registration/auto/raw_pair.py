@@ -13,6 +13,8 @@ from alignlab.solvers.registration.geometry.matches import PARALLEL, Matches, jo
 _REACH = 3
 # Two scans of one surface differ by up to this many times their noise.
 _MAX_ERROR = 10
+# Errors in the facets' normals alone resist any motion by up to this fraction of the weight.
+NOISE_INFORMATION = 2e-4
 
 
 class RawPair:

@@ -9,10 +9,10 @@ import numpy as np
 from alignlab.core.poses import Pose
 from alignlab.core.threads import threaded_map
 from alignlab.solvers.registration.auto.detail import BATCH
-from alignlab.solvers.registration.auto.raw_pair import RawPair
+from alignlab.solvers.registration.auto.raw_pair import NOISE_INFORMATION, RawPair
 from alignlab.solvers.registration.auto.scan import Scan
 from alignlab.solvers.registration.geometry.correspondences import find_correspondences, nearest_rows, point_to_plane
-from alignlab.solvers.registration.geometry.gauss_newton import NormalEquations
+from alignlab.solvers.registration.geometry.gauss_newton import Motions, NormalEquations
 from alignlab.solvers.registration.geometry.matches import PARALLEL, Matches
 from alignlab.solvers.registration.geometry.surfels import Surfels
 from alignlab.solvers.registration.geometry.visibility import facing
@@ -26,6 +26,7 @@ class Overlap(Protocol):
     """Poses put a source scan onto a target. `spacing` is that of the coarser one's level."""
 
     spacing: float
+    noise_information: float  # as much as errors in the normals alone give to any motion
 
     def matches(self, pose: Pose, scale: float) -> Matches:
         """Those that a robust kernel of this scale heeds."""
@@ -42,7 +43,7 @@ class Overlap(Protocol):
 
 class RawOverlap:
     def __init__(self, source: Scan, target: Scan, samples: int) -> None:
-        self._pair, self._samples = RawPair(source, target), samples
+        self._pair, self._samples, self.noise_information = RawPair(source, target), samples, NOISE_INFORMATION
         self.spacing = max(source.coarse.surfels.spacing, target.coarse.surfels.spacing)
 
     def matches(self, pose: Pose, scale: float) -> Matches:
@@ -55,12 +56,23 @@ class RawOverlap:
         return self._pair.fitted_matches(pose, 0, max(self._samples // 4, BATCH))[1]
 
     def equations(self, pose: Pose, least_scale: float) -> NormalEquations:
-        return weighed(
+        return _weighed(
             *self._pair.fitted_matches(pose, least_scale * self.spacing, self._samples), self._pair.min_points
         )
 
 
-def weighed(matches: Matches, scale: float, min_points: int) -> NormalEquations:
+def information_of(overlap: Overlap, pose: Pose) -> tuple[NormalEquations, NormalEquations]:
+    """What the pair knows of its pose; and the same with as much again as errors in the normals could have given."""
+    matches = overlap.matches(pose, scale := overlap.kernel_scale(pose))
+    equations = _weighed(matches, scale, 6)
+    raised = equations.copy()
+    if equations.any():
+        to_steps = np.linalg.inv(Motions.rigid(matches.points, overlap.spacing).basis[:6])
+        raised[:6, :6] += overlap.noise_information * np.trace(equations[3:6, 3:6]) * to_steps.T @ to_steps
+    return equations, raised
+
+
+def _weighed(matches: Matches, scale: float, min_points: int) -> NormalEquations:
     """In units of the matches' own error, so that the matrix is their information."""
     if len(matches.rows) < min_points:
         return np.zeros((7, 8))
@@ -72,7 +84,7 @@ class VoxelOverlap:
 
     def __init__(self, sample: Surfels, surface: Surfels, spacing: float, side: int, source: Scan) -> None:
         self._sample, self._surface, self.spacing, self._side = sample, surface, spacing, side
-        self._settings = source.settings
+        self._settings, self.noise_information = source.settings, source.settings.degenerate_information
 
     def matches(self, pose: Pose, scale: float = 0) -> Matches:
         found = find_correspondences(self._sample, self._surface, pose[None], samples=len(self._sample.points))

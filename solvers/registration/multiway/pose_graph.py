@@ -9,7 +9,7 @@ from scipy.spatial.transform import RigidTransform
 
 from alignlab.core.poses import Pose, Poses, invert_pose
 from alignlab.solvers.registration.auto.scan import Scan
-from alignlab.solvers.registration.geometry.gauss_newton import NormalEquations
+from alignlab.solvers.registration.geometry.gauss_newton import Array, NormalEquations
 from alignlab.solvers.registration.geometry.se3 import adjoints, cross_matrices, from_twists
 from alignlab.solvers.registration.multiway.edges import Edge
 
@@ -47,23 +47,21 @@ class PoseGraph:
         twists = self._bases[1:] @ spsolve(hessian, gradient).reshape(-1, 6, 1)
         self._poses[1:] = self._poses[1:] @ from_twists(twists[..., 0])
 
-    def uncertainties(self, equations: NormalEquations) -> dict[int, float]:
-        """The standard error of each scan's points against the first scan, as an RMS over them.
+    def standard_errors(self, equations: NormalEquations) -> Array:
+        """Of each scan's points against the first scan, as an RMS over them."""
+        factors, errors = splu(self._system(equations, 1e-12)[0]), [0.0]
+        for row, (number, basis) in enumerate(zip(self._numbers[1:], self._bases[1:], strict=True)):
+            covariance = factors.solve(np.eye(factors.shape[0], 6, -6 * row))[6 * row : 6 * row + 6]
+            points = self._scans[number].keypoints
+            slopes = -cross_matrices(points) @ basis[:3] + basis[3:]
+            errors.append(np.sqrt(abs(np.vdot(slopes @ covariance, slopes)) / len(points)))
+        return np.array(errors)
 
-        Where the pairs disagree around loops by more than their own errors explain, all are scaled up to match, as by
-        the variance factor of a network adjustment.
-        """
+    def variance_factor(self, equations: NormalEquations) -> float:
+        """By how much the pairs disagree around loops, over what their own errors explain; at least 1."""
         gradients, redundancy = equations[:, :6, 7], 6 * (equations.any(axis=(1, 2)).sum() - len(self._numbers) + 1)
         misclosure = np.einsum("ki,kij,kj", gradients, np.linalg.pinv(equations[:, :6, :6], hermitian=True), gradients)
-        equations = equations / max(misclosure / redundancy if redundancy > 0 else 1, 1)
-        factors, found = splu(self._system(equations, 1e-12)[0]), {self._numbers[0]: 0.0}
-        for row, (number, basis) in enumerate(zip(self._numbers[1:], self._bases[1:], strict=True)):
-            covariance = basis @ factors.solve(np.eye(factors.shape[0], 6, -6 * row))[6 * row : 6 * row + 6] @ basis.T
-            slopes = np.concatenate(
-                [-cross_matrices(points := self._scans[number].keypoints), np.tile(np.eye(3), (len(points), 1, 1))], -1
-            )
-            found[number] = float(np.sqrt(abs(np.vdot(slopes @ covariance, slopes)) / len(points)))
-        return found
+        return float(max(misclosure / redundancy if redundancy > 0 else 1, 1))
 
     def _system(self, equations: NormalEquations, damping: float) -> tuple[csc_array, np.ndarray]:
         """The normal equations for all scans but the first."""

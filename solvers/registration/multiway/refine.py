@@ -17,7 +17,7 @@ from alignlab.solvers.registration.geometry.gauss_newton import NormalEquations
 from alignlab.solvers.registration.geometry.matches import Matches, advantage
 from alignlab.solvers.registration.geometry.se3 import levelled, tilts
 from alignlab.solvers.registration.multiway.components import Component
-from alignlab.solvers.registration.multiway.overlaps import Overlap, Overlaps, RawOverlap, weighed
+from alignlab.solvers.registration.multiway.overlaps import Overlap, Overlaps, RawOverlap, information_of
 from alignlab.solvers.registration.multiway.pose_graph import PoseGraph, edge_equations
 
 Pair = tuple[int, int]
@@ -84,14 +84,16 @@ class _JointFit:
         return bool(self._exact) or gain >= self.component.settings.sure_z
 
     def uncertainties(self, poses: PoseOf, level: bool) -> dict[int, float]:
+        """Against the first scan."""
         graph = PoseGraph(self.component.scans, poses, list(self.overlaps), level)
-
-        def information(overlap_and_pose: tuple[Overlap, Pose]) -> NormalEquations:
-            overlap, pose = overlap_and_pose
-            return weighed(overlap.matches(pose, scale := overlap.kernel_scale(pose)), scale, 6)
-
-        pairs = zip(self.overlaps.values(), graph.relative_poses(), strict=True)
-        return graph.uncertainties(np.array(list(threaded_map(information, pairs))))
+        found = threaded_map(
+            lambda each: information_of(*each), zip(self.overlaps.values(), graph.relative_poses(), strict=True)
+        )
+        equations, raised = np.array(list(found)).swapaxes(0, 1)
+        errors, lowered = graph.standard_errors(equations), graph.standard_errors(raised)
+        # If that little more information halves the variance, the surfaces do not fix the scan at all.
+        errors = np.where(2 * lowered**2 < errors**2, np.inf, errors * np.sqrt(graph.variance_factor(equations)))
+        return dict(zip(poses, errors.tolist(), strict=True))
 
     def _fit(self, poses: PoseOf, overlaps: Mapping[Pair, Overlap], schedule: IcpSchedule, level: bool) -> PoseOf:
         graph, floor = PoseGraph(self.component.scans, poses, list(overlaps), level), self.component.settings.joint_icp

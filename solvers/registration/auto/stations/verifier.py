@@ -7,7 +7,7 @@ import numpy as np
 from alignlab.core.poses import Pose, Poses
 from alignlab.solvers.registration.auto.hypotheses import Hypothesis
 from alignlab.solvers.registration.auto.problem import Problem
-from alignlab.solvers.registration.auto.raw_pair import RawPair
+from alignlab.solvers.registration.auto.raw_pair import NOISE_INFORMATION, RawPair
 from alignlab.solvers.registration.auto.settings import IcpSchedule
 from alignlab.solvers.registration.geometry.gauss_newton import Array
 from alignlab.solvers.registration.geometry.matches import Matches
@@ -20,8 +20,6 @@ _PRIOR_POINTS = 3
 # Beyond this part of the overlap, more firm points do not excuse more violations: a wrong bay has as many.
 _MAX_FIRM_FRACTION = 0.1
 _SCREENING_POINTS = 1_000
-# Errors in the facets' normals alone resist any motion by about this fraction of the weight.
-_NOISE_INFORMATION = 2e-4
 
 
 class StationVerifier:
@@ -46,7 +44,7 @@ class StationVerifier:
     def icp(self, poses: Poses, schedule: IcpSchedule) -> Poses:
         scales = self.problem.spacing * np.array(schedule.kernel_scales)
         return self.problem.fit(
-            partial(self.pair.equations, samples=schedule.samples), poses, scales, _NOISE_INFORMATION
+            partial(self.pair.equations, samples=schedule.samples), poses, scales, NOISE_INFORMATION
         )
 
     def free_steps(self, hypothesis: Hypothesis) -> Array:
