@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -156,8 +157,8 @@ def _part(kind: str, mesh: parts.Mesh, rng: np.random.Generator) -> Trial:
     return trials.registration(source, target, judge, init=truth if kind == "true" else None)
 
 
-def _series(read: Callable[[int | None], Series], count: int | None, shuffle: bool = True) -> Iterator[Trial]:
-    series = read(count).shuffled() if shuffle else read(count)
+def _series(read: Callable[[int | None], Series], count: int | None) -> Iterator[Trial]:
+    series = read(count).shuffled()
 
     def judge(source: int, target: int, pose: Pose) -> Judgement:
         truth = invert_pose(series.poses[target]) @ series.poses[source]
@@ -167,9 +168,16 @@ def _series(read: Callable[[int | None], Series], count: int | None, shuffle: bo
     yield trials.merge(list(series.scans), series.neighbours, judge)
 
 
-def _stations(count: int | None) -> Series:
+def _stations() -> Iterator[Trial]:
+    """A station is right within a centimetre of its place."""
     rng = np.random.default_rng(1)
-    return Series(*scanned(car_park(rng, bays=7), 150_000, rng), None).first(count)
+    scans, poses = scanned(car_park(rng, bays=7), 150_000, rng)
+
+    def judge(source: int, target: int, pose: Pose) -> Judgement:
+        truth = invert_pose(poses[target]) @ poses[source]
+        return np.linalg.norm((pose - truth)[:3, 3]) < 0.01, trials.error_in_radii(pose, truth, scans[source])
+
+    yield trials.merge(scans, list(combinations(range(len(scans)), 2)), judge)
 
 
 def _room(scene: str) -> Iterator[Trial]:
@@ -210,5 +218,5 @@ SETS: dict[str, Callable[[], Iterator[Trial]]] = {
     "merge: bunny": partial(_series, bunny, None),
     "merge: nclt": partial(_series, survey("nclt"), 30),
     "merge: mit_lab": partial(_room, "mit_lab"),
-    "merge: car park": partial(_series, _stations, None, shuffle=False),
+    "merge: car park": _stations,
 }

@@ -44,6 +44,8 @@ class Assembly:
         # By how much a proposal's last trial fell short of its log odds. Larger components seldom mend that.
         self._shortfalls: dict[Proposal, float] = defaultdict(float)
         self.violations: dict[Proposal, float] = {}
+        self._merged_violations: list[float] = []
+        self._is_retrying = False
 
     @property
     def components(self) -> list[Component]:
@@ -77,7 +79,8 @@ class Assembly:
                     self._try(boundary, best)
                 elif best.trial and self._is_unambiguous(boundary, best, best.trial):
                     self.adopt(best.trial.component)
-                    self.fitter.merged_violations.append(best.trial.edge_violation)
+                    self._merged_violations.append(best.trial.edge_violation)
+                    self._allow_usual_violation()
                     break
                 else:
                     undecided.add(boundary)
@@ -88,7 +91,12 @@ class Assembly:
                 return
 
     def retry_rejected(self) -> None:
-        """Retry the best rejected pose between each two components, which may have failed because they were small."""
+        """Retry the best rejected pose between each two components, which may have failed because they were small.
+
+        From now on, a violation within the range of those of the merges made is put down to the scanner.
+        """
+        self._is_retrying = True
+        self._allow_usual_violation()
         for options in self._options.values():
             self._shortfalls.pop(options[0].candidate.proposals[0], None)
         self._options = {}
@@ -96,6 +104,10 @@ class Assembly:
     def adopt(self, component: Component) -> None:
         for number in component.poses:
             self.component_of[number] = component
+
+    def _allow_usual_violation(self) -> None:
+        if self._is_retrying and (violations := self._merged_violations):
+            self.fitter.usual_violation = float(np.mean(violations) + 2 * np.std(violations))
 
     def _update_options(self, proposals: Sequence[Proposal]) -> None:
         across = defaultdict(list)

@@ -54,13 +54,8 @@ class EdgeFitter:
         self.scans, self.settings = scans, settings
         self._known: dict[tuple[int, int], list[tuple[Pose, Edge | None]]] = defaultdict(list)
         self._close_logits: dict[Edge, float] = {}
-        self.merged_violations: list[float] = []
-
-    @property
-    def usual_violation(self) -> float:
-        """The upper end of those of the merges made so far, which the scanner's own errors cause."""
-        violations = self.merged_violations or [0.0]
-        return float(np.mean(violations) + 2 * np.std(violations))
+        # How much of a violation the scanner's own errors explain; see `Assembly.retry_rejected`.
+        self.usual_violation = 0.0
 
     def fit(self, proposal: Proposal) -> Edge | None:
         source, target, pose = proposal.smaller_first(self.scans)
