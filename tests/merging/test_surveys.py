@@ -177,3 +177,11 @@ def test_a_small_detail_scan_is_fitted_to_a_stations_raw_points():
     found = merge(survey.scans, init=survey.rough_poses(rng))
     assert not found.groups.any()
     assert survey.errors(found.poses, found.groups).max() < NOISE
+
+
+def test_depth_that_is_rounded_to_steps_gives_no_facets():
+    """Each step is exactly flat and faces the camera, so facets would pull the steps of two frames together."""
+    x, y = (grid.ravel() for grid in np.meshgrid(*[np.linspace(-0.5, 0.5, 300)] * 2))
+    exact = 2 / (1 + 0.3 * x + 0.1 * y)
+    for depths, has_detail in ((exact, True), (np.round(exact / 0.02) * 0.02, False)):
+        assert bool(registrar.prepare(np.column_stack([x * depths, y * depths, depths])).detail) == has_detail

@@ -209,7 +209,7 @@ class Settings:
 
     # Laser stations and facets; on generated surveys of seeds 1 and 2, `eth_facade` and `eth_courtyard`
     min_station_points: int = 20_000
-    max_facet_noise: float = 0.05  # fine voxels; rougher clouds gain nothing from their raw points
+    max_facet_noise: float = 0.04  # fine voxels; rougher clouds gain nothing from their raw points
     raw_icp: IcpSchedule = IcpSchedule(
         (0.3, 0.15, 0.07, 0.03, 0.015, 0.007, 0.003, 0.0, 0.0), 12_000
     )  # spacings, at least

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from alignlab.core.jit import jit
 from alignlab.core.poses import Points, Pose
 
-_LEAF_POINTS, _FEWEST_POINTS, _MAX_FACETS = 16, 7, 16_000
+_LEAF_POINTS, _FEWEST_POINTS, _WIDER_POINTS, _MAX_FACETS = 16, 7, 100, 16_000
 # Cells are not split below this deviation along an axis, in radii. It keeps the near field from using up the facets.
 _MIN_SPREAD = 5e-4
 # A cell is flat if its variance across its plane is at most this many times that of the noise.
@@ -68,10 +68,14 @@ def make_facets(points: Points, viewpoint: Points | None) -> Facets | None:
         axes[heights < 0] *= -1
         # One column of a scan lies in a plane through the scanner, whatever it hits.
         is_sheet &= np.abs(heights) > 0.02 * np.linalg.norm(viewpoint - centres, axis=1)
-    if not (is_small := is_sheet & (counts < 4 * _LEAF_POINTS)).any():
+    is_small, is_wider = (
+        is_sheet & (size <= counts) & (counts < 4 * size) for size in (_FEWEST_POINTS * 2, _WIDER_POINTS)
+    )
+    if not is_small.any() or not is_wider.any():
         return None
     # Range noise shows most on surfaces that are met squarely, so an upper quantile stands for it.
-    noise = float(np.quantile(roughness[is_small], 0.6))
+    # Depth that is rounded to steps is exactly flat on each, and only wider cells show that.
+    noise = float(max(np.quantile(roughness[is_small], 0.6), np.quantile(roughness[is_wider], 0.3)))
     rows = np.flatnonzero(_highest(nodes[:, 2], is_sheet & (roughness**2 <= _FLAT_VARIANCE * noise**2)))
     # Two parallel scan lines lie in a plane too, though it cuts through the trunk or the pipe that they are on.
     rows = rows[_least_fill(points, nodes[rows], centres[rows], axes[rows]) > _MIN_FILL]
