@@ -16,6 +16,8 @@ defaults:
   - override hydra/hydra_logging: none
 
 seed: 0
+# Fixes the test pairs of registration and merging, so that runs with other seeds are tested on the same ones.
+test_seed: 0
 # false scores `ckpt` as it is.
 train: true
 # A checkpoint, a run's folder, or `pretrained` for the weights that ship with the model.

@@ -18,7 +18,7 @@ Problem = dict[str, Any]
 class ExperimentData(LightningDataModule, ABC):
     """A dataset whose test set is a numbered list of problems, such as pairs of clouds.
 
-    A problem depends on the seed and its number alone, so any number of devices sees the same test set. Data is read
+    A problem depends on the test seed and its number alone, so any number of devices sees the same test set. Data is read
     on first use, so the loaders also work without `setup` and without a trainer.
     """
 
@@ -52,6 +52,9 @@ class ExperimentData(LightningDataModule, ABC):
     def files(self) -> list[Path]:
         """The files and folders that results depend on. By default, those that `describe` names as a path."""
         return [Path(value) for key, value in self.describe().items() if key.endswith("path") and value]
+
+    def write_results(self, samples: Any, folder: Path) -> None:
+        """Write into a run's folder what the dataset's own benchmark reads, given the table of `samples.csv`."""
 
     def fixed_content(self) -> Any:
         """All that a method could be given. A sweep hashes it for a user's dataset, whose files it may not know."""

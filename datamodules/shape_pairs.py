@@ -66,6 +66,7 @@ class ShapePairs(ExperimentData):
         steps_per_epoch: None for one pass over the training shapes, and ten steps at least.
         network_points: Points of each training cloud that pass through the network; None for all.
         validation_pairs, test_pairs: None for one a shape. Fewer are spread evenly; more reuse shapes in new poses.
+        test_seed: Fixes the test pairs. None takes `seed`, which fixes the others.
     """
 
     def __init__(
@@ -79,11 +80,13 @@ class ShapePairs(ExperimentData):
         test_pairs: int | None = None,
         training_pairs: Sequence[dict[str, Any]] | None = None,
         eval_batch_size: int = 32,
+        test_seed: int | None = None,
     ) -> None:
         super().__init__()
         self.protocol = PairProtocol(**pairs)
         self.training_protocols = [PairProtocol(**{**pairs, **changes}) for changes in training_pairs or [{}]]
         self.seed = seed
+        self.test_seed = seed if test_seed is None else test_seed
         self.batch_size = batch_size
         self.eval_batch_size = eval_batch_size
         self.steps_per_epoch = steps_per_epoch
@@ -158,7 +161,8 @@ class ShapePairs(ExperimentData):
     def _problem(self, shapes: Shapes, split: str, number: int, size: int) -> Problem:
         # Seeding by the shape, not by its place in a subset, makes a subset's pairs those of the whole set.
         repeat, row = divmod(number * max(len(shapes), size) // size, len(shapes))
-        generator = torch.Generator().manual_seed(derive_seed(self.seed, split, row, repeat))
+        seed = self.test_seed if split == "test" else self.seed
+        generator = torch.Generator().manual_seed(derive_seed(seed, split, row, repeat))
         protocols = [self.protocol] if split == "test" else self.training_protocols
         # Training's autocast must not reach the pair's coordinates.
         with torch.autocast("cpu", enabled=False):

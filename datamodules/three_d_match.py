@@ -1,16 +1,18 @@
 """The 3DMatch and 3DLoMatch benchmarks: pairs of fragments of eight rooms."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from alignlab.core.errors import InputError, MissingDataError, unknown_name
+from alignlab.core.files import write_text
 from alignlab.core.pose_rules import WithinRmse
 from alignlab.core.poses import Points
 from alignlab.datamodules.saved_points import read_saved_points
@@ -18,6 +20,9 @@ from alignlab.datamodules.scan_pairs import ScanPair, ScanPairs
 from alignlab.io.clouds import read_points
 from alignlab.io.scans.poses import redwood_entries
 from alignlab.io.text import naming, read_text
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # The literature's short names, and the folders'.
 SCENES = {
@@ -34,8 +39,9 @@ SCENES = {
 TUNING_SCENES = ("kitchen", "home_2", "mit_lab")
 REPORTING_SCENES = tuple(scene for scene in SCENES if scene not in TUNING_SCENES)
 _GROUPS = {"all": tuple(SCENES), "tuning": TUNING_SCENES, "reporting": REPORTING_SCENES}
-_BENCHMARKS = ("3DMatch", "3DLoMatch")
+BENCHMARKS = ("3DMatch", "3DLoMatch")
 _MOST_RMSE_IN_METRES = 0.2
+_INLIER_DISTANCE_IN_METRES = 0.1
 _FRAGMENT = re.compile(r"cloud_bin_(\d+)\.(?:ply|pth|pcd|las|laz|npy)", re.IGNORECASE)
 _WANTED = (
     "SCENE/cloud_bin_N.ply or .pth, and gt.log and gt.info in {benchmark}/SCENE{or_evaluation}, unpacked, "
@@ -63,8 +69,8 @@ class ThreeDMatch(ScanPairs):
         self, places: dict[str, Any], benchmark: str = "3DMatch", scenes: str | Sequence[str] = "all", **settings: Any
     ) -> None:
         super().__init__(places, **settings)
-        if benchmark not in _BENCHMARKS:
-            raise unknown_name("benchmark", str(benchmark), _BENCHMARKS)
+        if benchmark not in BENCHMARKS:
+            raise unknown_name("benchmark", str(benchmark), BENCHMARKS)
         self.benchmark = benchmark
         self._chosen = _chosen_scenes(scenes)
 
@@ -77,12 +83,20 @@ class ThreeDMatch(ScanPairs):
             or_site=" or 3dmatch.cs.princeton.edu (Zeng et al. 2017)" * original,
         )
         place, found = self.places.locate("3dmatch", self._find, (), wanted)
-        if missing := [SCENES[scene] for scene in self._chosen if scene not in found]:
+        chosen = self.test_scenes(place)
+        if missing := [SCENES[scene] for scene in chosen if scene not in found]:
             raise MissingDataError(
                 f"{place} lacks the fragments or the {self.benchmark} gt.log of {', '.join(missing)}; "
                 f"add them, or give 'data.scenes=[{','.join(found)}]'"
             )
-        return place, {scene: found[scene] for scene in self._chosen}
+        return place, {scene: found[scene] for scene in chosen}
+
+    def test_scenes(self, place: Path) -> list[str]:
+        return self._chosen
+
+    @property
+    def place(self) -> Path:
+        return self._copy[0]
 
     @property
     def scenes(self) -> dict[str, Scene]:
@@ -91,7 +105,7 @@ class ThreeDMatch(ScanPairs):
     def describe(self) -> dict[str, Any]:
         return {
             "dataset": self.benchmark,
-            "path": str(self._copy[0].absolute()),
+            "path": str(self.place.absolute()),
             "scenes": ", ".join(self.scenes),
             "pairs": len(self.pairs),
         }
@@ -106,18 +120,28 @@ class ThreeDMatch(ScanPairs):
     def list_pairs(self) -> list[ScanPair]:
         pairs = [pair for name, scene in self.scenes.items() for pair in _scene_pairs(name, scene)]
         if not pairs:
-            raise InputError(f"{self._copy[0]} lists no pairs of fragments that are not consecutive")
+            raise InputError(f"{self.place} lists no pairs of fragments that are not consecutive")
         return pairs
 
     def read_scan(self, path: Path) -> Points:
         return read_saved_points(path) if path.suffix.lower() == ".pth" else read_points(path)
 
+    def write_results(self, samples: "pd.DataFrame", folder: Path) -> None:
+        """Each scene's `est.log`: the method's poses between the fragments as they are stored, in `gt.log`'s form."""
+        for name, rows in samples.groupby("scene"):
+            lines, count = [], max(self.scenes[str(name)].fragments) + 1
+            for number, transform in zip(rows["id"], rows["transform"], strict=True):
+                pose = np.array(json.loads(transform)) @ self.test_problem(number)["move"]
+                lines.append("\t".join(map(str, (*self.test_pair(number).key[1:], count))))
+                lines += ["\t".join(f"{value:.12e}" for value in row) for row in pose]
+            write_text(folder / self.benchmark / SCENES[str(name)] / "est.log", "\n".join(lines) + "\n")
+
     def _find(self, place: Path) -> tuple[Path, dict[str, Scene]] | None:
-        folders = _folders_under(place)
+        folders = folders_under(place)
         found = {}
         for scene, name in SCENES.items():
             truths = (folder for folder in folders if _benchmark_of(folder, name) == self.benchmark)
-            copies = filter(None, (_fragments_in(folder) for folder in folders if folder.name == name))
+            copies = filter(None, (fragments_in(folder) for folder in folders if folder.name == name))
             truth, fragments = next(truths, None), next(copies, None)
             if truth and fragments:
                 found[scene] = Scene(fragments, truth)
@@ -132,7 +156,7 @@ def _chosen_scenes(given: Any) -> list[str]:
     return [scene for scene in SCENES if any(scene in known[name] for name in names)]
 
 
-def _folders_under(place: Path) -> list[Path]:
+def folders_under(place: Path) -> list[Path]:
     """To a fixed depth, because `rglob` does not follow the links with which people assemble datasets."""
     return [folder for depth in range(1, 6) for folder in sorted(place.glob("*/" * depth))]
 
@@ -144,7 +168,7 @@ def _benchmark_of(folder: Path, scene: str) -> str | None:
     return "3DLoMatch" if "3dlomatch" in folder.parent.name.lower() else "3DMatch"
 
 
-def _fragments_in(folder: Path) -> dict[int, Path]:
+def fragments_in(folder: Path) -> dict[int, Path]:
     matches = ((_FRAGMENT.fullmatch(file.name), file) for file in folder.iterdir())
     return dict(sorted((int(match[1]), file) for match, file in matches if match))
 
@@ -168,6 +192,7 @@ def _scene_pairs(name: str, scene: Scene) -> list[ScanPair]:
                 key=(list(SCENES).index(name), target, source),
                 rule=WithinRmse(pose, information[target, source], _MOST_RMSE_IN_METRES),
                 columns={"scene": name, "reporting": name in REPORTING_SCENES},
+                inlier_distance=_INLIER_DISTANCE_IN_METRES,
             )
         )
     return pairs

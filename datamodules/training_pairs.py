@@ -1,9 +1,10 @@
-"""An endless, seeded series of training pairs, made on the shapes' device.
+"""An endless, seeded series of training pairs. Those of shapes are made on the shapes' device.
 
 A batch depends on the seed and its number alone. A resumed run therefore goes on exactly where it stopped, and every
 process draws the same global batch and keeps its own part.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -21,8 +22,24 @@ from alignlab.datamodules.pairs import PairProtocol, make_pairs
 _BATCHES_AT_ONCE_ON_A_GPU = 32
 
 
-class TrainingPairs(Dataset[dict[str, Tensor]]):
-    """Indexed by a number, the pairs of the first epoch; by (batch number, place in the batch), any pair.
+class NumberedBatches(Dataset[dict[str, Any]], ABC):
+    """Indexed by a number, the pairs of the first epoch; by (batch number, place in the batch), any pair."""
+
+    def __init__(self, batch_size: int, steps: int) -> None:
+        self.batch_size, self.steps = batch_size, steps
+
+    @abstractmethod
+    def pair(self, batch: int, place: int) -> dict[str, Any]: ...
+
+    def __len__(self) -> int:
+        return self.steps * self.batch_size
+
+    def __getitem__(self, index: int | tuple[int, int]) -> dict[str, Any]:
+        return self.pair(*(index if isinstance(index, tuple) else divmod(range(len(self))[index], self.batch_size)))
+
+
+class TrainingPairs(NumberedBatches):
+    """Pairs of a shape and a moved copy of it.
 
     Args:
         shapes: (count, points, 3).
@@ -39,18 +56,14 @@ class TrainingPairs(Dataset[dict[str, Tensor]]):
         network_points: int | None,
         seed: int,
     ) -> None:
+        super().__init__(batch_size, steps)
         self.shapes, self.protocols, self.network_points, self.seed = shapes, protocols, network_points, seed
-        self.batch_size, self.steps = batch_size, steps
         self.batches_at_once = _BATCHES_AT_ONCE_ON_A_GPU if shapes.is_cuda and len(protocols) == 1 else 1
         self._latest_block: tuple[int, dict[str, Sequence[Tensor]]] = (-1, {})
         self._latest_order = (-1, torch.empty(0))
 
-    def __len__(self) -> int:
-        return self.steps * self.batch_size
-
-    def __getitem__(self, index: int | tuple[int, int]) -> dict[str, Tensor]:
-        number, place = index if isinstance(index, tuple) else divmod(range(len(self))[index], self.batch_size)
-        block, batch = divmod(number, self.batches_at_once)
+    def pair(self, batch: int, place: int) -> dict[str, Tensor]:
+        block, batch = divmod(batch, self.batches_at_once)
         if self._latest_block[0] != block:
             self._latest_block = (block, {key: values.unbind() for key, values in self._block(block).items()})
         return {key: values[batch * self.batch_size + place] for key, values in self._latest_block[1].items()}
@@ -77,17 +90,17 @@ class TrainingPairs(Dataset[dict[str, Tensor]]):
         return self._latest_order[1]
 
 
-def training_loader(pairs: TrainingPairs, trainer: Trainer | None) -> DataLoader[Any]:
+def training_loader(pairs: NumberedBatches, trainer: Trainer | None, **options: Any) -> DataLoader[Any]:
     sampler = _NextBatches(pairs, trainer)
     if pairs.batch_size % sampler.num_replicas:
         raise InputError(f"data.batch_size={pairs.batch_size} does not divide among {sampler.num_replicas} devices")
-    return _ResumableLoader(pairs, batch_size=pairs.batch_size // sampler.num_replicas, sampler=sampler)
+    return _ResumableLoader(pairs, batch_size=pairs.batch_size // sampler.num_replicas, sampler=sampler, **options)
 
 
 class _NextBatches(DistributedSampler[tuple[int, int]]):
     """This process's part of an epoch that starts at the trainer's batch count, or else where the last one ended."""
 
-    def __init__(self, pairs: TrainingPairs, trainer: Trainer | None) -> None:
+    def __init__(self, pairs: NumberedBatches, trainer: Trainer | None) -> None:
         processes, rank = (1, 0) if trainer is None else (trainer.world_size, trainer.global_rank)
         super().__init__(pairs, processes, rank, shuffle=False)
         self.pairs, self.trainer = pairs, trainer

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from alignlab.core.errors import InputError
 
-FORMAT = 3
+FORMAT = 4
 HEADER = "alignlab"
 # Where torch keeps what a module holds besides weights: here, what a solver learned.
 SOLVER_STATE = "_extra_state"

@@ -12,6 +12,14 @@ def collate_problems(problems: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     return {key: _stacked([problem[key] for problem in problems]) for key in problems[0]}
 
 
+def collate_clouds(pairs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """For training: as `collate_problems`, but arrays of unequal shapes become a list of tensors."""
+    return {
+        key: [torch.from_numpy(v) if isinstance(v, np.ndarray) else v for v in own] if isinstance(own, list) else own
+        for key, own in collate_problems(pairs).items()
+    }
+
+
 def split_batch(batch: Mapping[str, Any]) -> list[dict[str, Any]]:
     """The problems in a batch from `collate_problems` or from torch's default, with NumPy arrays for tensors."""
     if not isinstance(batch, Mapping):

@@ -174,6 +174,8 @@ class _Execution:
         self.folder.write_record(record)
         metrics, samples = self.module.scores, self.module.samples
         write_csv(without_details(samples), self.folder.samples_file)
+        if hasattr(self.data, "write_results"):
+            self.data.write_results(samples, self.folder.path)
         figures = build(self.config["task"]["figures"])
         sections = figures.sections(samples, self.data)
         task, curves = self.config["task"]["name"], self.history.curves

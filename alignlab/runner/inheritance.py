@@ -62,7 +62,7 @@ def with_checkpoint(
     same = {group for group in choices if choices[group] == recipe.choices.get(group)}
     groups = {"model"}
     if "data" in inherited or (resumes and {"experiment", "data"} <= same):
-        groups |= {"data", "task", "seed", "trainer"} | ({"budget", *TRAINING_CHOICES} & same)
+        groups |= {"data", "task", "seed", "test_seed", "trainer"} | ({"budget", *TRAINING_CHOICES} & same)
     elif resumes:
         raise InputError(f"{path} is part way through another experiment; to start from weights, give a model.ckpt")
     for key in (key for key in recipe.class_overrides if key not in given):

@@ -1,6 +1,7 @@
 """Building the objects that configs name."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from hydra.errors import InstantiationException
@@ -29,5 +30,22 @@ def build(config: Mapping[str, Any]) -> Any:
 
 
 def build_model(config: Mapping[str, Any]) -> Any:
-    """The method in a model's config, whose `task` is a label and not one of its arguments."""
-    return build({key: value for key, value in config.items() if key != "task"})
+    """The method in a model's config, whose `task` and a network's `inference` are not among its arguments."""
+    others = ("task", "inference") if "network" in config else ("task",)
+    method = build({key: value for key, value in config.items() if key not in others})
+    if "network" in config and config.get("inference"):
+        method.make_solver = solver_factory(config)
+        # Bad settings should not wait for the end of training.
+        method.as_solver()
+    return method
+
+
+def solver_factory(config: Mapping[str, Any]) -> Callable[[Any], Any]:
+    """What makes a solver of the model's network: its `inference` node, which says what the network takes."""
+    node = {"_target_": "alignlab.networks.estimator.NetworkEstimator", **(config.get("inference") or {})}
+    make = build({**node, "_partial_": True})
+    try:
+        inspect.signature(make)
+    except ValueError as error:
+        raise InputError(f"bad settings in model.inference: {error.__cause__}") from error
+    return make

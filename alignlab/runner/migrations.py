@@ -25,6 +25,8 @@ _BASELINES_IN_FORMAT_1: dict[str, tuple[set[str], dict[str, Any]]] = {
 }
 # Format 3 standardised the mixed attention. An older recipe of MA+CE or an ablation of it is known by these settings.
 _MIXTURE_NETWORK = {f"model.network.{name}" for name in ("attention", "global_feature", "attention_hidden")}
+# Until format 4, every registration network was tested on such a sample, whatever its yaml said.
+_SAMPLE_IN_FORMAT_3 = {"model.inference.most_points": 5000, "model.inference.sample_points": 1024}
 
 
 def migrate_settings(choices: dict[str, str | None], settings: dict[str, Any], stored_format: int) -> dict[str, Any]:
@@ -38,6 +40,12 @@ def migrate_settings(choices: dict[str, str | None], settings: dict[str, Any], s
             settings = {"model.schedule": settings["budget.registration.schedule"]} | settings
     if stored_format < 3 and settings.keys() >= _MIXTURE_NETWORK:
         settings = {"model.network.standardised": False} | settings
+    if stored_format < 4:
+        # The test pairs followed the run's seed.
+        settings = {"test_seed": settings.get("data.seed", settings.get("seed", 0))} | settings
+        is_network = "optimizer" in choices or any(key.startswith(("model.network.", "model.learning_")) for key in settings)
+        if is_network and settings.get("model.task") == "registration":
+            settings = _SAMPLE_IN_FORMAT_3 | settings
     # Until release 0.4.0, SGD clipped at the model's limit and its recipes had no such key.
     if choices.get("optimizer") == "sgd":
         settings = {"optimizer.max_gradient_norm": None} | settings

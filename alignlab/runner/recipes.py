@@ -24,7 +24,7 @@ _TRAINER_SETTINGS = (
     "|val_check_interval|limit_(train|val)_batches|overfit_batches"
 )
 _SETTING_KEY = re.compile(
-    rf"seed|trainer\.({_TRAINER_SETTINGS})|(model|data|budget|task|{'|'.join(TRAINING_CHOICES)})(\.[A-Za-z][A-Za-z0-9_]*)+"
+    rf"(test_)?seed|trainer\.({_TRAINER_SETTINGS})|(model|data|budget|task|{'|'.join(TRAINING_CHOICES)})(\.[A-Za-z][A-Za-z0-9_]*)+"
 )
 # A callback's other texts may say where it writes, which a stranger's checkpoint must not decide.
 _CALLBACK_TEXTS = (".monitor", ".mode")

@@ -13,6 +13,7 @@ pairs:
   keep: 1.0
   outliers: 0.0
 seed: ${seed}
+test_seed: ${test_seed}
 batch_size: 16
 eval_batch_size: 32
 steps_per_epoch: ${budget.registration.steps_per_epoch}

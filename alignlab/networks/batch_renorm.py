@@ -1,0 +1,34 @@
+"""Batch renormalisation (Ioffe 2017), for batches that are not typical of the data."""
+
+import torch
+from torch import Tensor, nn
+
+
+class BatchRenorm(nn.BatchNorm1d):
+    """Over the last axis. It has batch norm's gradient, but its values follow the running statistics in training too.
+
+    A descriptor's batch is one region of one room. Batch norm would let the network lean on that region's statistics,
+    which a test does not offer; and without any, the descriptors start out nearly equal and learn slowly.
+    """
+
+    running_mean: Tensor
+    running_var: Tensor
+
+    def forward(self, values: Tensor) -> Tensor:
+        rows = values.flatten(0, -2).to(self.weight.dtype)
+        if not self.training or len(rows) == 1:
+            return self._normalised(rows, self.running_mean, self.running_var, self.weight, self.bias).view_as(values)
+        with torch.no_grad():
+            mean = rows.mean(dim=0)
+            variance = (rows - mean).square().mean(dim=0)
+            assert self.num_batches_tracked is not None
+            # A plain average at first, so that the starting values leave no trace.
+            share = (1 / self.num_batches_tracked.add_(1)).clamp(min=0.02).to(mean.dtype)
+            self.running_var.lerp_(variance + (1 - share) * (mean - self.running_mean).square(), share)
+            self.running_mean.lerp_(mean, share)
+            inverse = (self.running_var + self.eps).rsqrt()
+            ratio, offset = (variance + self.eps).sqrt() * inverse, (mean - self.running_mean) * inverse
+        return self._normalised(rows, None, None, self.weight * ratio, self.bias + self.weight * offset).view_as(values)
+
+    def _normalised(self, rows: Tensor, mean: Tensor | None, variance: Tensor | None, *affine: Tensor) -> Tensor:
+        return nn.functional.batch_norm(rows, mean, variance, affine[0], affine[1], training=mean is None, eps=self.eps)
