@@ -18,7 +18,7 @@ Problem = dict[str, Any]
 class ExperimentData(LightningDataModule, ABC):
     """A dataset whose test set is a numbered list of problems, such as pairs of clouds.
 
-    A problem depends on the test seed and its number alone, so any number of devices sees the same test set. Data is read
+    A problem depends on a seed and its number alone, so any number of devices sees the same test set. Data is read
     on first use, so the loaders also work without `setup` and without a trainer.
     """
 
@@ -46,7 +46,7 @@ class ExperimentData(LightningDataModule, ABC):
         return {}
 
     def training_batches(self) -> Iterable[Any]:
-        """One epoch of this process's batches, for methods that learn by gradient."""
+        """One epoch of batches, for methods that learn by gradient. Lightning shares a `DataLoader` among processes."""
         raise InputError("this dataset cannot train a network; to score one on it, give ckpt= and train=false")
 
     def files(self) -> list[Path]:

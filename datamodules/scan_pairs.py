@@ -85,6 +85,10 @@ class ScanPairs(ExperimentData):
         self.eval_batch_size = whole("data.eval_batch_size", eval_batch_size)
         self._scans: LRUCache[Any, Points] = LRUCache(_MOST_BYTES_KEPT, getsizeof=_size_in_bytes)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A loader's worker needs neither the trainer nor the scans that were read here."""
+        return self.__dict__ | {"trainer": None, "_scans": LRUCache(_MOST_BYTES_KEPT, getsizeof=_size_in_bytes)}
+
     @abstractmethod
     def list_pairs(self) -> list[ScanPair]: ...
 

@@ -37,11 +37,14 @@ class ScanSets(ExperimentData):
 
     Args:
         test_scenes, test_scans: The first so many scenes, and scans of each; None for all.
+        test_seed: Fixes the order and the poses. None takes `seed`.
     """
 
-    def __init__(self, seed: int = 0, test_scenes: int | None = None, test_scans: int | None = None) -> None:
+    def __init__(
+        self, seed: int = 0, test_scenes: int | None = None, test_scans: int | None = None, test_seed: int | None = None
+    ) -> None:
         super().__init__()
-        self.seed = seed
+        self.test_seed = seed if test_seed is None else test_seed
         self.test_scenes = whole_or_none("data.test_scenes", test_scenes)
         self.test_scans = whole_or_none("data.test_scans", test_scans)
 
@@ -56,7 +59,7 @@ class ScanSets(ExperimentData):
 
     def test_problem(self, number: int) -> Problem:
         scene = self.read_scene(self.scene_names()[number])
-        rng = np.random.default_rng(derive_seed(self.seed, f"test {scene.name}"))
+        rng = np.random.default_rng(derive_seed(self.test_seed, f"test {scene.name}"))
         order = rng.permutation(len(scene.scans[: self.test_scans])).tolist()
         moves = [random_move(rng, rms_radius(scene.scans[scan])) for scan in order]
         place = {scan: position for position, scan in enumerate(order)}

@@ -69,7 +69,9 @@ class ScanTraining(ScanPairs):
     def training_batches(self) -> DataLoader[Any]:
         count = len(self.training_and_validation[0])
         pairs = _AugmentedPairs(self, self.steps_per_epoch or max(1, count // self.batch_size))
-        return training_loader(pairs, self.trainer, num_workers=self.num_workers, collate_fn=collate_clouds)
+        # Spawned, because the reader of LAZ hangs in a forked process.
+        workers = {"num_workers": self.num_workers, "multiprocessing_context": "spawn", "persistent_workers": True}
+        return training_loader(pairs, self.trainer, collate_fn=collate_clouds, **(workers if self.num_workers else {}))
 
     def validation_size(self) -> int:
         count = len(self.training_and_validation[1])

@@ -1,7 +1,9 @@
-"""Any pairs of scans with known poses, listed in a `pairs.json`."""
+"""Any scans with known poses: pairs in a `pairs.json`, or each scan's own in a `poses.json`, as `merge` writes it."""
 
 import json
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,21 +13,25 @@ import numpy as np
 from alignlab.core.checks import number, positive
 from alignlab.core.errors import InputError, one_line
 from alignlab.core.pose_rules import WithinBounds
-from alignlab.core.poses import Points
-from alignlab.datamodules.scan_pairs import ScanPair, ScanPairs
-from alignlab.io.clouds import read_points
-from alignlab.io.depth import read_depth
-from alignlab.io.scans.cameras import as_intrinsics
+from alignlab.core.poses import Points, Pose
+from alignlab.datamodules.scan_files import files_of, find_scan, read_scan
+from alignlab.datamodules.scan_pairs import ScanPair, ScanPairs, pairs_of_poses
+from alignlab.datamodules.scan_training import ScanTraining, hold_out
+from alignlab.io.scans.poses import is_lost, read_poses
+from alignlab.io.text import naming, refusing
 
-_LIST = "pairs.json"
-_INTRINSICS = "camera-intrinsics.txt"
-_LAYOUT = f'{_LIST}, as {{"pairs": [{{"source": FILE, "target": FILE, "T": 4 x 4 source onto target}}]}}, and its scans'
+_PAIRS, _POSES = "pairs.json", "poses.json"
+_LAYOUT = (
+    f'{_PAIRS}, as {{"pairs": [{{"source": FILE, "target": FILE, "T": 4 x 4 source onto target}}]}}, '
+    f"or the {_POSES} of a merge, and its scans"
+)
 
 
 class Scans(ScanPairs):
     """A scan is a cloud in any readable format, or a depth PNG in millimetres beside a 3 x 3 `camera-intrinsics.txt`.
 
-    A folder with no list of its own stands for the lists in its subfolders, each a set.
+    A folder with no list of its own stands for the lists in its subfolders, each a set. Of a `poses.json`, every two
+    scans that overlap are a pair.
 
     Args:
         right: `degrees` and `distance`, to replace the rule that the lists give.
@@ -39,34 +45,54 @@ class Scans(ScanPairs):
     def _lists(self) -> list[Path]:
         return self.places.locate("scans", _find_lists, (), _LAYOUT)
 
-    def list_pairs(self) -> list[ScanPair]:
+    @cached_property
+    def _listed(self) -> list[ScanPair]:
         return [pair for file in self._lists for pair in self._read_list(file)]
+
+    def list_pairs(self) -> list[ScanPair]:
+        return self._listed
 
     def describe(self) -> dict[str, Any]:
         folder = self._lists[0].absolute().parents[len(self._lists) > 1]
         return {"dataset": "scans", "path": str(folder), "pairs": len(self.pairs)}
 
     def files(self) -> list[Path]:
-        scans = {scan for pair in self.pairs for scan in (pair.source, pair.target)}
-        cameras = {scan.with_name(_INTRINSICS) for scan in scans if scan.suffix.lower() == ".png"}
-        return [*self._lists, *sorted(file for file in scans | cameras if file.is_file())]
+        files = {file for pair in self._listed for scan in (pair.source, pair.target) for file in files_of(scan)}
+        return [*self._lists, *sorted(file for file in files if file.is_file())]
 
     def read_scan(self, path: Path) -> Points:
-        if path.suffix.lower() != ".png":
-            return read_points(path)
-        return read_depth(path, as_intrinsics(path.with_name(_INTRINSICS)).camera(None))
+        return read_scan(path)
 
     def _read_list(self, file: Path) -> list[ScanPair]:
         try:
             listing = json.loads(file.read_bytes())
-            entries = listing["pairs"]
-            shared = {"set": file.absolute().parent.name, "right": listing.get("right")}
-            pairs = [self._listed_pair(shared | entry, file.parent, row) for row, entry in enumerate(entries)]
+            if file.name == _POSES or (file.name != _PAIRS and "pairs" not in listing):
+                pairs = None
+            else:
+                entries = listing["pairs"]
+                shared = {"set": file.absolute().parent.name, "right": listing.get("right")}
+                pairs = [self._listed_pair(shared | entry, file.parent, row) for row, entry in enumerate(entries)]
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{file} cannot be used ({one_line(error)}); provide {_LAYOUT}") from error
-        if not pairs:
+        if not (pairs := self._mined_pairs(file) if pairs is None else pairs):
             raise InputError(f"{file} lists no pairs")
         return pairs
+
+    def _mined_pairs(self, file: Path) -> list[ScanPair]:
+        poses, scene = read_poses(file), file.absolute().parent.name
+        if poses.names is None:
+            raise InputError(f"{file} must give each pose under its scan's name")
+        # A merge leaves each group in a frame of its own.
+        groups: dict[int, dict[Path, Pose]] = {}
+        with naming(file):
+            for row, (name, matrix) in enumerate(zip(poses.names, poses.matrices, strict=True)):
+                if not is_lost(matrix):
+                    with refusing(f"the pose of {name} is not a matrix of numbers"):
+                        pose = np.array(matrix, dtype=np.float64)
+                    groups.setdefault(poses.group(row), {})[find_scan(name, file)] = pose
+            pairs = [pair for group in groups.values() for pair in pairs_of_poses(scene, group)]
+            pairs = pairs and self.overlapping(pairs)
+        return [replace(pair, rule=self.right and WithinBounds(pair.pose, *self.right)) for pair in pairs]
 
     def _listed_pair(self, entry: dict[str, Any], folder: Path, row: int) -> ScanPair:
         source, target, pose = str(entry["source"]), str(entry["target"]), np.array(entry["T"], dtype=np.float64)
@@ -85,10 +111,36 @@ class Scans(ScanPairs):
         )
 
 
+class ScansTraining(ScanTraining, Scans):
+    """The same lists, split by their scenes into training, validation and test.
+
+    Args:
+        test_scenes: None for the last tenth.
+    """
+
+    def __init__(self, places: dict[str, Any], test_scenes: str | Sequence[str] | None = None, **settings: Any) -> None:
+        super().__init__(places, **settings)
+        self.test_scenes = test_scenes
+
+    @cached_property
+    def _rest_and_test(self) -> tuple[list[ScanPair], list[ScanPair]]:
+        return hold_out(self._listed, self.test_scenes, "test")
+
+    def list_training_pairs(self) -> list[ScanPair]:
+        return self._rest_and_test[0]
+
+    def list_pairs(self) -> list[ScanPair]:
+        return self._rest_and_test[1]
+
+
 def _find_lists(place: Path) -> list[Path] | None:
     if place.is_file():
         return [place] if place.suffix.lower() == ".json" else None
-    return [place / _LIST] if (place / _LIST).is_file() else sorted(place.glob(f"*/{_LIST}")) or None
+    return _list_in(place) or [file for folder in sorted(place.glob("*/")) for file in _list_in(folder)] or None
+
+
+def _list_in(folder: Path) -> list[Path]:
+    return [file for file in (folder / _PAIRS, folder / _POSES) if file.is_file()][:1]
 
 
 def _bounds(given: Any, name: str) -> tuple[float, float]:

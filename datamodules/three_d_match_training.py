@@ -18,6 +18,7 @@ from alignlab.datamodules.three_d_match import (
     REPORTING_SCENES,
     SCENES,
     TUNING_SCENES,
+    Scene,
     ThreeDMatch,
     folders_under,
     fragments_in,
@@ -47,6 +48,15 @@ class ThreeDMatchTraining(ScanTraining, ThreeDMatch):
     def __init__(self, places: dict[str, Any], scenes: str | Sequence[str] | None = None, **settings: Any) -> None:
         super().__init__(places, scenes="all" if scenes is None else scenes, **settings)
         self._places, self._scenes_were_chosen = places, scenes is not None
+
+    @cached_property
+    def _copy(self) -> tuple[Path, dict[str, Scene]]:
+        try:
+            return super()._copy
+        except MissingDataError as error:
+            if self.places.root is None:
+                raise
+            raise MissingDataError(f"{error}; for a pairs.json or a poses.json, use experiment=scans_train") from error
 
     def test_scenes(self, place: Path) -> list[str]:
         if self._scenes_were_chosen or _training_scenes(place):

@@ -116,7 +116,11 @@ class _NextBatches(DistributedSampler[tuple[int, int]]):
 
 
 class _ResumableLoader(DataLoader[Any]):
-    """These two methods tell Lightning that it can resume within an epoch. Its state is the trainer's batch count."""
+    """`state_dict` tells Lightning that it can resume within an epoch. Its state is the trainer's batch count."""
+
+    def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
+        # A generator too, since workers would otherwise ask the sampler at once.
+        yield from super().__iter__()
 
     def state_dict(self) -> dict[str, Any]:
         return {}

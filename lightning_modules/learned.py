@@ -95,11 +95,7 @@ class LearnedModule(MethodModule):
         return self.trainer.estimated_stepping_batches - self.global_step >= _FEWEST_STEPS_WORTH_COMPILING
 
     def training_step(self, batch: Any, batch_idx: int = 0) -> Tensor:
-        if self._compiled_loss is None:
-            loss = self.loss(batch)
-        else:
-            # Read at every step, since callbacks such as `GradientAccumulationScheduler` change it.
-            loss = self._compiled_loss(batch, cuda_graphs=self.trainer.accumulate_grad_batches == 1)
+        loss = self.step_loss(batch)
         rate = float(self.trainer.optimizers[0].param_groups[0]["lr"])
         # A progress bar would read the loss back, and a plain number would be copied to the device: both wait for it.
         self.log("train/loss", loss.detach().float(), sync_dist=True, batch_size=1)
@@ -108,6 +104,12 @@ class LearnedModule(MethodModule):
             self.log("train/learning_rate", torch.tensor(rate), batch_size=1)
             self._logged_epoch_and_rate = (self.current_epoch, rate)
         return loss
+
+    def step_loss(self, batch: Any) -> Tensor:
+        if self._compiled_loss is None:
+            return self.loss(batch)
+        # Read at every step, since callbacks such as `GradientAccumulationScheduler` change it.
+        return self._compiled_loss(batch, cuda_graphs=self.trainer.accumulate_grad_batches == 1)
 
     def configure_gradient_clipping(
         self, optimizer: Optimizer, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None

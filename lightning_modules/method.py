@@ -9,12 +9,13 @@ from typing import Any, Self
 import pandas as pd
 import torch
 from pytorch_lightning import LightningModule
+from torch.utils.data import DistributedSampler
 from torchmetrics import Metric
 
 from alignlab.core.checkpoints import HEADER
 from alignlab.core.errors import InputError
 from alignlab.core.torch_batches import split_batch
-from alignlab.lightning_modules.metrics import Row, gather_samples
+from alignlab.lightning_modules.metrics import ColumnMean, Row, gather_samples
 
 VALIDATION_ERROR = "val/error"
 
@@ -36,6 +37,10 @@ class Scoring(ABC):
         for metric in metrics.values():
             metric.update(samples)
         return {name: float(metric.compute()) for name, metric in metrics.items()}
+
+    def averaged_columns(self) -> dict[str, str]:
+        """For each metric that is a plain mean over the problems, its column: what a paired test compares."""
+        return {name: metric.column for name, metric in self.metrics().items() if isinstance(metric, ColumnMean)}
 
     def score_batch(self, solver: Any, problems: list[dict[str, Any]]) -> list[Row]:
         return [self.score(solver, problem) for problem in problems]
@@ -137,7 +142,15 @@ class MethodModule(LightningModule, ABC):
     def _keep(self, problems: list[dict[str, Any]], rows: list[Row], loader: int) -> None:
         kept = self._rows[loader]
         for problem, row in zip(problems, rows, strict=True):
-            kept.append({"id": problem.get("id", len(kept) * self.trainer.world_size + self.global_rank), **row})
+            place = len(kept) * self.trainer.world_size + self.global_rank
+            kept.append({"id": problem["id"] if "id" in problem else self._unpadded(place, loader), **row})
+
+    def _unpadded(self, place: int, loader: int) -> int:
+        """A distributed sampler fills its last round with the first problems again, which must not count twice."""
+        loaders = self.trainer.test_dataloaders if self.trainer.testing else self.trainer.val_dataloaders
+        loaders = list(loaders.values()) if isinstance(loaders, dict) else loaders
+        sampler = getattr(loaders[loader] if isinstance(loaders, list | tuple) else loaders, "sampler", None)
+        return place % len(sampler.dataset) if isinstance(sampler, DistributedSampler) else place  # type: ignore[arg-type]
 
     def _gathered(self) -> Iterator[tuple[str, pd.DataFrame]]:
         """Each loader's rows from all processes, and what its metrics' names end in: nothing for the first loader."""

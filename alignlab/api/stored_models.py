@@ -11,7 +11,7 @@ from alignlab.core.errors import InputError, unknown_name
 from alignlab.core.files import atomic_path, from_home
 from alignlab.core.tensor_archives import NeedsTorchError, read_archive, write_archive
 from alignlab.runner.configs import Configs, flatten
-from alignlab.runner.instantiation import build, build_model
+from alignlab.runner.instantiation import build, build_model, solver_factory
 from alignlab.runner.recipes import CHOICES, Recipe, pretrained_path
 
 
@@ -82,17 +82,16 @@ def _from_checkpoint(path: Path, task: str, configs: Configs, settings: Mapping[
         solver = build_model(model)
         restore_solver(solver, checkpoint["state_dict"].get(SOLVER_STATE, {}))
         return solver
-    return _network_from_checkpoint(path, model["network"])
+    return _network_from_checkpoint(path, model)
 
 
-def _network_from_checkpoint(path: Path, config: Mapping[str, Any]) -> Any:
+def _network_from_checkpoint(path: Path, model: Mapping[str, Any]) -> Any:
     import torch
 
     from alignlab.core.torch_checkpoints import load_checkpoint, restore_weights
-    from alignlab.networks.estimator import NetworkEstimator
 
     # Building a network draws its first weights, which must not disturb the caller's random stream.
     with torch.random.fork_rng(devices=[]):
-        network = build(config)
+        network = build(model["network"])
     restore_weights(torch.nn.ModuleDict({"network": network}), load_checkpoint(path)["state_dict"], path)
-    return NetworkEstimator(network.eval().to("cuda" if torch.cuda.is_available() else "cpu"))
+    return solver_factory(model)(network.eval().to("cuda" if torch.cuda.is_available() else "cpu"))

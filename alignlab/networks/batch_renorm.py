@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 
-class BatchRenorm(nn.BatchNorm1d):
+class BatchRenorm(nn.Module):
     """Over the last axis. It has batch norm's gradient, but its values follow the running statistics in training too.
 
     A descriptor's batch is one region of one room. Batch norm would let the network lean on that region's statistics,
@@ -13,6 +13,16 @@ class BatchRenorm(nn.BatchNorm1d):
 
     running_mean: Tensor
     running_var: Tensor
+    num_batches_tracked: Tensor
+
+    # No subclass of torch's batch norm, which `sync_batchnorm` would replace.
+    def __init__(self, features: int, eps: float = 1e-5) -> None:
+        super().__init__()
+        self.eps = eps
+        self.weight, self.bias = nn.Parameter(torch.ones(features)), nn.Parameter(torch.zeros(features))
+        self.register_buffer("running_mean", torch.zeros(features))
+        self.register_buffer("running_var", torch.ones(features))
+        self.register_buffer("num_batches_tracked", torch.tensor(0))
 
     def forward(self, values: Tensor) -> Tensor:
         rows = values.flatten(0, -2).to(self.weight.dtype)
@@ -21,7 +31,6 @@ class BatchRenorm(nn.BatchNorm1d):
         with torch.no_grad():
             mean = rows.mean(dim=0)
             variance = (rows - mean).square().mean(dim=0)
-            assert self.num_batches_tracked is not None
             # A plain average at first, so that the starting values leave no trace.
             share = (1 / self.num_batches_tracked.add_(1)).clamp(min=0.02).to(mean.dtype)
             self.running_var.lerp_(variance + (1 - share) * (mean - self.running_mean).square(), share)

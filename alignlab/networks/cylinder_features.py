@@ -58,7 +58,7 @@ def _in_principal_axes(points: Tensor) -> Tensor:
 
 
 def _surfels(points: Tensor) -> Tensor:
-    """Of points (3, n), a row for each unit voxel: its centroid, its normal (shorter where it is uncertain) and its area."""
+    """Of points (3, n), a row for each unit voxel: its centroid, its normal (shorter if uncertain) and its area."""
     cells = points.round()
     x, y, z = cells.long()
     occupied, voxel = ((x << 42) + (y << 21) + z).unique(return_inverse=True)
@@ -83,7 +83,9 @@ def _describe(keypoints: Tensor, levels: Sequence[Tensor], voxels: Sequence[floa
     for level, voxel in zip(levels, voxels, strict=True):
         near = nearest_rows(keypoints[None] / voxel, level[None, :, :3], min(_NEIGHBOURS, len(level)))[0]
         # Components before neighbours, since sums over a last axis of three are slow.
-        centres, normals, areas = level.index_select(0, near.flatten()).unflatten(0, near.shape).mT.contiguous().split(3, 1)
+        centres, normals, areas = (
+            level.index_select(0, near.flatten()).unflatten(0, near.shape).mT.contiguous().split(3, 1)
+        )
         offsets = centres - keypoints[..., None] / voxel
         weights = areas * (1 - (offsets.square().sum(dim=1, keepdim=True) / _REACH**2).square()).clamp(min=0)
         if frames is None:

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from alignlab.core.checks import whole_or_none
 from alignlab.core.poses import Points, Pose
 from alignlab.core.torch_batches import groups_by_shape
 from alignlab.core.torch_poses import make_pose
@@ -22,21 +23,21 @@ class NetworkEstimator:
     """Runs a network, which must be in eval mode, on clouds in its `input_dtype` or else that of its weights.
 
     Args:
-        most_points: A larger cloud is subsampled, because attention costs the square of the point count.
-        sample_points: The size of that sample: the density at which networks are trained.
+        most_points: If either cloud has more, both are subsampled. None takes every cloud whole.
+        sample_points: The size of that sample; by default `most_points`.
     """
 
-    def __init__(self, network: nn.Module, most_points: int = 5000, sample_points: int = 1024) -> None:
+    def __init__(self, network: nn.Module, most_points: int | None = None, sample_points: int | None = None) -> None:
         self.network = network
-        self.most_points = most_points
-        self.sample_points = sample_points
+        self.most_points = whole_or_none("model.inference.most_points", most_points)
+        self.sample_points = whole_or_none("model.inference.sample_points", sample_points) or self.most_points
 
     def estimate(self, source: Points, target: Points, seed: int = 0) -> Pose:
         return self.estimate_batch([source], [target])[0]
 
     def estimate_batch(self, sources: Sequence[Points], targets: Sequence[Points]) -> Pose:
         """The poses (pairs, 4, 4). Pairs whose clouds have the same sizes go through the network together."""
-        pairs = [self._subsampled(*pair) for pair in zip(sources, targets, strict=True)]
+        pairs = [self.subsampled(*pair) for pair in zip(sources, targets, strict=True)]
         weight = next(self.network.parameters())
         dtype = getattr(self.network, "input_dtype", weight.dtype)
         poses = np.empty((len(pairs), 4, 4))
@@ -51,8 +52,11 @@ class NetworkEstimator:
                     poses[part] = self._poses(source, target, dtype).cpu().numpy()
         return poses
 
-    def _subsampled(self, source: Points, target: Points) -> tuple[Points, Points]:
-        if max(len(source), len(target)) <= self.most_points:
+    def takes_whole(self, *sizes: int) -> bool:
+        return self.most_points is None or max(sizes) <= self.most_points
+
+    def subsampled(self, source: Points, target: Points) -> tuple[Points, Points]:
+        if self.sample_points is None or self.takes_whole(len(source), len(target)):
             return source, target
         return farthest_point_sample(source, self.sample_points), farthest_point_sample(target, self.sample_points)
 

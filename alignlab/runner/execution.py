@@ -30,6 +30,7 @@ from alignlab.runner.history import TrainingHistory
 from alignlab.runner.instantiation import build
 from alignlab.runner.job import Job
 from alignlab.runner.lightning_context import lightning_context
+from alignlab.runner.own_loaders import replay_training_loaders
 from alignlab.runner.processes import is_rank_zero
 from alignlab.runner.provenance import code_and_libraries, device_name, file_record
 from alignlab.runner.run_folder import RunFolder
@@ -75,6 +76,8 @@ class _Execution:
         record = self._opening_record()
         callbacks = [StepSeeds(self.config["seed"]), self.history] if self.job.learns else []
         trainer = make_trainer(self.job, self.folder, callbacks)
+        if self.job.learns:
+            replay_training_loaders(trainer, self.config["seed"])
         with ExitStack() as closing:
             if self.is_rank_zero:
                 record |= self._hardware(trainer)
@@ -171,6 +174,7 @@ class _Execution:
         scored = self.folder.model if self.config["train"] else self.job.checkpoint or self.folder.model
         assert self.module.header is not None
         record["checkpoint"] = {**file_record(scored), "trained_with": self.module.header["choices"]}
+        record["averaged_columns"] = self.module.scoring.averaged_columns()
         self.folder.write_record(record)
         metrics, samples = self.module.scores, self.module.samples
         write_csv(without_details(samples), self.folder.samples_file)

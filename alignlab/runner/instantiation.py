@@ -30,10 +30,10 @@ def build(config: Mapping[str, Any]) -> Any:
 
 
 def build_model(config: Mapping[str, Any]) -> Any:
-    """The method in a model's config, whose `task` and a network's `inference` are not among its arguments."""
-    others = ("task", "inference") if "network" in config else ("task",)
+    """The method in a model's config, whose `task` and `inference` node are not among its arguments."""
+    others = ("task", "inference") if isinstance(config.get("inference"), Mapping) else ("task",)
     method = build({key: value for key, value in config.items() if key not in others})
-    if "network" in config and config.get("inference"):
+    if "inference" in others and hasattr(method, "make_solver"):
         method.make_solver = solver_factory(config)
         # Bad settings should not wait for the end of training.
         method.as_solver()

@@ -60,7 +60,7 @@ class Job:
     @property
     def setting(self) -> str:
         """A label that runs share when they differ only in their seed, or in where and how they were run."""
-        groups = ("model.", "data.", "task", "budget", *TRAINING_CHOICES)
+        groups = ("model.", "data.", "task", "test_seed", "budget", *TRAINING_CHOICES)
         changes = [
             given
             for given in self.overrides

@@ -43,7 +43,9 @@ def migrate_settings(choices: dict[str, str | None], settings: dict[str, Any], s
     if stored_format < 4:
         # The test pairs followed the run's seed.
         settings = {"test_seed": settings.get("data.seed", settings.get("seed", 0))} | settings
-        is_network = "optimizer" in choices or any(key.startswith(("model.network.", "model.learning_")) for key in settings)
+        is_network = "optimizer" in choices or any(
+            key.startswith(("model.network.", "model.learning_")) for key in settings
+        )
         if is_network and settings.get("model.task") == "registration":
             settings = _SAMPLE_IN_FORMAT_3 | settings
     # Until release 0.4.0, SGD clipped at the model's limit and its recipes had no such key.

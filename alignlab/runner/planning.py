@@ -75,6 +75,7 @@ def _normalise(config: DictConfig) -> None:
 
 def _check_basics(config: DictConfig) -> None:
     whole("seed", config.seed, least=0)
+    whole("test_seed", config.test_seed, least=0)
     if config.compile not in (None, True, False):
         raise InputError(f"compile must be true, false or null, not {config.compile!r}")
     if config.trainer.devices in ("auto", -1):

@@ -52,7 +52,6 @@ def make_trainer(job: Job, folder: RunFolder, own_callbacks: list[Callback]) -> 
         plugins += _environment(job)
     defaults: dict[str, Any] = {
         "num_sanity_val_steps": 0,
-        "use_distributed_sampler": False,
         "default_root_dir": folder.path,
         "enable_checkpointing": _holds(callbacks, Checkpoint),
         "enable_model_summary": False,

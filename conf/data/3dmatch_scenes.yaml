@@ -6,6 +6,6 @@ defaults:
 _target_: alignlab.datamodules.three_d_match_scenes.ThreeDMatchScenes
 # As in 3dmatch.yaml: all, tuning, reporting, or a list.
 scenes: all
-seed: ${seed}
+test_seed: ${test_seed}
 test_scenes: ${budget.merging.scenes}
 test_scans: ${budget.merging.scans}

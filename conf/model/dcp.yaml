@@ -12,6 +12,10 @@ network:
   edge_offsets: false
 # Squared errors are averaged over the entries of the rotation and of the translation; false sums them.
 mean_pose_loss: true
+# Of larger clouds it takes a sample, in training and testing alike: attention costs the square of the point count.
+inference:
+  most_points: 5000
+  sample_points: 1024
 learning_rate: 0.001
 weight_decay: 0.0001
 schedule: step

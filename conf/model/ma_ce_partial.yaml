@@ -16,6 +16,10 @@ network:
   descriptor: 48
 supervise_shares: true
 points: 112
+# Of larger clouds it takes a sample, in training and testing alike: attention costs the square of the point count.
+inference:
+  most_points: 5000
+  sample_points: 1024
 learning_rate: 0.003
 schedule: ${budget.registration.schedule}
 max_gradient_norm: 1.0

@@ -11,6 +11,10 @@ network:
 pose_weight: 16
 # The squared feature residual is summed over the features and the batch; false averages it.
 sum_feature_loss: true
+# Of larger clouds it takes a sample, in training and testing alike: that is the density at which it is trained.
+inference:
+  most_points: 5000
+  sample_points: 1024
 learning_rate: 0.001
 schedule: ${budget.registration.schedule}
 max_gradient_norm: 1.0

@@ -35,12 +35,12 @@ class DescriptorModule(LearnedModule):
     """
 
     scoring = RegistrationScoring()
+    make_solver: Callable[[Any], DescriptorMatcher] = DescriptorMatcher
 
     def __init__(self, network: nn.Module, anchors: int = 256, temperature: float = 0.08, **settings: Any) -> None:
         super().__init__(network, **settings)
         self.anchors = whole("model.anchors", anchors, least=2)
         self.temperature = positive("model.temperature", temperature)
-        self.make_solver: Callable[[Any], DescriptorMatcher] = DescriptorMatcher
 
     def as_solver(self) -> DescriptorMatcher:
         return self.make_solver(self.network)

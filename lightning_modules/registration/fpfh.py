@@ -15,10 +15,10 @@ from alignlab.solvers.registration.geometry.normals import outward_normals
 
 @dataclass(frozen=True)
 class Fpfh:
-    """Fast point feature histograms (Rusu, Blodow and Beetz 2009) of voxel centroids. A keypoint takes the nearest's."""
+    """Fast point feature histograms (Rusu, Blodow and Beetz 2009), of the voxel nearest to each keypoint."""
 
-    voxel: float = 0.05
-    radius: float = 0.25
+    voxel: float = 0.07
+    radius: float = 0.5
     normal_neighbours: int = 16
 
     def __post_init__(self) -> None:

@@ -13,6 +13,7 @@ from alignlab.core.checks import positive, whole
 from alignlab.core.errors import InputError
 from alignlab.core.matches import Matches, mutual_matches
 from alignlab.core.poses import Points, Pose, Poses, rms_radius
+from alignlab.solvers.registration.geometry.consensus import consensus_poses
 
 # In RMS radii of the pair, so about 10 cm on 3DMatch: the distance within which a match agrees with a pose.
 INLIER_DISTANCE = 0.1
@@ -40,7 +41,9 @@ class DescriptorMatcher:
 
     def __post_init__(self) -> None:
         if not hasattr(self.descriptor, "describe"):
-            raise InputError(f"{type(self.descriptor).__name__} has no `describe`; derive it from DescriptorNetwork")
+            raise InputError(
+                f"{type(self.descriptor).__name__} has no `estimate`, `match` or `describe`"
+            )
         whole("keypoints", self.keypoints, least=3)
         whole("poses", self.poses)
         if self.unit is not None:
@@ -65,14 +68,14 @@ class DescriptorMatcher:
     def _described(self, points: Points, rows: NDArray[np.intp]) -> NDArray[Any]:
         descriptors = np.asarray(self.descriptor.describe(points, rows))
         if descriptors.ndim != 2 or len(descriptors) != len(rows):
-            raise InputError(f"{len(rows)} keypoints need descriptors of shape ({len(rows)}, d), not {descriptors.shape}")
+            raise InputError(
+                f"{len(rows)} keypoints need descriptors of shape ({len(rows)}, d), not {descriptors.shape}"
+            )
         return descriptors
 
 
 def poses_of_matches(source: Points, target: Points, matches: Matches, count: int = 1) -> Poses:
     """Up to `count`, best first. Where the matches give none, one pose of NaN, which is scored as a failure."""
-    from alignlab.solvers.registration.geometry.consensus import consensus_poses
-
     distance = INLIER_DISTANCE * pair_radius(source, target)
     poses = consensus_poses(source[matches[:, 0]], target[matches[:, 1]], distance, count) if len(matches) > 2 else []
     return np.asarray(poses) if len(poses) else np.full((1, 4, 4), np.nan)

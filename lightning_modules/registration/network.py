@@ -1,12 +1,14 @@
 """The base of the learned registration methods."""
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from alignlab.core.poses import mean_displacement
-from alignlab.core.torch_batches import split_batch
+from alignlab.core.torch_batches import groups_by_shape, split_batch
 from alignlab.lightning_modules.learned import LearnedModule
 from alignlab.lightning_modules.registration.scoring import RegistrationScoring
 from alignlab.networks.estimator import NetworkEstimator
@@ -16,20 +18,47 @@ class RegistrationModule(LearnedModule):
     """Subclasses give the loss. `network(source, target)` returns a tuple whose first item is the poses.
 
     A batch holds `source` (batch, n, 3), `target` (batch, m, 3) and, except for prediction, `pose` (batch, 4, 4).
+    Clouds of unequal sizes come as lists, and `loss` then gets those of one size at a time.
+
+    Attributes:
+        make_solver: Wraps the network for NumPy's clouds. The `inference` node of a model's yaml replaces it.
     """
 
     scoring = RegistrationScoring()
+    make_solver: Callable[[nn.Module], NetworkEstimator] = NetworkEstimator
 
     def as_solver(self) -> NetworkEstimator:
-        return NetworkEstimator(self.network)
+        return self.make_solver(self.network)
 
-    def training_step(self, batch: Any, batch_idx: int = 0) -> Tensor:
+    def step_loss(self, batch: Any) -> Tensor:
+        if not isinstance(batch, dict) or not batch.keys() >= {"source", "target", "pose"}:
+            return super().step_loss(batch)
+        clouds = batch["source"], batch["target"]
+        if all(isinstance(side, Tensor) and self._estimator().takes_whole(side.shape[1]) for side in clouds):
+            return super().step_loss(self._in_input_precision(batch))
+        # Not compiled, since each new size would be compiled again.
+        losses = [len(rows) * self.loss(part) for rows, part in self.stacked(split_batch(batch))]
+        return torch.stack(losses).sum() / len(batch["pose"])
+
+    def stacked(self, pairs: list[dict[str, Any]]) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
+        """NumPy's pairs as the network takes them in a test, in batches of one size, each with its pairs' positions."""
+        estimator = self._estimator()
+        taken = [(*estimator.subsampled(pair["source"], pair["target"]), pair["pose"]) for pair in pairs]
+        for rows in groups_by_shape(taken):
+            arrays = (np.stack([taken[row][field] for row in rows]) for field in range(3))
+            tensors = (torch.from_numpy(array).to(self.device) for array in arrays)
+            yield rows, self._in_input_precision(dict(zip(("source", "target", "pose"), tensors, strict=True)))
+
+    def _estimator(self) -> NetworkEstimator:
+        """Not `as_solver`, which a subclass may replace with a solver of any kind."""
+        return self.make_solver(self.network)
+
+    def _in_input_precision(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         # A user's own loader gives float64 if it is made from NumPy's arrays.
-        source = batch.get("source") if isinstance(batch, dict) else None
-        if isinstance(source, Tensor) and source.dtype == torch.float64:
-            dtype = getattr(self.network, "input_dtype", self.dtype)
-            batch = batch | {key: batch[key].to(dtype) for key in ("source", "target", "pose") if key in batch}
-        return super().training_step(batch, batch_idx)
+        if batch["source"].dtype != torch.float64:
+            return batch
+        dtype = getattr(self.network, "input_dtype", self.dtype)
+        return batch | {key: batch[key].to(dtype) for key in ("source", "target", "pose")}
 
     def validation_errors(self, problems: list[dict[str, Any]]) -> list[float]:
         return [

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from alignlab.core.torch_batches import collate_problems, groups_by_shape
 from alignlab.core.torch_clouds import LOWEST_EXPONENT, take_rows, working_precision
 from alignlab.core.torch_poses import apply_pose
 from alignlab.lightning_modules.registration.network import RegistrationModule
@@ -40,8 +39,10 @@ class PartialModule(RegistrationModule):
         frame = PairFrame(batch["source"], batch["target"])
         source, target = working_precision(frame.source), working_precision(frame.target)
         moved = frame.as_target(apply_pose(batch["pose"].double(), batch["source"].double())).to(source.dtype)
+        # Validation draws the same sample every time, so that its errors can be compared.
+        generator = None if self.training else torch.Generator(source.device).manual_seed(0)
         with torch.autocast(source.device.type, enabled=False):
-            source_rows, target_rows = _sample(moved, target, self.points)
+            source_rows, target_rows = _sample(moved, target, self.points, generator)
         # Partners are hidden from attention. It would learn to match the two samples' layouts, which no test offers.
         matching = self.network.match(source, target, source_rows, target_rows, visible=source_rows.shape[1] // 2)
         with torch.autocast(source.device.type, enabled=False):
@@ -55,25 +56,29 @@ class PartialModule(RegistrationModule):
 
     def validation_errors(self, problems: list[dict[str, Any]]) -> list[float]:
         """The loss: a pose's error is mostly chance flips of symmetric shapes, and would pick epochs at random."""
-        pairs = [{key: problem[key] for key in ("source", "target", "pose")} for problem in problems]
-        errors = np.empty(len(pairs))
-        for rows in groups_by_shape([pair.values() for pair in pairs]):
-            batch = collate_problems([pairs[row] for row in rows])
+        errors = np.empty(len(problems))
+        for rows, batch in self.stacked(problems):
             # Only the mean of the errors counts, so each pair stands for its group's.
-            errors[rows] = float(self.loss({key: value.to(self.device) for key, value in batch.items()}))
+            errors[rows] = float(self.loss(batch))
         return errors.tolist()
 
 
-def _sample(moved: Tensor, target: Tensor, points: int) -> tuple[Tensor, Tensor]:
-    """Rows of each shuffled cloud: half drawn freely, and half the partners of the other cloud's draw."""
+def _sample(moved: Tensor, target: Tensor, points: int, generator: torch.Generator | None) -> tuple[Tensor, Tensor]:
+    """Rows of each cloud: half drawn at random, and half the partners of the other cloud's draw, or else spare ones."""
     half = min(points, moved.shape[1], target.shape[1]) // 2
-    drawn = torch.arange(half, device=moved.device).expand(len(moved), -1)
 
-    def rows(cloud: Tensor, other: Tensor) -> Tensor:
-        distance, nearest = torch.cdist(other[:, :half], cloud).min(dim=-1)
-        return torch.cat([drawn, torch.where(distance < _OVERLAP_RADIUS, nearest, drawn + half)], dim=1)
+    def draw(cloud: Tensor) -> tuple[Tensor, ...]:
+        return torch.rand(cloud.shape[:2], generator=generator, device=cloud.device).topk(2 * half).indices.chunk(2, 1)
 
-    return rows(moved, target), rows(target, moved)
+    def rows(cloud: Tensor, drawn: Tensor, spare: Tensor, others: Tensor) -> Tensor:
+        distance, nearest = torch.cdist(others, cloud).min(dim=-1)
+        return torch.cat([drawn, torch.where(distance < _OVERLAP_RADIUS, nearest, spare)], dim=1)
+
+    (first, first_spare), (second, second_spare) = draw(moved), draw(target)
+    return (
+        rows(moved, first, first_spare, take_rows(target, second)),
+        rows(target, second, second_spare, take_rows(moved, first)),
+    )
 
 
 def _share_loss(matching: Matching, points: Tensor, components: Tensor, other_cloud: Tensor) -> Tensor:

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from alignlab.core.matches import MIN_INLIER_RATIO, Matches, checked_matches, inlier_ratio
 from alignlab.core.poses import Points, Pose, degrees_between, mean_displacement
-from alignlab.core.registration import PoseEstimator, Registrar
+from alignlab.core.registration import Registrar, Registration
+from alignlab.lightning_modules.registration.matching import DescriptorMatcher, poses_of_matches
 from alignlab.solvers.registration import refine_and_verify
 
 _warm_solvers: set[type] = set()
@@ -24,19 +26,42 @@ class KnownPose:
         return self.pose
 
 
-def score_pair(solver: PoseEstimator | Registrar, problem: dict[str, Any], refine: bool, seed: int) -> dict[str, Any]:
-    """A pose is right by the problem's `rule` or, without one, if its mean error is under the `tolerance`."""
-    source, target, truth = (problem[key] for key in ("source", "target", "pose"))
-    # Copies, so that a solver which works in place cannot change what it is scored on.
-    clouds = source.copy(), target.copy()
+@dataclass(frozen=True)
+class KnownMatches:
+    """Stands in for the network that has already matched this pair."""
+
+    matches: Matches
+
+    def match(self, source: Points, target: Points, seed: int = 0) -> Matches:
+        return self.matches
+
+
+def answer(
+    solver: Any, source: Points, target: Points, refine: bool, seed: int
+) -> tuple[Pose, Registration | None, Matches | None, float]:
+    """The method's best pose, its verdict and its matches where it has those, and the seconds that the pose took."""
     started = time.perf_counter()
+    has_own_pose = hasattr(solver, "register") or hasattr(solver, "estimate")
+    if not has_own_pose and not hasattr(solver, "match"):
+        solver = DescriptorMatcher(solver)
+    matches = None
+    # Copies, so that a solver which works in place cannot change what it is scored on.
+    if hasattr(solver, "match"):
+        matches = checked_matches(solver.match(source.copy(), target.copy(), seed=seed), source, target)
+    if matches is not None and (not has_own_pose or isinstance(solver, DescriptorMatcher)):
+        return poses_of_matches(source, target, matches)[0], None, matches, time.perf_counter() - started
+    clouds, started = (source.copy(), target.copy()), time.perf_counter()
     if isinstance(solver, Registrar):
         result = solver.register(*clouds, refine=refine, seed=seed)
-        pose, seconds = result.transform, time.perf_counter() - started
-    else:
-        pose = solver.estimate(*clouds, seed=seed)
-        seconds = time.perf_counter() - started
-        result = refine_and_verify(source, target, pose, refine=refine, seed=seed)
+        return result.transform, result, matches, time.perf_counter() - started
+    return np.reshape(solver.estimate(*clouds, seed=seed), (-1, 4, 4))[0], None, matches, time.perf_counter() - started
+
+
+def score_pair(solver: Any, problem: dict[str, Any], refine: bool, seed: int) -> dict[str, Any]:
+    """A pose is right by the problem's `rule` or, without one, if its mean error is under the `tolerance`."""
+    source, target, truth = (problem[key] for key in ("source", "target", "pose"))
+    pose, result, matches, seconds = answer(solver, source, target, refine, seed)
+    result = result or refine_and_verify(source, target, pose, refine=refine, seed=seed)
 
     is_right = problem.get("rule") or (lambda found: mean_displacement(found, truth, source) < problem["tolerance"])
     refined_right = is_right(result.transform)
@@ -47,6 +72,8 @@ def score_pair(solver: PoseEstimator | Registrar, problem: dict[str, Any], refin
         "right": is_right(pose),
         "rotation_error": degrees_between(pose, truth),
         "translation_error": float(np.linalg.norm((pose - truth)[:3] @ [*source.mean(axis=0), 1])),
+        **_stored_translation_error(pose, problem),
+        **({} if matches is None else _match_columns(matches, problem)),
         "milliseconds": 1000 * seconds,
         "refined_rmse": mean_displacement(result.transform, truth, source),
         "refined_right": refined_right,
@@ -59,9 +86,22 @@ def score_pair(solver: PoseEstimator | Registrar, problem: dict[str, Any], refin
     }
 
 
+def _stored_translation_error(pose: Pose, problem: dict[str, Any]) -> dict[str, float]:
+    """The benchmarks' translation error, which is taken at the origin of the source as it is stored."""
+    if "move" not in problem:
+        return {}
+    return {"origin_error": float(np.linalg.norm(((pose - problem["pose"]) @ problem["move"])[:3, 3]))}
+
+
+def _match_columns(matches: Matches, problem: dict[str, Any]) -> dict[str, Any]:
+    distance = problem.get("inlier_distance") or problem["tolerance"]
+    ratio = inlier_ratio(problem["source"], problem["target"], matches, problem["pose"], distance)
+    return {"matches": len(matches), "inlier_ratio": ratio, "features_match": ratio > MIN_INLIER_RATIO}
+
+
 def score_pair_in_worker(solver: Any, problem: dict[str, Any], refine: bool, seed: int) -> dict[str, Any]:
     """A process's first call loads compiled code, which is no part of a method's time, so that call is repeated."""
-    if type(solver) not in _warm_solvers and not isinstance(solver, KnownPose):
+    if type(solver) not in _warm_solvers and not isinstance(solver, KnownPose | KnownMatches):
         score_pair(solver, problem, refine, seed)
         _warm_solvers.add(type(solver))
     return score_pair(solver, problem, refine, seed)

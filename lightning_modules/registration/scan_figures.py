@@ -34,11 +34,15 @@ def calibration(samples: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def scene_mean(samples: pd.DataFrame, column: str) -> float:
+    return float(samples.groupby("scene")[column].mean().mean())
+
+
 def _recalls(samples: pd.DataFrame, column: str, name: str) -> dict[str, float]:
     parts = {"scene_mean": samples}
     if "reporting" in samples:
         parts["reporting_mean"] = samples[samples["reporting"]]
-    recalls = {f"{name}_{part}": rows.groupby("scene")[column].mean().mean() for part, rows in parts.items()}
+    recalls = {f"{name}_{part}": scene_mean(rows, column) for part, rows in parts.items()}
     if "overlap" in samples:
         recalls[f"{name}_over_30_overlap"] = samples[column][samples["overlap"] > _LOW_OVERLAP].mean()
     return recalls

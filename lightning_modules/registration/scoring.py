@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from torch import nn
 from torchmetrics import Metric
 
 from alignlab.core.checks import whole_or_none
@@ -14,11 +15,19 @@ from alignlab.core.registration import RECALL_THRESHOLD, PoseEstimator, Registra
 from alignlab.core.threads import thread_count
 from alignlab.lightning_modules.method import Scoring
 from alignlab.lightning_modules.metrics import ColumnMean, ColumnMedian, Row
-from alignlab.lightning_modules.registration.rows import KnownPose, score_pair, score_pair_in_worker
-from alignlab.lightning_modules.registration.scan_figures import scan_figures
+from alignlab.lightning_modules.registration.rows import (
+    KnownMatches,
+    KnownPose,
+    answer,
+    score_pair,
+    score_pair_in_worker,
+)
+from alignlab.lightning_modules.registration.scan_figures import scan_figures, scene_mean
 
 # A worker takes about as long to start as this many poses take to refine.
 _PAIRS_WORTH_A_PROCESS = 40
+# Those of a method that gives matches or descriptors, and their columns.
+_MATCH_METRICS = {"inlier_ratio": "inlier_ratio", "feature_match_recall": "features_match"}
 
 
 class RegistrationScoring(Scoring):
@@ -41,10 +50,7 @@ class RegistrationScoring(Scoring):
         self.score(solver, data.test_problem(0))
 
     def predict(self, solver: PoseEstimator | Registrar, problem: dict[str, Any]) -> Pose:
-        clouds = problem["source"].copy(), problem["target"].copy()
-        if isinstance(solver, Registrar):
-            return solver.register(*clouds, refine=self.refine, seed=self.seed).transform
-        return solver.estimate(*clouds, seed=self.seed)
+        return answer(solver, problem["source"], problem["target"], self.refine, self.seed)[0]
 
     def validation_error(self, solver: PoseEstimator | Registrar, problem: dict[str, Any]) -> float:
         return mean_displacement(self.predict(solver, problem), problem["pose"], problem["source"])
@@ -52,17 +58,30 @@ class RegistrationScoring(Scoring):
     def score_batch(self, solver: Any, problems: list[dict[str, Any]]) -> list[Row]:
         """A network registers the whole batch at once, and each pair is charged an equal part of the time."""
         problems = [_complete(problem) for problem in problems]
+        if isinstance(getattr(solver, "descriptor", None), nn.Module):
+            return self._score_matched_here(solver, problems)
         if not hasattr(solver, "estimate_batch"):
             return self._score_each([solver] * len(problems), problems, automatic=1)
         started = time.perf_counter()
         poses = solver.estimate_batch(*([problem[side] for problem in problems] for side in ("source", "target")))
         milliseconds = 1000 * (time.perf_counter() - started) / len(problems)
-        worth_starting = max(1, min(thread_count(), self._test_size // _PAIRS_WORTH_A_PROCESS))
-        rows = self._score_each([KnownPose(pose) for pose in poses], problems, automatic=worth_starting)
+        rows = self._score_each([KnownPose(pose) for pose in poses], problems, automatic=self._worth_starting)
         return [row | {"milliseconds": milliseconds} for row in rows]
 
     def score(self, solver: PoseEstimator | Registrar, problem: dict[str, Any]) -> Row:
         return score_pair(solver, problem, self.refine, self.seed)
+
+    def _score_matched_here(self, solver: Any, problems: list[dict[str, Any]]) -> list[Row]:
+        """The network stays in this process, which has its GPU."""
+        started = time.perf_counter()
+        known = [KnownMatches(solver.match(pair["source"], pair["target"], seed=self.seed)) for pair in problems]
+        milliseconds = 1000 * (time.perf_counter() - started) / len(problems)
+        rows = self._score_each(known, problems, automatic=self._worth_starting)
+        return [row | {"milliseconds": row["milliseconds"] + milliseconds} for row in rows]
+
+    @property
+    def _worth_starting(self) -> int:
+        return max(1, min(thread_count(), self._test_size // _PAIRS_WORTH_A_PROCESS))
 
     def _score_each(self, solvers: list[Any], problems: list[dict[str, Any]], automatic: int) -> list[Row]:
         processes = automatic if isinstance(self.processes, str) else self.processes or thread_count()
@@ -73,7 +92,18 @@ class RegistrationScoring(Scoring):
         return [rows[number] for number in calls]
 
     def summarise(self, samples: pd.DataFrame) -> dict[str, float]:
-        return super().summarise(samples) | (scan_figures(samples) if "scene" in samples else {})
+        figures = super().summarise(samples) | (scan_figures(samples) if "scene" in samples else {})
+        for name, column in _MATCH_METRICS.items():
+            if column in samples:
+                figures[name] = float(samples[column].mean())
+                figures |= {f"{name}_scene_mean": scene_mean(samples, column)} if "scene" in samples else {}
+        if len(right := samples[samples["right"]]):
+            figures["rotation_error_of_right"] = float(right["rotation_error"].mean())
+            figures["translation_error_of_right"] = float(right.get("origin_error", right["translation_error"]).mean())
+        return figures
+
+    def averaged_columns(self) -> dict[str, str]:
+        return super().averaged_columns() | _MATCH_METRICS
 
     def metrics(self) -> dict[str, Metric]:
         return {

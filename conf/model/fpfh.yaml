@@ -1,0 +1,11 @@
+# FPFH under a learned descriptor's sampling, matching and pose fit. Lengths are in RMS radii of the pair.
+task: registration
+_target_: alignlab.lightning_modules.registration.matching.DescriptorMatcher
+descriptor:
+  _target_: alignlab.lightning_modules.registration.fpfh.Fpfh
+  voxel: 0.07
+  radius: 0.5
+  normal_neighbours: 16
+keypoints: 2500
+unit: null
+poses: 1
