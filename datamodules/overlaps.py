@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from alignlab.core.files import atomic_path
-from alignlab.core.poses import Points, Pose, apply_pose, rms_radius
+from alignlab.core.poses import Points, Pose, apply_pose, invert_pose, rms_radius
 from alignlab.datamodules.scan_files import file_of
 
 # Part of the cache's key: raise it when the measure changes.
@@ -49,4 +49,4 @@ def _measured(pairs: Sequence[PosedPair], read: Callable[[Path], Points]) -> lis
         _, tree, reach = prepared(other)
         return float(np.isfinite(tree.query(apply_pose(pose, prepared(scan)[0]), distance_upper_bound=reach)[0]).mean())
 
-    return [min(share(one, other, pose), share(other, one, np.linalg.inv(pose))) for one, other, pose in pairs]
+    return [min(share(one, other, pose), share(other, one, invert_pose(pose))) for one, other, pose in pairs]

@@ -163,7 +163,7 @@ def pairs_of_poses(scene: str, poses: Mapping[Path, Pose]) -> list[ScanPair]:
             name=f"{scene} {source.name} onto {target.name}",
             source=source,
             target=target,
-            pose=np.linalg.solve(poses[target], poses[source]),
+            pose=np.linalg.solve(poses[target], poses[source]).astype(np.float64),
             key=(first, second),
             columns={"scene": scene},
         )

@@ -89,7 +89,10 @@ class Scans(ScanPairs):
                 if not is_lost(matrix):
                     with refusing(f"the pose of {name} is not a matrix of numbers"):
                         pose = np.array(matrix, dtype=np.float64)
-                    groups.setdefault(poses.group(row), {})[find_scan(name, file)] = pose
+                    group = groups.setdefault(poses.group(row), {})
+                    if (scan := find_scan(name, file)) in group:
+                        raise InputError(f"two of its names stand for {scan}")
+                    group[scan] = pose
             pairs = [pair for group in groups.values() for pair in pairs_of_poses(scene, group)]
             pairs = pairs and self.overlapping(pairs)
         return [replace(pair, rule=self.right and WithinBounds(pair.pose, *self.right)) for pair in pairs]

@@ -17,9 +17,10 @@ from alignlab.datamodules.procedural_shapes import procedural_shape
 STORED = Path(__file__).parent / "stored" / "format_1"
 STORED_2 = STORED.with_name("format_2")
 STORED_3 = STORED.with_name("format_3")
+STORED_4 = STORED.with_name("format_4")
 
 
-@pytest.fixture(params=[STORED, STORED_2, STORED_3], ids=lambda folder: folder.name)
+@pytest.fixture(params=[STORED, STORED_2, STORED_3, STORED_4], ids=lambda folder: folder.name)
 def run(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Path(shutil.copytree(request.param / "run", tmp_path / "runs" / "old"))

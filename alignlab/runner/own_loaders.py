@@ -37,7 +37,8 @@ class _Replayed:
 
     def __iter__(self) -> Iterator[Any]:
         # A generator, so that the counts are read at the first batch, after any checkpoint has been restored.
-        epoch, done = self.trainer.current_epoch, self.trainer.fit_loop.epoch_loop.batch_progress.current.processed
+        progress: Any = self.trainer.fit_loop.epoch_loop.batch_progress.current
+        epoch, done = self.trainer.current_epoch, progress.processed
         # Beside a longer loader, this one starts again within the epoch.
         passes, done = divmod(done, length) if (length := self._length()) else (0, done)
         # The same in every process, since a sampler that is shared out must draw the same order in each.

@@ -41,9 +41,7 @@ class DescriptorMatcher:
 
     def __post_init__(self) -> None:
         if not hasattr(self.descriptor, "describe"):
-            raise InputError(
-                f"{type(self.descriptor).__name__} has no `estimate`, `match` or `describe`"
-            )
+            raise InputError(f"{type(self.descriptor).__name__} has no `estimate`, `match` or `describe`")
         whole("keypoints", self.keypoints, least=3)
         whole("poses", self.poses)
         if self.unit is not None:
@@ -77,8 +75,11 @@ class DescriptorMatcher:
 def poses_of_matches(source: Points, target: Points, matches: Matches, count: int = 1) -> Poses:
     """Up to `count`, best first. Where the matches give none, one pose of NaN, which is scored as a failure."""
     distance = INLIER_DISTANCE * pair_radius(source, target)
-    poses = consensus_poses(source[matches[:, 0]], target[matches[:, 1]], distance, count) if len(matches) > 2 else []
-    return np.asarray(poses) if len(poses) else np.full((1, 4, 4), np.nan)
+    if len(matches) > 2 and len(
+        poses := consensus_poses(source[matches[:, 0]], target[matches[:, 1]], distance, count)
+    ):
+        return poses
+    return np.full((1, 4, 4), np.nan)
 
 
 def pair_radius(source: Points, target: Points) -> float:

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 import torch
 from scipy.spatial.transform import Rotation
+from scipy.stats import kstest
 
 from alignlab.core.poses import apply_pose, make_pose, mean_displacement
 from alignlab.datamodules.pairs import PairProtocol, make_pairs
 from alignlab.datamodules.procedural_shapes import procedural_shape
+from alignlab.lightning_modules.registration import partial
 from alignlab.lightning_modules.registration.partial import PartialModule
 from alignlab.networks.estimator import NetworkEstimator
 from alignlab.networks.geometric_attention import GeometricAttention
@@ -101,3 +103,9 @@ def test_every_switch_learns_one_batch(switch):
         losses[-1].backward()
         optimiser.step()
     assert losses[-1] < 0.9 * losses[0]
+
+
+def test_the_sample_of_an_ordered_scan_is_not_one_corner():
+    line = torch.linspace(0, 100, 5000)[None, :, None] * torch.ones(3)
+    for rows in partial._sample(line, line, 200, torch.Generator().manual_seed(0)):
+        assert kstest(rows[0, :100].numpy() / 5000, "uniform").pvalue > 0.01

@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from scipy import stats
 
+from alignlab.cli import main
 from alignlab.reports import comparison
 from alignlab.reports.charts import MOST_CURVE_POINTS, mean_curve_chart, on_common_steps
 from alignlab.runner.run_folder import RunFolder, finished_runs
@@ -199,3 +201,55 @@ def test_curves_that_are_missing_or_not_finite_leave_the_others_drawn(write_run,
     write_run({"names.model": "_$mine_^$"}, curves={"step": [1], "train/loss": [1]})
     compare()
     assert (tmp_path / "comparison.html").read_text().count("<img") == 2
+
+
+def with_samples(run, right, scenes="a"):
+    samples = pd.DataFrame({"id": range(len(right)), "name": "pair", "scene": scenes, "right": right})
+    samples.to_csv(run.samples_file, index=False)
+    run.write_record(run.record() | {"averaged_columns": {"recall": "right"}})
+    by_scene = samples.groupby("scene")["right"].mean().mean()
+    run.write_metrics({"test/recall": samples["right"].mean(), "test/recall_scene_mean": by_scene})
+
+
+def test_intervals_are_students_and_names_stay_text_in_latex_and_markdown(write_run, compare, tmp_path):
+    for seed, rmse in enumerate([1.0, 2.0, 4.0]):
+        write_run({"names.model": "[a_b] & 5% \\input{x}|<i>*y*\n$"}, seed=seed, rmse=rmse)
+    low, high = stats.ttest_1samp([1, 2, 4], 0).confidence_interval()
+    assert compare().loc[0, "test/rmse_ci95"] == pytest.approx((high - low) / 2)
+    latex, markdown = ((tmp_path / f"comparison.{suffix}").read_text(encoding="utf-8") for suffix in ("tex", "md"))
+    assert r"& {[}a\_b{]} \& 5\% \textbackslash{}input\{x\}\textbar{}\textless{}i\textgreater{}{*}y{*} \$ &" in latex
+    assert r"& 2.3 $\pm$ 3.8 \\" in latex
+    assert r"| \[a_b\] \& 5% \\input{x}\|\<i\>\*y\* \$ |" in markdown
+
+
+def test_the_paired_test_of_right_and_wrong_is_mcnemars(write_run, tmp_path):
+    with_samples(write_run(ICP), [False] * 9 + [True] * 31)
+    with_samples(write_run(), [True] * 9 + [False] * 2 + [True] * 29)
+    with_samples(write_run({"names.experiment": "other"}), [True] * 7)
+    assert main(["report", str(tmp_path), "--against", "icp", "--metrics", "recall"]) == 0
+    p_values = pd.read_csv(tmp_path / "comparison.csv")["test/recall_p"]
+    assert p_values.tolist() == pytest.approx([np.nan, stats.binomtest(9, 11).pvalue, np.nan], nan_ok=True)
+    assert "| 0.950 | 0.065 |" in (tmp_path / "comparison.md").read_text(encoding="utf-8")
+
+
+def test_a_mean_over_scenes_is_tested_with_each_scenes_weight(write_run, tmp_path):
+    """Six wins among twelve pairs of one scene are worth as much as one loss among two of the other."""
+    scenes = ["a"] * 12 + ["b"] * 2
+    with_samples(write_run(ICP), [False] * 6 + [True] * 8, scenes)
+    with_samples(write_run(), [True] * 13 + [False], scenes)
+    metrics = ["recall", "recall_scene_mean"]
+    table = comparison.compare_runs(finished_runs(tmp_path), tmp_path, metrics=metrics, against="model=icp")
+    assert table.loc[1, [f"test/{name}_p" for name in metrics]].tolist() == pytest.approx([0.125, 1], abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [("--against=fgr", "names no row"), ("--against=ma_ce", "give optimizer=VALUE too"), ("--metrics=rmes", "'rmse'")],
+)
+def test_a_wrong_row_or_metric_gets_one_line(write_run, tmp_path, capsys, option, message):
+    write_run()
+    write_run(SGD)
+    assert main(["report", str(tmp_path), option]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert main(["report", str(tmp_path), "--against=model=ma_ce,optimizer=sgd"]) == 0

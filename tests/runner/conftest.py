@@ -8,6 +8,8 @@ import pytest
 import torch
 
 import alignlab
+from alignlab.reports import charts
+from tests import forked
 
 PLUGIN = Path(__file__).parent / "plugin"
 RUN_PY = Path(__file__).parents[2] / "run.py"
@@ -39,10 +41,10 @@ def run():
 
 @pytest.fixture
 def start():
-    """Starts the same through `run.py`, in a process of its own."""
+    """Starts `run.py` with the plugin folder, in a process of its own."""
 
     def start(*arguments, **variables):
-        command = [sys.executable, RUN_PY, "--config-dir", PLUGIN, "experiment=small", *arguments]
+        command = [sys.executable, RUN_PY, "--config-dir", PLUGIN, *arguments]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         return subprocess.Popen(command, env={**os.environ, **variables}, text=True, **pipes)
 
@@ -50,19 +52,30 @@ def start():
 
 
 @pytest.fixture
-def command(start):
-    """Runs it to its end, checks the exit code, and returns what it printed."""
+def command(monkeypatch):
+    """Runs the small experiment to its end in a process of its own, checks the exit code, and returns its messages."""
 
     def command(*arguments, code=0, **variables):
-        with start(*arguments, **variables) as process:
-            try:
-                output = process.communicate(timeout=300)[0]
-            finally:
-                process.kill()
-        assert process.returncode == code, output
-        return output
+        with monkeypatch.context() as patch:
+            for name, value in variables.items():
+                patch.setenv(name, value)
+            ended, messages = forked.start(["run", "--config-dir", str(PLUGIN), "experiment=small", *arguments])()
+        assert ended == code, messages
+        return messages
 
     return command
+
+
+@pytest.fixture
+def drawn_charts():
+    """For the tests that look at a run's charts, or are there to show that they can be drawn."""
+
+
+@pytest.fixture(autouse=True)
+def _undrawn_charts(request, monkeypatch):
+    """Charts are still made, but not rendered, which takes a third of a small run's time."""
+    if "drawn_charts" not in request.fixturenames:
+        monkeypatch.setattr(charts, "as_svg", lambda figure: b"<svg/>")
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@ import json
 import socket
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -35,10 +36,17 @@ def test_every_job_of_a_sweep_trains_on_two_processes_and_scores_the_whole_set(c
 
 
 @pytest.mark.slow
-def test_two_nodes_on_loopback(start):
+def test_two_nodes_on_loopback_share_out_a_datamodules_own_loaders(start):
     with socket.create_server(("127.0.0.1", 0)) as free:
         meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
-    overrides = ["trainer=cpu", "trainer.num_nodes=2", "output_dir=a"]
+    overrides = [
+        "data=own_loader",
+        "model=linear",
+        "trainer=cpu",
+        "trainer.max_epochs=2",
+        "trainer.num_nodes=2",
+        "output_dir=a",
+    ]
     nodes = [start(*overrides, NODE_RANK=str(rank), **meeting) for rank in range(2)]
     try:
         outputs = [node.communicate(timeout=300)[0] for node in nodes]
@@ -47,4 +55,7 @@ def test_two_nodes_on_loopback(start):
             node.kill()
     assert [node.returncode for node in nodes] == [0, 0], outputs
     assert json.loads(Path("a/run.json").read_text())["processes"] == 2
-    assert len(scored("a")) == 5
+    assert scored("a")["id"].tolist() == [0, 1, 2]
+    epochs = np.hstack([np.loadtxt(f"seen{rank}.txt").reshape(2, 4) for rank in range(2)])
+    assert np.sort(epochs).tolist() == [list(range(8))] * 2
+    assert epochs[0].tolist() != epochs[1].tolist()

@@ -12,6 +12,7 @@ from hydra import compose, initialize_config_dir
 import alignlab
 from alignlab.cli import main
 from alignlab.datamodules.base import ExperimentData
+from alignlab.reports import charts
 from alignlab.runner.configs import Configs
 from alignlab.runner.instantiation import build
 from alignlab.runner.planning import plan_job
@@ -25,7 +26,8 @@ MODELS = [
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_every_model_fits_tests_and_scores_the_same_from_its_checkpoint(model, request):
+@pytest.mark.usefixtures("drawn_charts")
+def test_every_model_fits_tests_and_scores_the_same_from_its_checkpoint(model, request, monkeypatch):
     if model == "dinov2":
         request.getfixturevalue("tiny_dinov2")
     task = Configs().model(model)["task"]
@@ -33,6 +35,8 @@ def test_every_model_fits_tests_and_scores_the_same_from_its_checkpoint(model, r
     metrics = alignlab.run([*demo, "output_dir=a"])
     assert np.isfinite(list(metrics.values())).all()
     assert json.loads(Path("a/metrics.json").read_text()) == metrics
+    # The same charts were drawn a moment ago.
+    monkeypatch.setattr(charts, "as_svg", lambda figure: b"<svg/>")
     again = alignlab.run(["ckpt=a/model.ckpt", "train=false", "budget=smoke"])
     scores = [name for name in metrics if "seconds" not in name]
     assert [again[name] for name in scores] == [metrics[name] for name in scores]

@@ -16,6 +16,10 @@ from alignlab.runner.wandb_account import has_key
 _BLOCK = 32768
 DASHBOARD_MODELS = {"registration": ["pn"], "clustering": ["lsr"], "alignment": ["pggma"], "scenes": ["dense", "alle"]}
 DASHBOARD_MODELS["merging"] = ["multiway"]
+SMALLER = {
+    "registration": ["data.pairs.points=64", "data.training_shapes=10", "data.batch_size=2", "data.test_pairs=1"],
+    "merging": ["data.points=500", "data.test_scans=2"],
+}
 
 
 def records(file):
@@ -104,7 +108,7 @@ def test_a_dashboard_shows_only_what_its_tasks_runs_log(task):
     keys = set()
     for model in DASHBOARD_MODELS[task]:
         settings = [f"model={model}", "budget=smoke", "logger=wandb", "logger.images=true"]
-        settings.append("+trainer.log_every_n_steps=1")
+        settings += ["+trainer.log_every_n_steps=1", *SMALLER.get(task, [])]
         alignlab.run([f"experiment=demo_{task}", *settings, f"output_dir={model}"])
         (file,) = Path(model).glob("wandb/offline-run-*/*.wandb")
         run, own_keys = logged(file)

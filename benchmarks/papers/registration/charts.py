@@ -23,7 +23,7 @@ def clean_curves(settings: Settings) -> Iterator[Row]:
 def unseen_curves(settings: Settings) -> Iterator[Row]:
     """Of the runs of `full_schedule`."""
     for model in settings.few(MIXTURES):
-        yield from _validations(model, Study(settings).on_all_unseen_pairs(model, "seed=0"))
+        yield from _validations(model, Study(settings).on_all_unseen_pairs(model, "seed=0", "test_seed=0"))
 
 
 def _validations(model: str, run: Run) -> Iterator[Row]:

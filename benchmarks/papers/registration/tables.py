@@ -66,7 +66,9 @@ def full_schedule(settings: Settings) -> Iterator[Row]:
     """Meant for `--budget paper` on a GPU. A row holds the four networks' errors on one test pair."""
     for seed in settings.few(SEEDS):
         models = settings.pick(MIXTURES, smoke=["pn", "ma_ce"])
-        runs = {model: Study(settings).on_all_unseen_pairs(model, f"seed={seed}") for model in models}
+        runs = {
+            model: Study(settings).on_all_unseen_pairs(model, f"seed={seed}", f"test_seed={seed}") for model in models
+        }
         for pair in range(len(runs["pn"].samples)):
             yield {"seed": seed, "pair": pair} | {
                 model: f"{run.samples['rmse'][pair]:.4g}" for model, run in runs.items()

@@ -56,7 +56,48 @@ class Linear(torch.nn.Module):
 
 class LinearModule(RegistrationModule):
     def loss(self, batch):
+        if "number" in batch:
+            if self.global_step == 6 and "FAULT" in os.environ:
+                signal.raise_signal(signal.Signals[os.environ["FAULT"]])
+            with Path(f"seen{self.global_rank}.txt").open("a") as seen:
+                print(*batch["number"].tolist(), file=seen)
         return (self.predict(batch)[0] - batch["pose"]).square().mean()
+
+
+class NoisyPairs(torch.utils.data.Dataset):
+    def __init__(self, count):
+        self.clouds = np.random.default_rng(0).normal(size=(count, 40, 3))
+
+    def __len__(self):
+        return len(self.clouds)
+
+    def __getitem__(self, number):
+        noise = np.random.normal(size=3) * torch.rand(3).numpy()  # noqa: NPY002
+        return {
+            "source": self.clouds[number],
+            "target": self.clouds[number] + noise,
+            "pose": np.eye(4),
+            "number": number,
+        }
+
+
+class OwnLoader(ExperimentData):
+    """Plain loaders: one that shuffles and draws from the global generators, and one that gives no `id`."""
+
+    def describe(self):
+        return {"dataset": "noise"}
+
+    def training_batches(self):
+        return torch.utils.data.DataLoader(NoisyPairs(8), batch_size=2, shuffle=True)
+
+    def test_dataloader(self):
+        return torch.utils.data.DataLoader(NoisyPairs(self.test_size()))
+
+    def test_size(self):
+        return 3
+
+    def test_problem(self, number):
+        return NoisyPairs(3)[number] | {"name": "", "tolerance": 1}
 
 
 class Counting(Callback):

@@ -1,0 +1,4 @@
+defaults:
+  - /task/registration
+
+_target_: my_methods.OwnLoader
