@@ -37,6 +37,11 @@ def find_scan(name: str, listing: Path) -> Path:
     raise MissingDataError(f"{listing} lists {name}, which is not in its folder")
 
 
+def natural_order(scan: Path) -> list[int | str]:
+    """A key that sorts 2 before 10, which is the order in which scans were taken."""
+    return [int(part) if number % 2 else part for number, part in enumerate(re.split(r"(\d+)", str(scan)))]
+
+
 def read_scan(scan: Path) -> Points:
     """A depth image is a PNG in millimetres, beside a 3 x 3 `camera-intrinsics.txt`."""
     if scan.suffix.lower() == ".png":

@@ -20,6 +20,7 @@ from alignlab.core.seeds import derive_seed
 from alignlab.datamodules.base import ExperimentData, Problem
 from alignlab.datamodules.downloads import DataPlaces
 from alignlab.datamodules.overlaps import overlaps
+from alignlab.datamodules.scan_files import natural_order
 
 TOLERANCE_IN_RADII = 0.1
 _MOST_BYTES_KEPT = 2**30
@@ -167,7 +168,7 @@ def pairs_of_poses(scene: str, poses: Mapping[Path, Pose]) -> list[ScanPair]:
             key=(first, second),
             columns={"scene": scene},
         )
-        for (first, target), (second, source) in combinations(enumerate(poses), 2)
+        for (first, target), (second, source) in combinations(enumerate(sorted(poses, key=natural_order)), 2)
     ]
 
 

@@ -1,11 +1,9 @@
 """Training on pairs of real scans: mined by overlap, augmented, and with validation scenes kept apart."""
 
 import logging
-import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +15,7 @@ from alignlab.core.seeds import derive_seed
 from alignlab.core.torch_batches import collate_clouds
 from alignlab.datamodules.augmentation import Augmentation
 from alignlab.datamodules.base import Problem
+from alignlab.datamodules.scan_files import natural_order
 from alignlab.datamodules.scan_pairs import ScanPair, ScanPairs
 from alignlab.datamodules.training_pairs import NumberedBatches, training_loader
 
@@ -111,7 +110,7 @@ def hold_out(
     """The other pairs, and those of the chosen scenes or else the last tenth; of a single scene, of its last scans."""
     scenes = scenes_of(pairs)
     if chosen is None and len(scenes) == 1:
-        scans = sorted({scan for pair in pairs for scan in (pair.source, pair.target)}, key=_natural_order)
+        scans = sorted({scan for pair in pairs for scan in (pair.source, pair.target)}, key=natural_order)
         last = set(scans[-max(1, len(scans) // 10) :])
         is_held = [pair.source in last or pair.target in last for pair in pairs]
         logger.warning("there is no other scene for %s than %s, so its scores will be optimistic", purpose, scenes[0])
@@ -122,13 +121,8 @@ def hold_out(
         is_held = [pair.columns["scene"] in names for pair in pairs]
     if all(is_held) or not any(is_held):
         raise InputError(
-            f"{len(pairs)} overlapping pairs in {', '.join(scenes)} cannot be split into training and {purpose}; "
-            f"add scans or scenes, or change data.{purpose}_scenes"
+            f"the pairs in {', '.join(scenes)} cannot be split into training and {purpose}; "
+            f"give four overlapping scans or more, or change data.{purpose}_scenes"
         )
     rest, held = ([pair for pair, own in zip(pairs, is_held, strict=True) if own == side] for side in (False, True))
     return rest, held
-
-
-def _natural_order(scan: Path) -> list[Any]:
-    """2 before 10, so that the last scans are those taken last."""
-    return [int(part) if number % 2 else part for number, part in enumerate(re.split(r"(\d+)", str(scan)))]

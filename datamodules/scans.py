@@ -1,6 +1,7 @@
 """Any scans with known poses: pairs in a `pairs.json`, or each scan's own in a `poses.json`, as `merge` writes it."""
 
 import json
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -54,7 +55,7 @@ class Scans(ScanPairs):
 
     def describe(self) -> dict[str, Any]:
         folder = self._lists[0].absolute().parents[len(self._lists) > 1]
-        return {"dataset": "scans", "path": str(folder), "pairs": len(self.pairs)}
+        return {"dataset": "scans", "path": str(folder), "pairs": len(self._listed)}
 
     def files(self) -> list[Path]:
         files = {file for pair in self._listed for scan in (pair.source, pair.target) for file in files_of(scan)}
@@ -86,7 +87,9 @@ class Scans(ScanPairs):
         groups: dict[int, dict[Path, Pose]] = {}
         with naming(file):
             for row, (name, matrix) in enumerate(zip(poses.names, poses.matrices, strict=True)):
-                if not is_lost(matrix):
+                if is_lost(matrix):
+                    logging.getLogger(__name__).warning("%s gives %s no finite pose, so it is left out", file, name)
+                else:
                     with refusing(f"the pose of {name} is not a matrix of numbers"):
                         pose = np.array(matrix, dtype=np.float64)
                     group = groups.setdefault(poses.group(row), {})

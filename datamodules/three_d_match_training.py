@@ -56,7 +56,8 @@ class ThreeDMatchTraining(ScanTraining, ThreeDMatch):
         except MissingDataError as error:
             if self.places.root is None:
                 raise
-            raise MissingDataError(f"{error}; for a pairs.json or a poses.json, use experiment=scans_train") from error
+            hint = "for scans with a pairs.json or a poses.json, use experiment=scans_train"
+            raise MissingDataError(f"{str(error).rstrip(',')}; {hint}") from error
 
     def test_scenes(self, place: Path) -> list[str]:
         if self._scenes_were_chosen or _training_scenes(place):

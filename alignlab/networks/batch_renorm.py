@@ -27,7 +27,9 @@ class BatchRenorm(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         rows = values.flatten(0, -2).to(self.weight.dtype)
         if not self.training or len(rows) == 1:
-            return self._normalised(rows, self.running_mean, self.running_var, self.weight, self.bias).view_as(values)
+            # Copies, which the backward pass still finds unchanged after a later batch.
+            statistics = self.running_mean.clone(), self.running_var.clone()
+            return self._normalised(rows, *statistics, self.weight, self.bias).view_as(values)
         with torch.no_grad():
             mean = rows.mean(dim=0)
             variance = (rows - mean).square().mean(dim=0)

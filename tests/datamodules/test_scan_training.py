@@ -114,7 +114,7 @@ def test_scenes_are_kept_apart_and_a_single_one_is_split_by_its_scans(tmp_path, 
     ]
     assert "optimistic" in caplog.text
     with pytest.raises(ValueError, match="unknown test scene 'd'"):
-        ScansTraining(places(tmp_path / "all"), test_scenes=["d"]).describe()
+        ScansTraining(places(tmp_path / "all"), test_scenes=["d"]).test_size()
 
 
 def test_batches_hold_unequal_clouds_in_their_exact_pose_in_any_process(tmp_path):

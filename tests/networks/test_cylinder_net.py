@@ -73,9 +73,11 @@ def test_training_picks_more_partners_than_the_same_steps_at_a_rate_of_zero():
     assert errors[1] < errors[0] - 0.1
 
 
-def test_a_pair_without_overlap_teaches_nothing():
-    batch = {"source": [SCANS[0][:300]], "target": [SCANS[0][:300] + 100], "pose": [np.eye(4)]}
-    assert DescriptorModule(CylinderNet(width=4)).loss(batch) == 0
+def test_a_pair_without_overlap_teaches_nothing_and_spoils_no_other():
+    module, cloud = DescriptorModule(CylinderNet(width=4), anchors=8), SCANS[0][:300]
+    assert module.loss({"source": [cloud], "target": [cloud + 100], "pose": [np.eye(4)]}) == 0
+    module.loss({"source": [cloud] * 2, "target": [cloud + 100, cloud], "pose": [np.eye(4)] * 2}).backward()
+    assert all(weight.grad.isfinite().all() for weight in module.parameters())
 
 
 def test_the_shipped_weights_are_small_and_register_an_unseen_room_in_millimetres():
