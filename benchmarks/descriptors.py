@@ -84,8 +84,8 @@ def proposals(settings: Settings) -> Iterator[Row]:
     for number, problem in enumerate(problems(settings, "3DLoMatch")):
         scans = [registrars["none"].prepare(problem[side]) for side in ("source", "target")]
         for name, registrar in registrars.items():
-            # The control takes every third pair.
-            if name != CONTROL or number % 3 == 0:
+            # The control takes every fourth pair.
+            if name != CONTROL or number % 4 == 0:
                 result = registrar.register(*scans)
                 yield {"pair": problem["name"], "proposer": name, "right": int(problem["rule"](result.transform))}
 
