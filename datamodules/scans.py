@@ -65,19 +65,18 @@ class Scans(ScanPairs):
         return read_scan(path)
 
     def _read_list(self, file: Path) -> list[ScanPair]:
-        try:
-            listing = json.loads(file.read_bytes())
-            if file.name == _POSES or (file.name != _PAIRS and "pairs" not in listing):
-                pairs = None
-            else:
-                entries = listing["pairs"]
-                shared = {"set": file.absolute().parent.name, "right": listing.get("right")}
-                pairs = [self._listed_pair(shared | entry, file.parent, row) for row, entry in enumerate(entries)]
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{file} cannot be used ({one_line(error)}); provide {_LAYOUT}") from error
-        if not (pairs := self._mined_pairs(file) if pairs is None else pairs):
+        if not (pairs := self._mined_pairs(file) if file.name == _POSES else self._listed_pairs(file)):
             raise InputError(f"{file} lists no pairs")
         return pairs
+
+    def _listed_pairs(self, file: Path) -> list[ScanPair]:
+        try:
+            listing = json.loads(file.read_bytes())
+            entries = listing["pairs"]
+            shared = {"set": file.absolute().parent.name, "right": listing.get("right")}
+            return [self._listed_pair(shared | entry, file.parent, row) for row, entry in enumerate(entries)]
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{file} cannot be used ({one_line(error)}); provide {_LAYOUT}") from error
 
     def _mined_pairs(self, file: Path) -> list[ScanPair]:
         poses, scene = read_poses(file), file.absolute().parent.name

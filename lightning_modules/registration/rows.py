@@ -1,5 +1,6 @@
 """One pair's row of `samples.csv`. Worker processes import this, so it leaves out Lightning and torch."""
 
+import inspect
 import json
 import time
 from dataclasses import dataclass
@@ -40,21 +41,28 @@ def answer(
     solver: Any, source: Points, target: Points, refine: bool, seed: int
 ) -> tuple[Pose, Registration | None, Matches | None, float]:
     """The method's best pose, its verdict and its matches where it has those, and the seconds that the pose took."""
-    started = time.perf_counter()
-    has_own_pose = hasattr(solver, "register") or hasattr(solver, "estimate")
-    if not has_own_pose and not hasattr(solver, "match"):
+    if not any(hasattr(solver, name) for name in ("register", "estimate", "match")):
         solver = DescriptorMatcher(solver)
-    matches = None
-    # Copies, so that a solver which works in place cannot change what it is scored on.
-    if hasattr(solver, "match"):
-        matches = checked_matches(solver.match(source.copy(), target.copy(), seed=seed), source, target)
-    if matches is not None and (not has_own_pose or isinstance(solver, DescriptorMatcher)):
-        return poses_of_matches(source, target, matches)[0], None, matches, time.perf_counter() - started
-    clouds, started = (source.copy(), target.copy()), time.perf_counter()
+    # Its `estimate` would only find the same matches again.
+    has_own_pose = not isinstance(solver, DescriptorMatcher) and (
+        hasattr(solver, "register") or hasattr(solver, "estimate")
+    )
+
+    def clouds() -> tuple[Points, Points]:
+        """Copies, so that a solver which works in place cannot change what it is scored on."""
+        return source.copy(), target.copy()
+
+    matches, given, started = None, clouds(), time.perf_counter()
+    # Without `seed`, it is a helper that happens to have the name.
+    if hasattr(solver, "match") and (not has_own_pose or "seed" in inspect.signature(solver.match).parameters):
+        matches = checked_matches(solver.match(*given, seed=seed), source, target)
+        if not has_own_pose:
+            return poses_of_matches(source, target, matches)[0], None, matches, time.perf_counter() - started
+        given, started = clouds(), time.perf_counter()
     if isinstance(solver, Registrar):
-        result = solver.register(*clouds, refine=refine, seed=seed)
+        result = solver.register(*given, refine=refine, seed=seed)
         return result.transform, result, matches, time.perf_counter() - started
-    return np.reshape(solver.estimate(*clouds, seed=seed), (-1, 4, 4))[0], None, matches, time.perf_counter() - started
+    return np.reshape(solver.estimate(*given, seed=seed), (-1, 4, 4))[0], None, matches, time.perf_counter() - started
 
 
 def score_pair(solver: Any, problem: dict[str, Any], refine: bool, seed: int) -> dict[str, Any]:
