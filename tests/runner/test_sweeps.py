@@ -36,8 +36,15 @@ def test_models_that_were_tested_differently_are_marked(run):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("launcher", ["joblib", "slurm_local"])
-def test_launchers(command, launcher):
-    command("-m", "model=centroids", "seed=0,1", f"hydra/launcher={launcher}", "output_dir=my sweep")
+def test_launchers(start, launcher):
+    # Not forked: such a process would wait for joblib's idle workers before it ended.
+    sweep = ["experiment=small", "model=centroids", "seed=0,1", f"hydra/launcher={launcher}", "output_dir=my sweep"]
+    with start("-m", *sweep) as process:
+        try:
+            output = process.communicate(timeout=300)[0]
+        finally:
+            process.kill()
+    assert process.returncode == 0, output
     assert list(pd.read_csv("my sweep/comparison.csv")["runs"]) == [2]
 
 
