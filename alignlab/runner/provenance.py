@@ -4,6 +4,7 @@ import json
 import platform
 import subprocess
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import PackageNotFoundError, distribution, version
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ def code_and_libraries() -> dict[str, Any]:
     return {"commit": _commit(), "versions": library_versions()}
 
 
+@cache
 def library_versions() -> dict[str, str]:
     versions = {"python": platform.python_version()}
     for name in _LIBRARIES:

@@ -18,7 +18,10 @@ from alignlab.runner.instantiation import build
 from alignlab.runner.planning import plan_job
 
 BUDGETS = Path(__file__).parents[2] / "conf" / "budget"
-SMALL = {"registration": ["data.pairs.points=128", "data.training_shapes=10", "data.batch_size=2", "data.test_pairs=2"]}
+SMALL = {
+    "merging": ["data.points=600"],
+    "registration": ["data.pairs.points=128", "data.training_shapes=10", "data.batch_size=2", "data.test_pairs=2"],
+}
 ONE_A_TASK = ("ma_ce", "lcass", "glma", "dense")
 MODELS = [
     pytest.param(model, marks=() if model in ONE_A_TASK else pytest.mark.slow) for model in Configs().options("model")

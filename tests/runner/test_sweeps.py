@@ -9,8 +9,11 @@ import alignlab
 from alignlab.cli import main
 from alignlab.runner.gpus import own_gpu
 
+TWO_SEEDS = ["model=centroids", "seed=0,1", "output_dir=my sweep"]
+
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("jobs_in_this_process")
 def test_a_crash_loses_no_other_job_and_a_second_sweep_finishes_the_rest(command, plugin, assert_same_training):
     sweep = ["model=crashing,tiny,centroids", "trainer=cpu", "output_dir=sweep"]
     assert "2 of 3 jobs failed" in command("-m", *sweep, FAULT="SIGKILL", code=1)
@@ -35,11 +38,15 @@ def test_models_that_were_tested_differently_are_marked(run):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("launcher", ["joblib", "slurm_local"])
-def test_launchers(start, launcher):
+def test_the_slurm_launcher_on_this_machine(command):
+    command("-m", *TWO_SEEDS, "hydra/launcher=slurm_local")
+    assert list(pd.read_csv("my sweep/comparison.csv")["runs"]) == [2]
+
+
+@pytest.mark.slow
+def test_the_joblib_launcher(start):
     # Not forked: such a process would wait for joblib's idle workers before it ended.
-    sweep = ["experiment=small", "model=centroids", "seed=0,1", f"hydra/launcher={launcher}", "output_dir=my sweep"]
-    with start("-m", *sweep) as process:
+    with start("-m", "experiment=small", *TWO_SEEDS, "hydra/launcher=joblib") as process:
         try:
             output = process.communicate(timeout=300)[0]
         finally:

@@ -144,16 +144,14 @@ def test_a_resumed_run_keeps_its_optimiser_schedule_and_accumulation(run, plugin
         ("+trainer.fast_dev_run=true", 1, 1),
         ("+trainer.overfit_batches=1", 3, 3),
         ("+trainer.barebones=true", 9, 0),
-        ("+trainer.enable_checkpointing=true", 9, 3),
-        ("+trainer.logger=false", 9, 3),
-        ("+trainer.enable_progress_bar=false", 9, 3),
-        ("trainer.devices=auto", 9, 3),
+        ("+trainer.enable_checkpointing=true trainer.devices=auto", 9, 3),
+        ("+trainer.logger=false +trainer.enable_progress_bar=false", 9, 3),
         ("trainer.precision=16-mixed", 9, 3),
         ("trainer.precision=64-true", 9, 3),
     ],
 )
 def test_trainer_arguments(run, setting, steps, validations):
-    assert np.isfinite(run(setting, "data.test_pairs=1", "output_dir=a")["test/rmse"])
+    assert np.isfinite(run(*setting.split(), "data.test_pairs=1", "output_dir=a")["test/rmse"])
     curves = pd.read_csv("a/curves.csv")
     assert (curves["step"].max(), curves.get("val/error", pd.Series()).count()) == (steps, validations)
 
