@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from benchmarks import parts
 from benchmarks.experiments import build_data, data_folder
 from benchmarks.inspection import RIGHT, RIGHT_IF_MOVED, pose_error
 from benchmarks.merging.series import Series, bunny, survey
+from benchmarks.merging.surveys import car_park, scanned
 from benchmarks.registration_scans import bunny_in_frame, sweep_in_map
 from benchmarks.scoreboard import trials
 from benchmarks.scoreboard.trials import Judgement, Trial
@@ -54,6 +56,12 @@ def _rooms(benchmark: str, count: int) -> Iterator[Trial]:
 
 def _folder(name: str, count: int) -> Iterator[Trial]:
     return map(trials.known_pair, _problems(count, "experiment=scans", f"data.places.root={data_folder(name)}"))
+
+
+def _levelled(name: str, count: int) -> Iterator[Trial]:
+    """Both clouds in the frame in which the target is stored."""
+    for problem in _problems(count, "experiment=scans", f"data.places.root={data_folder(name)}"):
+        yield trials.known_pair(problem | {"source": apply_pose(problem["pose"], problem["source"]), "pose": np.eye(4)})
 
 
 def _different_rooms(count: int) -> Iterator[Trial]:
@@ -160,6 +168,18 @@ def _series(read: Callable[[int | None], Series], count: int | None) -> Iterator
     yield trials.merge(list(series.scans), series.neighbours, judge)
 
 
+def _stations() -> Iterator[Trial]:
+    """A station is right within a centimetre of its place."""
+    rng = np.random.default_rng(1)
+    scans, poses = scanned(car_park(rng, bays=7), 150_000, rng)
+
+    def judge(source: int, target: int, pose: Pose) -> Judgement:
+        truth = invert_pose(poses[target]) @ poses[source]
+        return np.linalg.norm((pose - truth)[:3, 3]) < 0.01, trials.error_in_radii(pose, truth, scans[source])
+
+    yield trials.merge(scans, list(combinations(range(len(scans)), 2)), judge)
+
+
 def _room(scene: str) -> Iterator[Trial]:
     """The listed pairs of both benchmarks, by their own rules."""
     problem = _data("experiment=3dmatch_multiway", f"data.scenes={scene}").test_problem(0)
@@ -184,6 +204,7 @@ SETS: dict[str, Callable[[], Iterator[Trial]]] = {
     "scans": partial(_folder, "scans", 33),
     **{name: partial(_folder, f"surveys/{name}", count) for name, count in _SURVEYS.items()},
     **{name: partial(_folder, f"field/{name}", count) for name, count in _FIELD.items()},
+    "als_forest, levelled": partial(_levelled, "field/als_forest", 12),
     "noisy shapes": partial(_shape_pairs, "modelnet_noisy", 100),
     "partial shapes": partial(_shape_pairs, "modelnet_partial", 100),
     "resampled shapes": partial(_shape_pairs, "modelnet_resampled", 100),
@@ -197,4 +218,5 @@ SETS: dict[str, Callable[[], Iterator[Trial]]] = {
     "merge: bunny": partial(_series, bunny, None),
     "merge: nclt": partial(_series, survey("nclt"), 30),
     "merge: mit_lab": partial(_room, "mit_lab"),
+    "merge: car park": _stations,
 }

@@ -54,6 +54,8 @@ class EdgeFitter:
         self.scans, self.settings = scans, settings
         self._known: dict[tuple[int, int], list[tuple[Pose, Edge | None]]] = defaultdict(list)
         self._close_logits: dict[Edge, float] = {}
+        # How much of a violation the scanner's own errors explain; see `Assembly.retry_rejected`.
+        self.usual_violation = 0.0
 
     def fit(self, proposal: Proposal) -> Edge | None:
         source, target, pose = proposal.smaller_first(self.scans)
