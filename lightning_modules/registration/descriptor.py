@@ -14,8 +14,8 @@ from alignlab.core.poses import apply_pose
 from alignlab.core.torch_batches import split_batch
 from alignlab.core.torch_clouds import working_precision
 from alignlab.lightning_modules.learned import LearnedModule
-from alignlab.lightning_modules.registration.matching import INLIER_DISTANCE, DescriptorMatcher, pair_radius
 from alignlab.lightning_modules.registration.scoring import RegistrationScoring
+from alignlab.solvers.registration.descriptor_matcher import INLIER_DISTANCE, DescriptorMatcher, pair_radius
 
 # Of the inlier distance: two points this near under the true pose are a correspondence to learn from.
 _POSITIVE_SHARE = 0.375

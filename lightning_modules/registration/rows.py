@@ -11,8 +11,8 @@ import numpy as np
 from alignlab.core.matches import MIN_INLIER_RATIO, Matches, checked_matches, inlier_ratio
 from alignlab.core.poses import Points, Pose, degrees_between, mean_displacement
 from alignlab.core.registration import Registrar, Registration
-from alignlab.lightning_modules.registration.matching import DescriptorMatcher, poses_of_matches
 from alignlab.solvers.registration import refine_and_verify
+from alignlab.solvers.registration.descriptor_matcher import DescriptorMatcher, poses_of_matches
 
 _warm_solvers: set[type] = set()
 

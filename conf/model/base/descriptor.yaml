@@ -2,7 +2,7 @@
 task: registration
 _target_: alignlab.lightning_modules.registration.descriptor.DescriptorModule
 inference:
-  _target_: alignlab.lightning_modules.registration.matching.DescriptorMatcher
+  _target_: alignlab.solvers.registration.descriptor_matcher.DescriptorMatcher
   keypoints: 2500
   # The length by which the clouds are divided; null is their RMS radius, and 1 keeps the data's unit.
   unit: null

@@ -1,7 +1,4 @@
-"""Descriptors as a registration method: keypoints, mutual nearest neighbours, and the poses that matches agree on.
-
-Worker processes import this, so it leaves out Lightning and torch.
-"""
+"""Descriptors as a registration method: keypoints, mutual nearest neighbours, and the poses that matches agree on."""
 
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -75,11 +72,8 @@ class DescriptorMatcher:
 def poses_of_matches(source: Points, target: Points, matches: Matches, count: int = 1) -> Poses:
     """Up to `count`, best first. Where the matches give none, one pose of NaN, which is scored as a failure."""
     distance = INLIER_DISTANCE * pair_radius(source, target)
-    if len(matches) > 2 and len(
-        poses := consensus_poses(source[matches[:, 0]], target[matches[:, 1]], distance, count)
-    ):
-        return poses
-    return np.full((1, 4, 4), np.nan)
+    poses = consensus_poses(source[matches[:, 0]], target[matches[:, 1]], distance, count)
+    return poses if len(poses) else np.full((1, 4, 4), np.nan)
 
 
 def pair_radius(source: Points, target: Points) -> float:
