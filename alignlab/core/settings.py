@@ -13,11 +13,15 @@ _LARGEST = 1e12
 
 
 def with_overrides(defaults: Settings, given: Any, name: str = "settings") -> Settings:
-    """The defaults with the values of a mapping, each of which must be of its default's kind; or given settings."""
+    """The defaults with the values of a mapping, each of which must be of its default's kind; or given settings.
+
+    Names in the class's `RETIRED` are passed over, so that the settings of a stored model stay valid.
+    """
     if given is None or isinstance(given, type(defaults)):
         return given or defaults
     if not isinstance(given, Mapping):
         raise InputError(f"{name} must map names to values, not be {given!r}")
+    given = {key: value for key, value in given.items() if key not in getattr(defaults, "RETIRED", ())}
     known = {field.name for field in fields(defaults)}
     if unknown := given.keys() - known:
         raise unknown_name("setting", min(map(str, unknown)), known)

@@ -16,7 +16,7 @@ settings:
   components: 50
   angle_dimensions: 6.0
   max_neighbours: 40
-  neighbour_factors: [0.25, 0.5, 1.0, 2.0]
+  neighbour_factors: [0.5, 2.0]
   max_mixture_columns: 20
   mixture_cut_allowance: 1.35
   subspace_ridge: 0.25
@@ -27,12 +27,9 @@ settings:
   image_neighbours: [3, 5, 8]
   balance_weight: 0.3
   clear_separation: 10.0
-  split_factors: [0.7, 1.0, 0.5]
   half_samples: 1500
-  modularity_exponent: 1.5
-  count_exponent: 0.25
   eigengap_exponent: 0.5
-  evident_eigengap: 0.45
+  count_exponent: 0.35
   structure_samples: 600
   null_samples: 5
   structure_ratio: 0.88

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from python_calamine import CalamineWorkbook
 from scipy import sparse
-from sklearn.datasets import make_blobs
+from sklearn.datasets import make_blobs, make_moons
 from sklearn.model_selection import GridSearchCV
 
 import alignlab
@@ -140,8 +140,8 @@ def test_the_configs_list_every_setting_at_its_default(model, kind):
 
 def test_settings_reach_the_solver_and_mistakes_are_named():
     solver = load_solver("auto", "clustering", settings={"model.settings.neighbour_factors": [1]})
-    overlapping = make_blobs(60, centers=[[0, 0], [3, 0]], random_state=0)[0]
-    assert "a consensus of 3 " in solver.set_params(n_clusters=2).fit(overlapping).method_
+    moons = make_moons(100, noise=0.1, random_state=0)[0]
+    assert "a consensus of 2 " in solver.set_params(n_clusters=2).fit(moons).method_
     for settings, message in [({"subspace": False}, "did you mean 'subspaces'"), ({"components": 0.5}, "whole number")]:
         with pytest.raises(ValueError, match=message):
             AutoClustering(settings=settings).fit(ROWS)

@@ -5,7 +5,7 @@ by_gradients.py      cluster images: LSR (ridge.py) on histograms of oriented gr
 representations.py   weight a table's values by what they are, and reduce them to a few coordinates
 structure.py         test whether there are clusters at all
 stability.py         choose their number
-by_rows.py           cluster rows: k-means and nearest-neighbour graphs (graphs.py), which vote (ensemble.py)
+by_rows.py           cluster rows: partitions of two nearest-neighbour graphs (graphs.py) vote (ensemble.py)
 by_subspaces.py      replace that result by LSR's, if a mixture of subspaces (mixture.py) fits better
 model.py             put new samples in the clusters
 landmarks.py         cluster a large set by a sample of it
@@ -127,4 +127,4 @@ def _cluster_images(
     (graph,) = neighbour_graphs(pixels.coordinates, weights, [int(np.clip(len(weights) ** 0.5 / 2, 4, 20))])
     found = count or evident_count(graph, _DECISIVE_EIGENGAP) or found
     to_beat = answer.separation if unexplained > 0.5 else max(settings.clear_separation, answer.separation)
-    return pixels.cluster(found, seed) if SpectralCut.of(graph, found, seed).separation > to_beat else answer
+    return pixels.cluster(found, seed) if SpectralCut.of(graph, found).separation > to_beat else answer

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import entr
 
-from alignlab.solvers.clustering.auto.ensemble import support, unless_emptied
+from alignlab.solvers.clustering.auto.ensemble import support
 from alignlab.solvers.clustering.auto.graphs import SpectralCut, merged_communities
 from alignlab.solvers.clustering.auto.hog import GradientFeatures
 from alignlab.solvers.clustering.auto.model import Answer, ClusterModel
@@ -19,6 +19,7 @@ from alignlab.solvers.clustering.common.affinity import (
     mixing_matrix,
     one_hot,
     own_edge_share,
+    unless_emptied,
 )
 
 # The coefficients kept in the sparse and the dense graph that choose the count.
@@ -83,7 +84,7 @@ def by_gradients(
     for view in views:
         tried.append(view)
         for (ridge, k), graph in view.graphs.items():
-            cut = SpectralCut.of(graph, count, seed)
+            cut = SpectralCut.of(graph, count)
             for labels in (cut.labels, *(merged_communities(graph, count, seed) if settings.communities else ())):
                 # Regression on all the coefficients labels an atypical image better than its few edges did.
                 predicted = view.predictions(labels, ridge).argmax(axis=1)
@@ -112,4 +113,4 @@ def by_gradients(
 def _good_counts(views: list[_View], settings: Settings) -> list[int]:
     """Half of a person's images would not span their subspace, so a sparse and a dense graph stand for the halves."""
     largest = (view.largest[max(settings.image_ridges)] for view in views)
-    return good_counts([[Replicate(each.affinity(k)) for k in _COUNTING_NEIGHBOURS] for each in largest], settings)
+    return good_counts([Replicate(each.affinity(k)) for each in largest for k in _COUNTING_NEIGHBOURS], settings)

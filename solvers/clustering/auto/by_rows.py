@@ -11,15 +11,21 @@ from alignlab.solvers.clustering.auto.ensemble import consensus, support
 from alignlab.solvers.clustering.auto.graphs import MIN_NEIGHBOURS, SpectralCut, merged_communities, neighbour_graphs
 from alignlab.solvers.clustering.auto.mixture import PpcaMixture
 from alignlab.solvers.clustering.auto.model import Answer, ClusterModel
-from alignlab.solvers.clustering.auto.representations import Embedding, Representation, Rows, whitened
+from alignlab.solvers.clustering.auto.representations import (
+    Embedding,
+    Representation,
+    Rows,
+    effective_dimension,
+    whitened,
+)
 from alignlab.solvers.clustering.auto.settings import Settings
-from alignlab.solvers.clustering.auto.stability import Replicate, evident_count, good_counts, halves
+from alignlab.solvers.clustering.auto.stability import good_counts, replicates
 from alignlab.solvers.clustering.auto.structure import cut_cost_ratio
 from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels, mean_ncut, own_edge_share
 from alignlab.solvers.clustering.common.spectral import k_means
 
-# Fewer rows are not split in halves to choose the count.
-_MIN_SPLIT_ROWS = 48
+# k-means replaces the vote if its normalised cut is within this factor of the vote's.
+_CENTRES_ALLOWANCE = 1.05
 
 
 class ByRows:
@@ -45,17 +51,13 @@ class ByRows:
         return cut_cost_ratio(centred, self.sample_weights, self.embedding.by_angle, self.settings)
 
     def graphs(self, n_clusters: int) -> list[Affinity]:
-        """From sparse to dense, by turns on plain and on whitened coordinates, so that they err in different ways."""
+        """A sparse graph follows thin clusters, and a dense one bridges the gaps within noisy ones."""
         rows, size = self.coordinates, len(self.coordinates) // n_clusters
         # The usual number of neighbours is lowered so that most of them fit inside an average cluster.
         usual, least = min(self._neighbours(len(rows)), size // 2), np.clip(size - 1, 1, MIN_NEIGHBOURS)
         counts = [max(least, round(factor * usual)) for factor in sorted(self.settings.neighbour_factors)]
-        graphs: list[Affinity] = [None] * len(counts)
-        # Among many dimensions, whitening would raise the noise to the level of the signal.
-        spaces = [rows, whitened(rows)] if self.settings.whiten and not self.embedding.by_angle else [rows]
-        for turn, space in enumerate(spaces[: len(counts)]):
-            graphs[turn :: len(spaces)] = neighbour_graphs(space, self.sample_weights, counts[turn :: len(spaces)])
-        return graphs
+        rows = whitened(rows, self.embedding.by_angle) if self.settings.whiten else rows
+        return neighbour_graphs(rows, self.sample_weights, counts)
 
     def cluster(self, n_clusters: int | None, seed: int) -> Answer:
         count, *others = [n_clusters] if n_clusters else self._good_counts()
@@ -64,44 +66,35 @@ class ByRows:
             return answer
         subspaces = BySubspaces(self.weighted, self.settings)
         flats = n_clusters or subspaces.evident_count() or count
-        better = subspaces.better_than(answer, flats, seed)
+        better = subspaces.better_than(answer, flats)
         if better and flats != count:
             # More clusters are likelier whatever their kind, so it must also beat as many by distance.
-            better = subspaces.better_than(self._by_distance(flats, seed), flats, seed)
+            better = subspaces.better_than(self._by_distance(flats, seed), flats)
         return better or answer
 
     def _good_counts(self) -> list[int]:
-        size = min(len(self.coordinates) // 2, self.settings.half_samples)
-        if len(self.coordinates) >= _MIN_SPLIT_ROWS:
-            pairs = list(halves(self.coordinates, self.sample_weights, self._neighbours(size), self.settings))
-        else:
-            counts = [int(np.clip(size // 2, 2, MIN_NEIGHBOURS)), int(np.clip(size - 1, 2, 2 * MIN_NEIGHBOURS))]
-            pairs = [list(map(Replicate, neighbour_graphs(self.coordinates, self.sample_weights, counts)))]
-        counts = good_counts(pairs, self.settings)
-        # Many small clusters have too few members in a half, but show as an eigengap in a sparse graph of all rows.
-        some = np.random.default_rng(0).permutation(len(self.coordinates))[: 2 * self.settings.half_samples]
-        (graph,) = neighbour_graphs(self.coordinates[some], self.sample_weights[some], [2 * MIN_NEIGHBOURS])
-        evident = evident_count(graph, self.settings.evident_eigengap)
-        return [evident, *(count for count in counts[:4] if count != evident)] if evident > counts[0] else counts
+        found = replicates(self.coordinates, self.sample_weights, self._neighbours, self.settings)
+        return good_counts(found, self.settings, effective_dimension(self.coordinates))
 
     def _neighbours(self, size: int) -> int:
         # A document's nearest neighbours are its near copies, so its topic needs more of them.
         return int(min(size**0.5, self.settings.max_neighbours) * (2 if sparse.issparse(self.weighted) else 1))
 
     def _by_distance(self, n_clusters: int, seed: int) -> Answer:
-        """A vote of k-means and of each graph's cut and communities, then a Gaussian mixture if that fits."""
+        """A vote of each graph's cut and communities; then k-means or a Gaussian mixture, if they fit."""
         rows, settings, graphs = self.coordinates, self.settings, self.graphs(n_clusters)
-        graph, cuts = sum(graphs), [SpectralCut.of(each, n_clusters, seed) for each in graphs]
-        labels, method = k_means(rows, n_clusters, seed, restarts=3, weights=self.sample_weights), "k-means"
-        members = [labels]
-        # If k-means cuts no edge it only groups connected components, and unlike the graph it knows which lie nearest.
-        if mean_ncut(graphs[(len(graphs) - 1) // 2], labels) > 1e-9:
-            members += [cut.labels for cut in cuts]
-            for each in graphs if settings.communities else ():
-                members += merged_communities(each, n_clusters, seed)
-            labels, method = consensus(members, graph), f"a consensus of {len(members)} clusterings"
-            if settings.mixture and (mixture := self._gaussian_mixture([labels, members[0]], graph)):
-                labels, method = mixture.labels, f"{method}, then a Gaussian mixture"
+        graph, cuts = sum(graphs), [SpectralCut.of(each, n_clusters) for each in graphs]
+        members = [cut.labels for cut in cuts]
+        for each in graphs if settings.communities else ():
+            members += merged_communities(each, n_clusters, seed)
+        labels, method = consensus(members, graph), f"a consensus of {len(members)} clusterings"
+        by_centres = k_means(rows, n_clusters, seed, restarts=3, weights=self.sample_weights)
+        # Centres average out noise, and unlike a graph they know which connected components lie nearest.
+        if mean_ncut(graphs[0], by_centres) < _CENTRES_ALLOWANCE * mean_ncut(graphs[0], labels) + 1e-9:
+            labels, method, members = by_centres, "k-means", [*members, by_centres]
+        starts = [labels] if labels is by_centres else [labels, by_centres]
+        if settings.mixture and (mixture := self._gaussian_mixture(starts, graph)):
+            labels, method = mixture.labels, f"{method}, then a Gaussian mixture"
         confidence = support(members, labels) * own_edge_share(graph, labels)
         model = ClusterModel(self.embedding, rows, labels, confidence, self.representation)
         method += f", on the {self.representation.name}, by {'angle' if self.embedding.by_angle else 'distance'}"

@@ -44,11 +44,11 @@ class BySubspaces:
             return None
         return int(Spectrum.of(self.graph, min(len(self.rows) // 3 + 2, 25), rough=True).eigengaps().argmax())
 
-    def better_than(self, by_distance: Answer, n_clusters: int, seed: int) -> Answer | None:
+    def better_than(self, by_distance: Answer, n_clusters: int) -> Answer | None:
         """The clustering by subspace, if a mixture of its clusters is likelier than one of those by distance."""
         if not (self.is_wide or self.is_centred):
             return None
-        cut = SpectralCut.of(self.graph, n_clusters, seed)
+        cut = SpectralCut.of(self.graph, n_clusters)
         separates_better = self.is_wide and cut.separation > by_distance.separation
         # Crossing subspaces are poorly cut on any graph. They are worth a mixture only where distances do poorly too.
         may_cross = self.is_centred and by_distance.separation < self.settings.clear_separation
@@ -63,7 +63,7 @@ class BySubspaces:
         # One flat cluster beside thick ones is more likely a column that is often zero than a union of subspaces.
         is_decisive = gain > self.settings.decisive_gain and max(noises) < _MAX_NOISE_RATIO * min(noises)
         # Where the graph is far better, it is enough that the likelihood has nothing against it.
-        needed = -0.001 if cut.separation > 2 * by_distance.separation else self.settings.significant_gain
+        needed = -0.001 if cut.separation > 3 * by_distance.separation else self.settings.significant_gain
         if not (is_decisive or (separates_better and gain > needed)):
             return None
         mixture = PpcaMixture.fit(rows, mixture.labels, iterations, floor=1e-6)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from alignlab.core.labels import adjusted_rand, contingency
-from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels, modularity
+from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels, modularity, unless_emptied
 
 _VOTING_ROUNDS = 3
 
@@ -24,11 +24,6 @@ def consensus(members: Sequence[Labels], graph: Affinity) -> Labels:
     for _ in range(_VOTING_ROUNDS):
         labels = unless_emptied(_votes(members, labels).argmax(axis=1), labels)
     return labels
-
-
-def unless_emptied(moved: Labels, labels: Labels) -> Labels:
-    """The `moved` labels, unless a cluster has lost all its members."""
-    return moved if len(np.unique(moved)) == len(np.unique(labels)) else labels
 
 
 def support(members: Sequence[Labels], labels: Labels) -> Array:

@@ -50,9 +50,9 @@ class SpectralCut:
     separation: float
 
     @classmethod
-    def of(cls, graph: Affinity, n_clusters: int, seed: int) -> "SpectralCut":
+    def of(cls, graph: Affinity, n_clusters: int) -> "SpectralCut":
         spectrum = Spectrum.of(graph, n_clusters + 1, rough=True)
-        labels = spectrum.labels(n_clusters, seed, restarts=2)
+        labels = spectrum.labels_by_qr(n_clusters, refinements=5)
         return cls(labels, spectrum.values[-1] / (mean_ncut(graph, labels) + 1e-3))
 
 

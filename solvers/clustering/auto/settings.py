@@ -1,16 +1,20 @@
 """What an experiment may change in `auto`, as `model.settings.NAME`. docs/results/clustering.md says what guided it."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 
 @dataclass(frozen=True)
 class Settings:
+    # Stored models may name these, which no longer have any effect.
+    RETIRED: ClassVar = ("split_factors", "modularity_exponent", "evident_eigengap")
+
     # ---- Stages, each of which can be left out
     # Rows that are flattened images are compared by their gradients.
     images: bool = True
     # Standardised columns are tried beside the plain ones.
     standardise: bool = True
-    # Every second graph is built on whitened coordinates.
+    # The neighbour graphs are built on whitened coordinates.
     whiten: bool = True
     # Louvain communities vote beside the spectral cuts.
     communities: bool = True
@@ -33,7 +37,7 @@ class Settings:
     # The usual number of neighbours is the root of the number of rows, up to this.
     max_neighbours: int = 40
     # One graph votes for each of these multiples of it.
-    neighbour_factors: tuple[float, ...] = (0.25, 0.5, 1.0, 2.0)
+    neighbour_factors: tuple[float, ...] = (0.5, 2.0)
     # Columns above which no Gaussian mixture is fitted, since its covariances would be poorly estimated.
     max_mixture_columns: int = 20
     # Factor by which the mixture's normalised cut may exceed the vote's, since its borders are smoother.
@@ -57,16 +61,12 @@ class Settings:
     clear_separation: float = 10.0
 
     # ---- Choosing the count (stability.py)
-    # The rows are split in halves once for each of these multiples of the usual number of neighbours.
-    split_factors: tuple[float, ...] = (0.7, 1.0, 0.5)
-    # The most rows in a half.
+    # The most rows in each of the two halves.
     half_samples: int = 1500
-    # A count's score is its replicability, times its modularity and eigengap and over the count, each to its power.
-    modularity_exponent: float = 1.5
-    count_exponent: float = 0.25
+    # A count's score is its replicability times its modularity, times its eigengap to the first power, and over the
+    # count to the second per dimension.
     eigengap_exponent: float = 0.5
-    # The log eigengap in the graph of all rows above which its count is taken, if that is the larger.
-    evident_eigengap: float = 0.45
+    count_exponent: float = 0.35
 
     # ---- Testing for structure (structure.py)
     # Rows that are tested at first, and the most null samples.

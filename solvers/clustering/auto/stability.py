@@ -1,7 +1,7 @@
 """The number of clusters, as the count whose clusters are found again in independent samples (Lange et al. 2004)."""
 
-from collections.abc import Iterator, Sequence
-from itertools import product
+from collections.abc import Callable, Sequence
+from itertools import chain, combinations, product
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -19,47 +19,66 @@ _COUNTS = {*range(2, 12), *np.geomspace(12, MAX_ESTIMATED_CLUSTERS, 17).round().
 _RESOLUTION = 8
 # Added to the eigenvalues on either side of a gap, so that a gap among tiny ones counts for little.
 _EIGENGAP_OFFSET = 0.3
+# Under the first, rows are not split in halves; under the second, they are split twice.
+_MIN_SPLIT_ROWS, _FEW_ROWS = 48, 800
 # So many other counts are listed, if they reach this fraction of the best score.
 _OTHER_COUNTS, _GOOD_SCORE = 4, 0.8
 
 
 class Replicate:
-    """A graph's partitions into any count. `node_of` gives, for each sample, the node whose label it takes."""
+    """A graph's partitions into any count up to `most`, which by default is the number of its finest communities.
 
-    def __init__(self, graph: Affinity, node_of: Labels | slice = slice(None)) -> None:
+    `node_of` gives, for each sample, the node whose label it takes.
+    """
+
+    def __init__(self, graph: Affinity, node_of: Labels | slice = slice(None), most: int = 0) -> None:
         self.graph, self.node_of = graph, node_of
         self.communities = communities(graph, _RESOLUTION, seed=0)
         self.levels = average_linkage(graph, self.communities)
-        self.most = int(np.clip(min(len(self.levels), graph.shape[0] // 2), 2, MAX_ESTIMATED_CLUSTERS))
+        self.most = int(np.clip(min(most or len(self.levels), graph.shape[0] // 2), 2, MAX_ESTIMATED_CLUSTERS))
         self.spectrum = Spectrum.of(graph, self.most + 1, rough=True)
+        self.eigengaps = self.spectrum.eigengaps(_EIGENGAP_OFFSET)
 
     def partitions(self, count: int) -> list[Labels]:
         return [self.spectrum.labels_by_qr(count), self.levels[min(count, len(self.levels))][self.communities]]
 
 
-def halves(rows: Array, sample_weights: Array, neighbours: int, settings: Settings) -> Iterator[list[Replicate]]:
-    """Pairs of graphs that share no row. The draws are fixed, so that the count does not depend on the seed."""
+def replicates(rows: Array, weights: Array, neighbours: Callable[[int], int], settings: Settings) -> list[Replicate]:
+    """A sparse graph of all rows, in which small clusters show, and dense graphs of two halves that share no row.
+
+    The draw is fixed, so that the count does not depend on the seed. `neighbours` gives their usual number.
+    """
     rng = np.random.default_rng(0)
-    for factor in settings.split_factors:
-        drawn = rng.permutation(len(rows))[: 2 * settings.half_samples]
-        pair, k = [], max(MIN_NEIGHBOURS, int(factor * neighbours))
-        for half in np.array_split(drawn, 2):
-            (graph,) = neighbour_graphs(rows[half], sample_weights[half], [k])
-            pair.append(Replicate(graph, nearest_neighbours(rows[half], 1, rows[drawn])[1][:, 0]))
-        yield pair
+    drawn = rng.permutation(len(rows))[: 2 * settings.half_samples]
+    rows, weights, size = rows[drawn], weights[drawn], len(drawn) // 2
+    if len(rows) < _MIN_SPLIT_ROWS:
+        counts = np.clip([size // 2, size - 1], 2, [MIN_NEIGHBOURS, 2 * MIN_NEIGHBOURS]).tolist()
+        return list(map(Replicate, neighbour_graphs(rows, weights, counts)))
+    (graph,) = neighbour_graphs(rows, weights, [max(MIN_NEIGHBOURS, 1 + neighbours(len(rows)) // 3)])
+    found = [Replicate(graph)]
+    # The smaller the halves, the more they differ by chance, and the less a second split costs.
+    splits = (np.array_split(rng.permutation(len(rows)), 2) for _ in range(2 if len(rows) < _FEW_ROWS else 1))
+    for half in chain(*splits):
+        (graph,) = neighbour_graphs(rows[half], weights[half], [neighbours(size)])
+        found.append(Replicate(graph, nearest_neighbours(rows[half], 1, rows)[1][:, 0], found[0].most))
+    return found
 
 
-def good_counts(pairs: Sequence[Sequence[Replicate]], settings: Settings) -> list[int]:
-    """The best count, then a few others: first the number of connected components, and lesser peaks of the score."""
-    replicates = [replicate for pair in pairs for replicate in pair]
-    most = min(replicate.most for replicate in replicates)
-    suggested = {int(each.spectrum.eigengaps().argmax()) for each in replicates}
+def good_counts(replicates: Sequence[Replicate], settings: Settings, dimension: float = np.inf) -> list[int]:
+    """The best count, then a few others: first the number of connected components, and lesser peaks of the score.
+
+    Even slices of one cloud replicate, and the better the lower its `dimension`, so there the count is discounted.
+    """
+    most = min(each.most for each in replicates)
+    suggested = {int(gaps.argmax()) for each in replicates for gaps in (each.eigengaps, each.spectrum.eigengaps())}
     suggested.add(parts := min(connected_components(each.graph, directed=False)[0] for each in replicates))
     counts = sorted(count for count in _COUNTS | suggested if 2 <= count <= most)
-    scores = np.array([_score(pairs, count, settings) for count in counts])
+    discounts = np.power(counts, settings.count_exponent / max(dimension, 1))
+    scores = np.array([_score(replicates, count, settings) for count in counts]) / discounts
     is_peak = scores >= np.maximum(np.append(0, scores[:-1]), np.append(scores[1:], 0))
-    best, *others = np.argsort(-scores, kind="stable")
-    good = [n for n in others if counts[n] == parts or scores[n] >= _GOOD_SCORE * scores[best]]
+    # Counts that score within a hundredth of each other are tied, and the lowest splits no cluster in vain.
+    best, is_good = np.argmax(scores >= 0.99 * scores.max()), scores >= _GOOD_SCORE * scores.max()
+    good = [n for n in np.argsort(-scores, kind="stable") if n != best and (is_good[n] or counts[n] == parts)]
     good.sort(key=lambda n: counts[n] != parts and not is_peak[n])
     return [counts[n] for n in (best, *good[:_OTHER_COUNTS])]
 
@@ -71,18 +90,13 @@ def evident_count(graph: Affinity, least_eigengap: float) -> int:
     return int(eigengaps.argmax()) if eigengaps.max() > least_eigengap else 0
 
 
-def _score(pairs: Sequence[Sequence[Replicate]], count: int, settings: Settings) -> float:
-    """Splitting off one far group always replicates, so modularity discounts it; the count discounts tiny cliques."""
-    agreements, modularities, eigengaps = [], [], []
-    for pair in pairs:
-        carried = []
-        for each in pair:
-            partitions = each.partitions(count)
-            carried.append([labels[each.node_of] for labels in partitions])
-            modularities.append(max(modularity(each.graph, labels) for labels in partitions))
-            eigengaps.append(each.spectrum.eigengaps(_EIGENGAP_OFFSET)[count])
-        # Each method has shapes on which it fails, so the two that agree best count for half.
-        indices = [adjusted_rand(*both) for both in product(*carried)]
-        agreements += [max(indices), float(np.mean(indices))]
-    coverage = max(float(np.mean(modularities)), 0) ** settings.modularity_exponent / count**settings.count_exponent
-    return float(max(np.mean(agreements), 1e-9) * coverage * np.exp(settings.eigengap_exponent * np.mean(eigengaps)))
+def _score(replicates: Sequence[Replicate], count: int, settings: Settings) -> float:
+    """The agreement between the graphs' partitions. Splitting off one far group always agrees, so modularity counts."""
+    carried, modularities = [], []
+    for each in replicates:
+        partitions = each.partitions(count)
+        carried.append([labels[each.node_of] for labels in partitions])
+        modularities.append(max(modularity(each.graph, labels) for labels in partitions))
+    agreement = np.mean([adjusted_rand(*both) for two in combinations(carried, 2) for both in product(*two)])
+    eigengap = np.exp(settings.eigengap_exponent * np.mean([each.eigengaps[count] for each in replicates]))
+    return float(max(agreement, 1e-9) * max(np.mean(modularities), 0) * eigengap)

@@ -59,6 +59,11 @@ def one_hot(labels: Labels) -> Array:
     return np.eye(labels.max() + 1, dtype=np.float32)[labels]
 
 
+def unless_emptied(moved: Labels, labels: Labels) -> Labels:
+    """The `moved` labels, unless a cluster has lost all its members."""
+    return moved if len(np.unique(moved)) >= len(np.unique(labels)) else labels
+
+
 def mean_ncut(affinity: Affinity, labels: Labels) -> float:
     """The normalised cut over the number of clusters: the mean fraction of a cluster's edge weight that leaves it."""
     mixing = mixing_matrix(affinity, labels)

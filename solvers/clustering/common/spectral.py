@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 
-from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels
+from alignlab.solvers.clustering.common.affinity import Affinity, Array, Labels, one_hot, unless_emptied
 
 MAX_ESTIMATED_CLUSTERS = 150
 _MIN_SIZE_FOR_LANCZOS = 300
@@ -61,14 +61,20 @@ class Spectrum:
         """Enough eigenvalues for any count, up to a limit, that leaves three samples to a cluster."""
         return cls.of(affinity, int(np.clip(affinity.shape[0] // 3, 2, MAX_ESTIMATED_CLUSTERS)) + 1, rough=True)
 
-    def labels(self, n_clusters: int, seed: int, restarts: int = 10) -> Labels:
-        return k_means(normalize(self.vectors[:, :n_clusters]), n_clusters, seed, restarts)
+    def labels(self, n_clusters: int, seed: int) -> Labels:
+        return k_means(normalize(self.vectors[:, :n_clusters]), n_clusters, seed)
 
-    def labels_by_qr(self, n_clusters: int) -> Labels:
-        """By pivoted QR (Damle, Minden and Ying 2019), which is much quicker than k-means."""
+    def labels_by_qr(self, n_clusters: int, refinements: int = 0) -> Labels:
+        """By pivoted QR (Damle, Minden and Ying 2019), which needs no restarts; then steps of spherical k-means."""
         vectors = self.vectors[:, :n_clusters]
         pivots = linalg.qr(vectors.T, mode="r", pivoting=True)[1][:n_clusters]
-        return np.abs(vectors @ linalg.polar(vectors[pivots].T)[0]).argmax(axis=1)
+        labels = np.abs(vectors @ linalg.polar(vectors[pivots].T)[0]).argmax(axis=1)
+        directions = normalize(vectors) if refinements else vectors
+        for _ in range(refinements):
+            sums = directions.T @ one_hot(labels)
+            cosines = directions @ (sums / np.linalg.norm(sums, axis=0).clip(1e-30))
+            labels = unless_emptied(cosines.argmax(axis=1), labels)
+        return labels
 
     def eigengaps(self, offset: float = 0.03) -> Array:
         """At index k, the log ratio of eigenvalues k + 1 and k (from 1), which is large if there are k clusters.
