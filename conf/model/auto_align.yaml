@@ -6,6 +6,7 @@ fitted_samples: 1500  # the rest of a larger set are placed as new samples
 settings:
   weighting: true
   curves: true
+  whiten: true
   soft_matching: true
   self_training: true
   transport: true
@@ -17,13 +18,13 @@ settings:
   annealing_runs: 12
   diffusion_ridge: 0.5
   kernel_ridge: 0.15
-  soft_rounds: 6
+  soft_rounds: 3
   soft_temperature: 0.15
   rounds: 10
   landmarks: 100
   random_starts: 24
   random_starts_with_anchors: 5
-  epsilon_schedule: [2.0, 1.0, 0.5, 0.25, 0.25, 0.1, 0.1, 0.05]
+  epsilon_schedule: [2.0, 1.0, 0.5, 0.5, 0.25, 0.25]
   folds: 5
   prior_weight: 2.0
   log_weight_deviation: 1.3

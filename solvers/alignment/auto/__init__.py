@@ -35,6 +35,8 @@ from alignlab.solvers.alignment.common.maps import Chain
 
 # Past this many pairs of an x and a y, the blend keeps few enough dimensions for a k-d tree to find the matches.
 _MAX_PAIRS = 20_000**2
+# Transport takes longer than all else, so it is spared where a candidate's left-out error is already under this.
+_SMALL_ERROR = 0.02
 _BY_CHANCE = "left-out anchors are placed little better than by chance; check that they are true pairs, and give more"
 
 
@@ -95,7 +97,9 @@ class AutoAligner(Aligner):
             if has_few or by_order.finds_partners(anchors):
                 return _alone(by_order, anchors)
             candidates.append(by_order)
-        kernel_cca = KernelCca(x, y, rng, settings)
+        are_sheets = max(map(_intrinsic_dimension, (x, y))) <= settings.max_sheet_dimension
+        # Neighbours on a sheet differ along it, so whitening would shrink the very directions that are to be matched.
+        kernel_cca = KernelCca(x, y, rng, replace(settings, whiten=False) if are_sheets else settings)
         if len(anchors) < MIN_ANCHORS:
             transport = Transport(x, y, coarse_fits(x, y, anchors, rng, settings), settings)
             return _transported(transport, kernel_cca, anchors, rng)[0]
@@ -103,17 +107,14 @@ class AutoAligner(Aligner):
         candidates += kernel_cca.candidates(anchors)
         if any(candidate.finds_partners(anchors) for candidate in candidates):
             return blend_candidates(x, y, anchors, candidates, is_large, settings)
-        are_sheets = max(map(_intrinsic_dimension, (x, y))) <= settings.max_sheet_dimension
         if settings.charts and are_sheets:
             candidates += chart_candidates(x, y, anchors, rng)
-        if settings.transport and (has_few or are_sheets):
+        is_solved = min(closer_fraction(candidate.left_out, anchors[:, 1]) for candidate in candidates) < _SMALL_ERROR
+        if settings.transport and (has_few or are_sheets) and not is_solved:
             transport = Transport(x, y, coarse_fits(x, y, anchors, rng, settings), settings)
-            candidates.append(transport.candidate(anchors, rng))
-            errors = [closer_fraction(candidate.left_out, anchors[:, 1]) for candidate in candidates]
-            # Refining takes longer than all else, so it is spared where another candidate is far ahead.
-            if transport.best.loss < settings.alike_loss and (errors[-1] <= 3 * min(errors) or min(errors) > 0.05):
+            if are_sheets or transport.best.loss < settings.alike_loss:
                 space, is_exact = _transported(transport, kernel_cca, anchors, rng)
-                candidates[-1] = replace(candidates[-1], space=space)
+                candidates.append(transport.candidate(space, anchors, rng))
                 if is_exact:
                     return _alone(candidates[-1], anchors)
         return blend_candidates(x, y, anchors, candidates, is_large, settings)

@@ -76,7 +76,7 @@ def coarse_fits(x: Matrix, y: Matrix, anchors: Rows, rng: np.random.Generator, s
     sparse, dense = int(np.clip(size // 12, 3, 10)), int(np.clip(size // 6, 4, 100))
     graphs = [(dense, False), *((k, False) for k in sorted({min(5, sparse), sparse}))]
     if all(rows.shape[1] >= 5 and np.ptp(unit_rows(rows), 0).max() > 1e-6 for rows in (x, y)):
-        graphs.append((dense, True))
+        graphs += [(dense, True), (sparse, True)]
     starts = settings.random_starts if len(anchors) < 3 else settings.random_starts_with_anchors
     searches = []
     for k, at_unit_length in graphs:

@@ -23,6 +23,7 @@ _EXACT_LOSS, _POOR_LOSS = 1e-3, 0.3
 _COMPETING_FACTOR, _SAMPLING_LOSS = 1.15, 2
 # The mean geodesic between a sample's matches under two fits, above which they are different hypotheses.
 _DISTINCT_DISTANCE = 0.3
+_EXACT_STEPS, _MAX_EXACT_PAIRS = 3, 300**2
 
 
 class Transport:
@@ -60,23 +61,18 @@ class Transport:
         space = CommonSpace(*maps, f"transport on {self.name}", tuple(notes), crowding_cost=0)
         return space, None if loss < _EXACT_LOSS else best.argmax(axis=1)
 
-    def candidate(self, anchors: Rows, rng: np.random.Generator) -> Candidate:
-        """Transport between the landmarks alone. Its left-out distances serve the refined result too."""
-        map_x, map_y = map(self.map, self.sets, self._from_landmarks(self.best.coupling, anchors))
-        space = CommonSpace(map_x, map_y, choice=f"transport of landmarks on {self.name}")
+    def candidate(self, space: CommonSpace, anchors: Rows, rng: np.random.Generator) -> Candidate:
+        """The refined `space`, with left-out distances from the landmarks alone, which understate it a little."""
+        xs, ys = self.best.sides
 
         def embed(fewer: Rows) -> tuple[Matrix, Matrix]:
-            minima = local_minima(self.best.sides, fewer, self.settings.random_starts_with_anchors // 2, rng)
-            return self._from_landmarks(min(minima, key=lambda minimum: minimum[0])[1], fewer)
+            minima = local_minima(self.best.sides, fewer, self.settings.random_starts_with_anchors, rng)
+            placed = couplings.barycentric_projection(min(minima, key=lambda each: each[0])[1], ys.isomap[ys.rows])
+            return self._corrected(NeighbourMap(xs.isomap[xs.rows], placed)(xs.isomap), ys.isomap, fewer), ys.isomap
 
         # Three anchors less one leave a reflection open, so the loss has a say in its weight too.
         extra_weight = 0.5 / max(self.best.loss, _EXACT_LOSS)
         return Candidate(space, left_out_distances(embed, anchors, self.settings.folds), extra_weight)
-
-    def _from_landmarks(self, coupling: Matrix, anchors: Rows) -> tuple[Matrix, Matrix]:
-        xs, ys = self.best.sides
-        placed = couplings.barycentric_projection(coupling, ys.isomap[ys.rows])
-        return self._corrected(NeighbourMap(xs.isomap[xs.rows], placed)(xs.isomap), ys.isomap, anchors), ys.isomap
 
     def _corrected(self, placed: Matrix, y_coordinates: Matrix, anchors: Rows) -> Matrix:
         residuals, x_isomap = y_coordinates[anchors[:, 1]] - placed[anchors[:, 0]], self.best.sides[0].isomap
@@ -102,17 +98,14 @@ class Transport:
         for fraction in self.settings.epsilon_schedule:
             coupling = couplings.quick_transport(cost, max(fraction * float(min(loss, start.loss * variance)), 1e-5))
             loss = np.vdot(cost := cost_at(coupling), coupling)
-        # Entropy blurs copies of each other, so exact steps follow for as long as each cuts the loss by much.
-        while len(within_x) == len(within_y) and 1e-6 < loss / variance < 0.01:
-            exact = couplings.exact_transport(cost.astype(float), *map(couplings.uniform, cost.shape))
-            if (least := np.vdot(exact_cost := cost_at(exact), exact)) > loss / 2:
-                break
-            loss, cost, coupling = least, exact_cost, exact
+        # Entropy blurs the coupling. Exact steps undo that, and are worth their time on small sets and on near copies.
+        if coupling.size > _MAX_EXACT_PAIRS and (loss / variance > 0.01 or len(within_x) != len(within_y)):
+            return float(loss / variance), couplings.quick_transport(cost, float(loss) / 4)
+        for _ in range(_EXACT_STEPS):
+            coupling = couplings.exact_transport(cost.astype(float), *map(couplings.uniform, cost.shape))
+            loss = np.vdot(cost := cost_at(coupling), coupling)
         # A softer coupling shows each x's other likely matches, and averages out the sampling noise.
-        is_exact = loss / variance < _EXACT_LOSS
-        return max(float(loss / variance), 0), coupling if is_exact else couplings.quick_transport(
-            cost, float(loss) / 4
-        )
+        return max(float(loss / variance), 0), couplings.entropic_relaxation(cost, coupling)
 
 
 def smooth_correction(coordinates: Matrix, rows: Rows, residuals: Matrix) -> Matrix:

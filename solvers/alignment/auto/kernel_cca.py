@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
+from scipy.sparse.linalg import svds
 
 from alignlab.core.alignment import Matrix, Rows
 from alignlab.core.graphs import directed_graph
 from alignlab.core.neighbours import nearest_neighbours
+from alignlab.core.whitening import locally_whitened
 from alignlab.solvers.alignment.auto.blend import Candidate, left_out_distances
 from alignlab.solvers.alignment.auto.settings import Settings
 from alignlab.solvers.alignment.auto.weighting import Map, has_dominant_column, standardised
@@ -22,7 +24,7 @@ from alignlab.solvers.alignment.common.canonical import KernelPca, canonical_dir
 from alignlab.solvers.alignment.common.couplings import quick_transport
 from alignlab.solvers.alignment.common.maps import Chain, LinearMap, NeighbourMap, unit_rows
 
-_CANONICAL_DIMENSIONS, _DIFFUSION_MODES, _KERNEL_COMPONENTS = 30, 100, 120
+_CANONICAL_DIMENSIONS, _DIFFUSION_MODES, _KERNEL_COMPONENTS, _PRINCIPAL_COMPONENTS = 30, 100, 120, 50
 # The samples on which the Gaussian kernel's components are fitted, and those that are matched softly.
 _KERNEL_SAMPLES, _SOFT_SAMPLES = 600, 300
 
@@ -41,7 +43,7 @@ class KernelCca:
     @cached_property
     def modes(self) -> list[Matrix]:
         """The diffusion features, and at half their weight the Gaussian kernel's, which tell neighbours apart."""
-        sides = zip(self.sets, self.features, strict=True)
+        sides = zip(map(_whitened, self.sets) if self.settings.whiten else self.sets, self.features, strict=True)
         return [np.hstack([_diffusion_features(rows), own[:, :40] / 2]) / 1.25**0.5 for rows, own in sides]
 
     def diffusion_candidate(
@@ -139,6 +141,14 @@ def _mutual_matches(similarities: NDArray[Any], anchors: Rows) -> Rows:
     rows = np.flatnonzero((scores >= similarities.max(axis=0)[matches]) & np.isfinite(scores))
     rows = rows[np.argsort(-(scores[rows] + x_best[rows, 0]), kind="stable")]
     return np.column_stack([rows, matches[rows]])
+
+
+def _whitened(rows: Matrix) -> Matrix:
+    """The leading principal components, whitened so that fewer neighbours lie in another class."""
+    if rows.shape[1] > _PRINCIPAL_COMPONENTS:
+        left, values, _ = svds(rows - rows.mean(axis=0), min(_PRINCIPAL_COMPONENTS, len(rows) - 2), tol=1e-2, rng=0)
+        rows = left * values
+    return locally_whitened(rows, shrinkage=1.5)
 
 
 def _diffusion_features(rows: Matrix) -> Matrix:

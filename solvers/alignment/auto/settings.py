@@ -9,6 +9,7 @@ class Settings:
     # Sparse counts are weighted as in clustering, and columns in different units are standardised.
     weighting: bool = True
     curves: bool = True
+    whiten: bool = True
     soft_matching: bool = True
     self_training: bool = True
     transport: bool = True
@@ -19,7 +20,7 @@ class Settings:
     many_anchors: int = 20
     # Sets of up to this intrinsic dimension count as sheets.
     max_sheet_dimension: float = 4.0
-    # The coarse transport's loss below which the shapes are alike, and transport is worth refining.
+    # The coarse transport's loss below which the shapes are alike. Above it, transport is kept only for sheets.
     alike_loss: float = 0.2
 
     # ---- Curves (detect_curves.py, match_curves.py)
@@ -32,7 +33,7 @@ class Settings:
     diffusion_ridge: float = 0.5
     kernel_ridge: float = 0.15
     # Rounds in which diffusion CCA is refitted to a soft matching, and that matching's temperature, in cosines.
-    soft_rounds: int = 6
+    soft_rounds: int = 3
     soft_temperature: float = 0.15
     # Rounds in which kernel CCA adds its own matches to the anchors.
     rounds: int = 10
@@ -43,7 +44,7 @@ class Settings:
     random_starts: int = 24
     random_starts_with_anchors: int = 5
     # Entropic epsilon at each step of the refinement, as a fraction of the loss so far.
-    epsilon_schedule: tuple[float, ...] = (2.0, 1.0, 0.5, 0.25, 0.25, 0.1, 0.1, 0.05)
+    epsilon_schedule: tuple[float, ...] = (2.0, 1.0, 0.5, 0.5, 0.25, 0.25)
 
     # ---- Blending (blend.py). A weight is per mean squared distance between an x and a y.
     folds: int = 5

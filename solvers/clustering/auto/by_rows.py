@@ -5,7 +5,9 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
+from alignlab.core.whitening import locally_whitened
 from alignlab.solvers.clustering.auto.by_subspaces import BySubspaces
 from alignlab.solvers.clustering.auto.ensemble import consensus, support
 from alignlab.solvers.clustering.auto.graphs import MIN_NEIGHBOURS, SpectralCut, merged_communities, neighbour_graphs
@@ -16,7 +18,6 @@ from alignlab.solvers.clustering.auto.representations import (
     Representation,
     Rows,
     effective_dimension,
-    whitened,
 )
 from alignlab.solvers.clustering.auto.settings import Settings
 from alignlab.solvers.clustering.auto.stability import good_counts, replicates
@@ -56,8 +57,8 @@ class ByRows:
         # The usual number of neighbours is lowered so that most of them fit inside an average cluster.
         usual, least = min(self._neighbours(len(rows)), size // 2), np.clip(size - 1, 1, MIN_NEIGHBOURS)
         counts = [max(least, round(factor * usual)) for factor in sorted(self.settings.neighbour_factors)]
-        rows = whitened(rows, self.embedding.by_angle) if self.settings.whiten else rows
-        return neighbour_graphs(rows, self.sample_weights, counts)
+        rows = locally_whitened(rows, shrinkage=1.5) if self.settings.whiten else rows
+        return neighbour_graphs(normalize(rows) if self.embedding.by_angle else rows, self.sample_weights, counts)
 
     def cluster(self, n_clusters: int | None, seed: int) -> Answer:
         count, *others = [n_clusters] if n_clusters else self._good_counts()

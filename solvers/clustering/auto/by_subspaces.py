@@ -63,7 +63,7 @@ class BySubspaces:
         # One flat cluster beside thick ones is more likely a column that is often zero than a union of subspaces.
         is_decisive = gain > self.settings.decisive_gain and max(noises) < _MAX_NOISE_RATIO * min(noises)
         # Where the graph is far better, it is enough that the likelihood has nothing against it.
-        needed = -0.001 if cut.separation > 3 * by_distance.separation else self.settings.significant_gain
+        needed = -0.001 if cut.separation > 2 * by_distance.separation else self.settings.significant_gain
         if not (is_decisive or (separates_better and gain > needed)):
             return None
         mixture = PpcaMixture.fit(rows, mixture.labels, iterations, floor=1e-6)

@@ -9,7 +9,6 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from alignlab.core.columns import column_spreads, fences
-from alignlab.core.neighbours import nearest_neighbours
 from alignlab.core.samples import dense
 from alignlab.core.term_weights import WIDE_COLUMNS, TermWeights, is_mostly_zeros
 from alignlab.solvers.clustering.auto.settings import Settings
@@ -111,16 +110,6 @@ class Embedding:
 
     def __call__(self, rows: Rows) -> Array:
         return normalize(self.centred(rows)) if self.by_angle else self.centred(rows)
-
-
-def whitened(rows: Array, by_angle: bool) -> Array:
-    """Shrinks the directions in which near neighbours differ most, which are those of variation within clusters."""
-    some = rows[:: 1 + len(rows) // 1000]
-    offsets = (rows[nearest_neighbours(rows, 6, some)[1]] - some[:, None]).reshape(-1, rows.shape[1])
-    variances, axes = np.linalg.eigh(offsets.T @ offsets)
-    # Neighbours never differ in a column of yes and no. The shrinkage keeps it from outweighing the others.
-    rows = rows @ axes / np.sqrt(variances + 1.5 * variances.mean() + 1e-300)
-    return normalize(rows) if by_angle else rows
 
 
 def effective_dimension(rows: Array) -> float:
