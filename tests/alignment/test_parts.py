@@ -10,7 +10,6 @@ from alignlab.core.errors import InputError
 from alignlab.core.graphs import geodesics, heat_weights, neighbour_graph
 from alignlab.lightning_modules.alignment import angle_errors, foscttm
 from alignlab.solvers.alignment.auto import tours
-from alignlab.solvers.alignment.auto.fine_transport import smooth_correction
 from alignlab.solvers.alignment.common import couplings
 from alignlab.solvers.alignment.common.maps import NeighbourMap
 from alignlab.solvers.alignment.glma import Glma, local_dissimilarity
@@ -104,12 +103,6 @@ def test_new_samples_follow_a_linear_map_and_old_ones_keep_their_values(rng):
     np.testing.assert_allclose(NeighbourMap(rows, rows @ matrix)(new), new @ matrix, atol=5e-3)
     noise = rng.random((200, 1))
     np.testing.assert_allclose(NeighbourMap(rows, noise)(rows[:9]), noise[:9], atol=1e-6)
-
-
-def test_smooth_residuals_are_corrected_and_random_ones_are_not(rng):
-    positions, rows = rng.uniform(-1, 1, (200, 2)), np.arange(40)
-    np.testing.assert_allclose(smooth_correction(positions, rows, np.sin(positions[rows])), np.sin(positions), atol=0.1)
-    assert not smooth_correction(positions, rows, rng.normal(size=(40, 2))).any()
 
 
 def test_foscttm_by_hand():

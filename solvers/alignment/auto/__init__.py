@@ -5,7 +5,7 @@ detect_curves.py      test whether both sets lie along curves, by short tours th
 match_curves.py       if so, interpolate between the anchors along the tours
 kernel_cca.py         learn from the anchors: diffusion CCA, and kernel CCA that trains on its own matches
 coarse_transport.py   search graphs and starting points for the best transport between landmarks
-fine_transport.py     refine it on all samples, and correct it towards the anchors
+fine_transport.py     refine it on all samples
 charts.py             an affine map between Isomap charts
 blend.py              weight those candidates by how well they place anchors that they were not given
 """

@@ -1,11 +1,9 @@
-"""Refining the best coarse fits on all samples, and correcting the result towards the anchors."""
+"""Refining the best coarse fits on all samples."""
 
 from functools import partial
-from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from alignlab.core.alignment import Matrix, Rows
 from alignlab.core.graphs import component_labels, geodesics
@@ -56,8 +54,7 @@ class Transport:
             components = component_labels(self.map.keywords["preprocess"](rows), self.best.neighbours)
             if (count := components.max() + 1) > max(1, len(set(components[anchored]))):
                 notes.append(f"{name} falls into {count} connected components, joined where nearest; anchor each")
-        placed = self._corrected(_projected(best, y_coordinates), y_coordinates, anchors)
-        maps = self.map(x, placed), self.map(y, y_coordinates), self.map(x, confidence)
+        maps = self.map(x, _projected(best, y_coordinates)), self.map(y, y_coordinates), self.map(x, confidence)
         space = CommonSpace(*maps, f"transport on {self.name}", tuple(notes), crowding_cost=0)
         return space, None if loss < _EXACT_LOSS else best.argmax(axis=1)
 
@@ -68,15 +65,11 @@ class Transport:
         def embed(fewer: Rows) -> tuple[Matrix, Matrix]:
             minima = local_minima(self.best.sides, fewer, self.settings.random_starts_with_anchors, rng)
             placed = couplings.barycentric_projection(min(minima, key=lambda each: each[0])[1], ys.isomap[ys.rows])
-            return self._corrected(NeighbourMap(xs.isomap[xs.rows], placed)(xs.isomap), ys.isomap, fewer), ys.isomap
+            return NeighbourMap(xs.isomap[xs.rows], placed)(xs.isomap), ys.isomap
 
         # Three anchors less one leave a reflection open, so the loss has a say in its weight too.
         extra_weight = 0.5 / max(self.best.loss, _EXACT_LOSS)
         return Candidate(space, left_out_distances(embed, anchors, self.settings.folds), extra_weight)
-
-    def _corrected(self, placed: Matrix, y_coordinates: Matrix, anchors: Rows) -> Matrix:
-        residuals, x_isomap = y_coordinates[anchors[:, 1]] - placed[anchors[:, 0]], self.best.sides[0].isomap
-        return placed if len(anchors) < 4 else placed + smooth_correction(x_isomap, anchors[:, 0], residuals)
 
     def _hypotheses(self) -> list[CoarseFit]:
         """The best fit, and up to two that come close in loss but differ from every better one."""
@@ -106,21 +99,6 @@ class Transport:
             loss = np.vdot(cost := cost_at(coupling), coupling)
         # A softer coupling shows each x's other likely matches, and averages out the sampling noise.
         return max(float(loss / variance), 0), couplings.entropic_relaxation(cost, coupling)
-
-
-def smooth_correction(coordinates: Matrix, rows: Rows, residuals: Matrix) -> Matrix:
-    """Extends the residuals at some rows to all rows by kernel ridge regression; zeros if it cannot predict them.
-
-    The kernel scale, in mean geodesics, and the ridge are those with the least leave-one-out error.
-    """
-    squares = cdist(coordinates, coordinates[rows], "sqeuclidean")
-    least_error, correction = 0.8 * (residuals**2).sum(), np.zeros((len(coordinates), residuals.shape[1]))
-    for scale, ridge in product((0.25, 0.5, 1, 2), (0.01, 0.1, 1)):
-        inverse = np.linalg.inv(np.exp(-squares[rows] / (2 * scale**2)) + ridge * np.eye(len(rows)))
-        weights = inverse @ residuals
-        if (error := ((weights / inverse.diagonal()[:, None]) ** 2).sum()) < least_error:
-            least_error, correction = error, np.exp(-squares / (2 * scale**2)) @ weights
-    return correction
 
 
 def _differ(first: Matrix, second: Matrix, within_y: Matrix) -> bool:
