@@ -13,10 +13,10 @@ METHODS = {**PEERS, "auto": "auto_align"}
 SCORES = ["accuracy", "exact", "foscttm", "left_out_error", "distinct_matches"]
 _ABLATIONS = {
     "Nothing": (),
+    "Whitening": ("whiten=false",),
     "The soft matching": ("soft_matching=false",),
     "Self-training": ("self_training=false",),
     "Transport": ("transport=false",),
-    "Curves and charts": ("curves=false", "charts=false"),
 }
 
 

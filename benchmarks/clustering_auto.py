@@ -35,7 +35,7 @@ _ABLATIONS: dict[str, dict[str, Any]] = {
     "Standardising": {"standardise": False},
     "Whitening": {"whiten": False},
     "Communities": {"communities": False},
-    "All graphs but one": {"neighbour_factors": [0.5]},
+    "The second graph": {"neighbour_factors": [1]},
     "The Gaussian mixture": {"mixture": False},
     "Subspaces": {"subspaces": False},
 }

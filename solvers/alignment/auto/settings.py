@@ -9,6 +9,7 @@ class Settings:
     # Sparse counts are weighted as in clustering, and columns in different units are standardised.
     weighting: bool = True
     curves: bool = True
+    # Sets that are no sheets are whitened before their diffusion.
     whiten: bool = True
     soft_matching: bool = True
     self_training: bool = True

@@ -4,7 +4,7 @@ preprocess.py        recognise images
 by_gradients.py      cluster images: LSR (ridge.py) on histograms of oriented gradients (hog.py)
 representations.py   weight a table's values by what they are, and reduce them to a few coordinates
 structure.py         test whether there are clusters at all
-stability.py         choose their number
+stability.py         choose their number, as the one that replicates best
 by_rows.py           cluster rows: partitions of two nearest-neighbour graphs (graphs.py) vote (ensemble.py)
 by_subspaces.py      replace that result by LSR's, if a mixture of subspaces (mixture.py) fits better
 model.py             put new samples in the clusters

@@ -82,7 +82,7 @@ class ByRows:
         return int(min(size**0.5, self.settings.max_neighbours) * (2 if sparse.issparse(self.weighted) else 1))
 
     def _by_distance(self, n_clusters: int, seed: int) -> Answer:
-        """A vote of each graph's cut and communities; then k-means or a Gaussian mixture, if they fit."""
+        """A vote of each graph's cut and communities; then a Gaussian mixture or k-means, if one fits."""
         rows, settings, graphs = self.coordinates, self.settings, self.graphs(n_clusters)
         graph, cuts = sum(graphs), [SpectralCut.of(each, n_clusters) for each in graphs]
         members = [cut.labels for cut in cuts]
@@ -90,12 +90,11 @@ class ByRows:
             members += merged_communities(each, n_clusters, seed)
         labels, method = consensus(members, graph), f"a consensus of {len(members)} clusterings"
         by_centres = k_means(rows, n_clusters, seed, restarts=3, weights=self.sample_weights)
-        # Centres average out noise, and unlike a graph they know which connected components lie nearest.
-        if mean_ncut(graphs[0], by_centres) < _CENTRES_ALLOWANCE * mean_ncut(graphs[0], labels) + 1e-9:
-            labels, method, members = by_centres, "k-means", [*members, by_centres]
-        starts = [labels] if labels is by_centres else [labels, by_centres]
-        if settings.mixture and (mixture := self._gaussian_mixture(starts, graph)):
+        if settings.mixture and (mixture := self._gaussian_mixture([labels, by_centres], graph)):
             labels, method = mixture.labels, f"{method}, then a Gaussian mixture"
+        # Centres average out noise, and unlike a graph they know which connected components lie nearest.
+        elif mean_ncut(graphs[0], by_centres) < _CENTRES_ALLOWANCE * mean_ncut(graphs[0], labels) + 1e-9:
+            labels, method, members = by_centres, "k-means", [*members, by_centres]
         confidence = support(members, labels) * own_edge_share(graph, labels)
         model = ClusterModel(self.embedding, rows, labels, confidence, self.representation)
         method += f", on the {self.representation.name}, by {'angle' if self.embedding.by_angle else 'distance'}"
