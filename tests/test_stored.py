@@ -77,4 +77,7 @@ def test_a_scene_model_gives_the_probabilities_that_it_gave(preset, of_coast):
 
 def test_a_clustering_model_labels_new_rows_as_it_did():
     rows = pd.DataFrame({"a": [0.2, 9.5, 0.3], "b": [9.0, 0.4, -0.1], "town": ["Ulm", "Linz", "Ulm"]})
-    assert alignlab.load_model(STORED_3 / "clusters.ckpt").predict(rows).tolist() == [2, 1, 0]
+    model = alignlab.load_model(STORED_3 / "clusters.ckpt")
+    assert model.predict(rows).tolist() == [2, 1, 0]
+    # It names settings that have since been retired.
+    assert model.set_params(n_clusters=2).fit_predict([[0], [1], [20], [21]]).tolist() == [0, 0, 1, 1]

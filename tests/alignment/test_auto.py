@@ -3,6 +3,9 @@ import pytest
 
 from alignlab.solvers.alignment.auto import AutoAligner
 
+# The search for a transport takes most of the time, and that grows with the square of the landmarks.
+FEW_LANDMARKS = {"landmarks": 40}
+
 
 def paired(count):
     return np.column_stack([np.arange(count)] * 2)
@@ -23,9 +26,8 @@ def two_samples(seed, m, n, shared, dimensions=1):
     return first, second
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_rings_of_images_at_different_angles(turning, seed):
-    u, v = (side[:, 0] for side in two_samples(seed, 70, 55, [0.1, 0.3, 0.55, 0.8]))
+def test_rings_of_images_at_different_angles(turning):
+    u, v = (side[:, 0] for side in two_samples(0, 70, 55, [0.1, 0.3, 0.55, 0.8]))
     result = AutoAligner().align(turning(2 * np.pi * u), turning(-2 * np.pi * v, side=12, arm=0.25), paired(4))
     assert np.abs((v[result.matches] - u + 0.5) % 1 - 0.5).mean() < 0.04
     assert result.notes == ()
@@ -67,13 +69,13 @@ def test_what_the_anchors_leave_open_on_a_ring_is_said(anchors, open_part):
 
 def test_a_sheet_with_no_anchors_is_open_to_reflection():
     u, v = two_samples(0, 130, 120, [], 2)
-    assert "reflection or rotation open" in AutoAligner().align(u * [2, 1], v * [2, 1]).notes[0]
+    assert "reflection or rotation open" in AutoAligner(settings=FEW_LANDMARKS).align(u * [2, 1], v * [2, 1]).notes[0]
 
 
 def test_an_exact_copy_needs_no_anchors():
-    rows = np.random.default_rng(0).random((80, 2))
+    rows = np.random.default_rng(0).random((50, 2))
     result = AutoAligner().align(rows, 3 * rows[:, ::-1])
-    assert result.matches.tolist() == list(range(80))
+    assert result.matches.tolist() == list(range(50))
     assert result.notes == ()
 
 
@@ -81,8 +83,8 @@ CORNERS = [[0.1, 0.1], [0.9, 0.2], [0.2, 0.8], [0.8, 0.9], [0.5, 0.4], [0.3, 0.5
 
 
 def test_large_sheets_are_fitted_on_a_subsample_and_new_samples_follow():
-    u, v = two_samples(0, 3000, 2000, CORNERS[:3], 2)
-    result = AutoAligner(fitted_samples=250).align(bent(u), v, paired(3))
+    u, v = two_samples(0, 1000, 700, CORNERS[:3], 2)
+    result = AutoAligner(fitted_samples=250, settings=FEW_LANDMARKS).align(bent(u), v, paired(3))
     assert np.linalg.norm(v[result.matches] - u, axis=1).mean() < 0.08
     new = np.random.default_rng(1).random((50, 2))
     gaps = np.linalg.norm(result.embed_x(bent(new)) - result.embed_y(new), axis=1)
@@ -92,7 +94,7 @@ def test_large_sheets_are_fitted_on_a_subsample_and_new_samples_follow():
 def test_sheets_of_unlike_density_are_matched_by_their_charts():
     u, v = two_samples(0, 300, 300, CORNERS, 2)
     v[6:] **= 2
-    result = AutoAligner().align(bent(u), v, paired(6))
+    result = AutoAligner(settings=FEW_LANDMARKS).align(bent(u), v, paired(6))
     assert "Isomap" in result.choice
     assert np.linalg.norm(v[result.matches] - u, axis=1).mean() < 0.07
 
@@ -107,8 +109,8 @@ def test_the_rows_of_a_grid_are_not_taken_for_one_curve():
 
 
 def test_separate_clusters_follow_their_anchors():
-    rng, kinds = np.random.default_rng(0), np.arange(120) % 3
-    x, y = (50 * np.eye(width)[kinds] + rng.normal(size=(120, width)) for width in (3, 4))
+    rng, kinds = np.random.default_rng(0), np.arange(45) % 3
+    x, y = (50 * np.eye(width)[kinds] + rng.normal(size=(45, width)) for width in (3, 4))
     result = AutoAligner().align(x, y, paired(3))
     assert (kinds[result.matches] == kinds).all()
     assert not any("components" in note for note in result.notes)

@@ -18,6 +18,9 @@ from alignlab.solvers.alignment.common.canonical import KernelPca
 from alignlab.solvers.alignment.common.maps import LinearMap
 from alignlab.solvers.alignment.common.matching import one_to_one_matches, uncrowded_matches
 
+# The search for a transport takes most of the time, and that grows with the square of the landmarks.
+FEW_LANDMARKS = {"landmarks": 40}
+
 
 def paired(count):
     return np.column_stack([np.arange(count)] * 2)
@@ -59,7 +62,7 @@ def test_the_nearest_anchors_partner():
 
 def test_more_anchors_find_more_partners_and_the_left_out_error_is_true():
     x, y = two_views(200, noise=0.7)
-    few, many = (AutoAligner().align(x, y, paired(count)) for count in (4, 30))
+    few, many = (AutoAligner(settings=FEW_LANDMARKS).align(x, y, paired(count)) for count in (4, 30))
     exact = [np.mean((result.matches == np.arange(200))[30:]) for result in (few, many)]
     assert exact[1] > max(0.9, exact[0])
     true_error = closer_fraction(cdist(many.x_embedding, many.y_embedding)[30:], np.arange(30, 200))
@@ -79,7 +82,9 @@ def test_a_noisy_copy_is_paired_exactly_with_or_without_anchors(anchors):
     rng = np.random.default_rng(0)
     x = rng.exponential(size=(150, 12)) * np.linspace(1, 2, 12)
     y = x @ np.linalg.qr(rng.normal(size=(12, 12)))[0] + 0.2 * rng.normal(size=x.shape)
-    assert np.mean(AutoAligner().align(x, y, paired(anchors)).matches == np.arange(150)) > 0.97
+    assert (
+        np.mean(AutoAligner(settings={"landmarks": 60}).align(x, y, paired(anchors)).matches == np.arange(150)) > 0.97
+    )
 
 
 @pytest.mark.parametrize("each", [1, 3])
@@ -88,7 +93,7 @@ def test_classes_of_unequal_shares_follow_their_anchors(each):
     kinds = [np.repeat(np.arange(4), sizes) for sizes in ([40, 40, 40, 10], [8, 40, 40, 40])]
     x, y = (5 * rng.normal(size=(4, 12))[kind] + rng.normal(size=(len(kind), 12)) for kind in kinds)
     anchors = np.column_stack([(np.searchsorted(kind, range(4))[:, None] + range(each)).ravel() for kind in kinds])
-    assert (kinds[1][AutoAligner().align(x, y, anchors).matches] == kinds[0]).all()
+    assert (kinds[1][AutoAligner(settings=FEW_LANDMARKS).align(x, y, anchors).matches] == kinds[0]).all()
 
 
 def test_a_column_in_other_units_does_not_hide_the_classes():
@@ -128,7 +133,7 @@ def test_matches_spread_within_a_cluster_and_never_leave_it():
 
 def test_transport_between_unlike_shapes_does_not_pile_up():
     rng = np.random.default_rng(0)
-    matches = AutoAligner().align(rng.normal(size=(150, 30)), rng.normal(size=(150, 30))).matches
+    matches = AutoAligner(settings=FEW_LANDMARKS).align(rng.normal(size=(150, 30)), rng.normal(size=(150, 30))).matches
     assert len(set(matches)) > 75
 
 

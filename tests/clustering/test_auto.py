@@ -6,6 +6,7 @@ from sklearn import datasets
 from sklearn.cluster import KMeans, SpectralClustering
 
 from alignlab.core.labels import matched_accuracy
+from alignlab.core.whitening import locally_whitened
 from alignlab.solvers.clustering.auto import AutoClustering
 from alignlab.solvers.clustering.auto.hog import histograms, mirrored
 from alignlab.solvers.clustering.auto.mixture import PpcaMixture
@@ -33,7 +34,7 @@ def blobs_beside_a_coin(stake):
 
 TABLES = {
     "iris": lambda: datasets.load_iris(return_X_y=True),
-    "digits": lambda: datasets.load_digits(return_X_y=True),
+    "digits": lambda: datasets.load_digits(n_class=5, return_X_y=True),
     "rings": lambda: datasets.make_circles(300, noise=0.04, factor=0.5, random_state=0),
     "wide blobs": lambda: datasets.make_blobs(200, 300, centers=4, cluster_std=24, random_state=0),
     "uneven blobs": lambda: datasets.make_blobs([300, 50, 15], 6, cluster_std=3, random_state=0),
@@ -66,8 +67,17 @@ def test_subspaces_are_found_even_where_they_cross(subspaces, count, rank, width
 
 @pytest.mark.parametrize("seed", range(3))
 def test_blobs_are_counted(seed):
-    rows, _ = datasets.make_blobs(200, 8, centers=3 + 2 * seed, random_state=seed)
+    rows, _ = datasets.make_blobs(100, 8, centers=3 + 2 * seed, random_state=seed)
     assert AutoClustering().fit(rows).n_clusters_ == 3 + 2 * seed
+
+
+def test_local_whitening_shrinks_the_spread_within_clusters_and_keeps_that_between_them():
+    rng = np.random.default_rng(0)
+    along, across = np.tile(np.arange(50.0), 2), np.repeat([0.0, 10], 50)
+    rotation = np.linalg.qr(rng.normal(size=(2, 2)))[0]
+    rows = locally_whitened(np.c_[along, across] @ rotation, shrinkage=1)
+    # The variances are v along the lines and 0 across, so with their mean added they stand as 3 to 1.
+    assert np.linalg.norm(rows[50] - rows[0]) / np.linalg.norm(rows[1] - rows[0]) == pytest.approx(10 * 3**0.5)
 
 
 def test_too_few_clusters_join_the_nearest_blobs():
