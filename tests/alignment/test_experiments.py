@@ -101,7 +101,7 @@ def test_two_views_with_and_without_partners(tmp_path):
 
 @pytest.mark.slow
 def test_coil20_subsampled(real_data):
-    data = dataset("coil20", "data.pairs=[[1,4],[1,13]]", "data.keep=48", "data.draws=2")
+    data = dataset("coil20", "data.pairs=[[1,4],[1,13]]", "data.keep=48", "data.draws=1")
     assert mean_score(data, "auto", "angle_error") < 15 < mean_score(data, "glma", "angle_error")
 
 

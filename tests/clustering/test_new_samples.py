@@ -62,6 +62,7 @@ def test_the_estimator_reads_a_frame_as_the_function_does_and_new_columns_by_nam
     fitted = AutoClustering(3).fit(table[:60])
     assert fitted.labels_.tolist() == alignlab.cluster(table[:60], 3).tolist()
     assert matched_accuracy(BLOBS, fitted.predict(table[["town", "d", "c", "b", "a"]])) == 1
+    assert matched_accuracy(BLOBS, fitted.predict(table.rename(columns=str.upper))) == 1
     with pytest.raises(ValueError, match="no column 'c'"):
         fitted.predict(table.drop(columns="c"))
 

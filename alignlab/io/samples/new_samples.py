@@ -92,10 +92,13 @@ class NewSamples:
         return replace(samples, values=samples.values[:, [where[name] for name in names]], columns=names)
 
     def _places(self, table: Table, features: Features) -> list[int] | None:
-        """By heading, or else by place in a table of the same width."""
+        """By heading, in another case if that leaves no doubt; or else by place in a table of the same width."""
         where = {name: place for place, name in enumerate(table.names) if name}
         if len(where.keys() & set(features.names)) == len(features.names):
             return [where[name] for name in features.names]
+        folded, wanted = ([name.casefold() for name in names] for names in (table.names, features.names))
+        if all(name and folded.count(name) == wanted.count(name) == 1 for name in wanted):
+            return [folded.index(name) for name in wanted]
         is_unnamed = not where or not any(features.names)
         return self.places if is_unnamed and len(table.names) == self.width else None
 
