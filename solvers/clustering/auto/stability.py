@@ -99,4 +99,4 @@ def _score(replicates: Sequence[Replicate], count: int, settings: Settings) -> f
         modularities.append(max(modularity(each.graph, labels) for labels in partitions))
     agreement = np.mean([adjusted_rand(*both) for two in combinations(carried, 2) for both in product(*two)])
     eigengap = np.exp(settings.eigengap_exponent * np.mean([each.eigengaps[count] for each in replicates]))
-    return float(max(agreement, 1e-9) * max(np.mean(modularities), 0) * eigengap)
+    return max(float(agreement), 1e-9) * max(float(np.mean(modularities)), 0) * float(eigengap)
