@@ -85,7 +85,9 @@ def by_gradients(
         tried.append(view)
         for (ridge, k), graph in view.graphs.items():
             cut = SpectralCut.of(graph, count)
-            for labels in (cut.labels, *(merged_communities(graph, count, seed) if settings.communities else ())):
+            # The options are scored, so a second way to round the same spectrum can only help.
+            rounded = cut.labels, cut.spectrum.labels(count, seed, restarts=2)
+            for labels in (*rounded, *(merged_communities(graph, count, seed) if settings.communities else ())):
                 # Regression on all the coefficients labels an atypical image better than its few edges did.
                 predicted = view.predictions(labels, ridge).argmax(axis=1)
                 options.append((unless_emptied(predicted, labels), view, ridge, k))

@@ -48,12 +48,13 @@ class SpectralCut:
 
     labels: Labels
     separation: float
+    spectrum: Spectrum
 
     @classmethod
     def of(cls, graph: Affinity, n_clusters: int) -> "SpectralCut":
         spectrum = Spectrum.of(graph, n_clusters + 1, rough=True)
         labels = spectrum.labels_by_qr(n_clusters, refinements=5)
-        return cls(labels, spectrum.values[-1] / (mean_ncut(graph, labels) + 1e-3))
+        return cls(labels, spectrum.values[-1] / (mean_ncut(graph, labels) + 1e-3), spectrum)
 
 
 def merged_communities(graph: Affinity, n_clusters: int, seed: int) -> list[Labels]:

@@ -61,8 +61,8 @@ class Spectrum:
         """Enough eigenvalues for any count, up to a limit, that leaves three samples to a cluster."""
         return cls.of(affinity, int(np.clip(affinity.shape[0] // 3, 2, MAX_ESTIMATED_CLUSTERS)) + 1, rough=True)
 
-    def labels(self, n_clusters: int, seed: int) -> Labels:
-        return k_means(normalize(self.vectors[:, :n_clusters]), n_clusters, seed)
+    def labels(self, n_clusters: int, seed: int, restarts: int = 10) -> Labels:
+        return k_means(normalize(self.vectors[:, :n_clusters]), n_clusters, seed, restarts)
 
     def labels_by_qr(self, n_clusters: int, refinements: int = 0) -> Labels:
         """By pivoted QR (Damle, Minden and Ying 2019), which needs no restarts; then steps of spherical k-means."""
