@@ -41,6 +41,8 @@ class Trial:
     def evidence(self) -> float:
         """The log odds that are left. Real scans are warped and things move, so some violation is allowed."""
         settings, usual = self.component.settings, self.component.fitter.usual_violation
+        # A violation well beyond the usual is not the scanner's, so none of it is excused.
+        usual *= self.edge_violation <= 1.5 * usual
         penalty = settings.violation_weight * max(self.violation - usual, 0)
         penalty += settings.edge_violation_weight * max(self.edge_violation - usual, 0)
         return tempered(self.logit, settings) - penalty
