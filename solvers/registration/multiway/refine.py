@@ -3,7 +3,7 @@
 Its result is taken only if the points clearly favour it: over the starting poses, and over the same fit kept level.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +12,6 @@ import numpy as np
 from alignlab.core.poses import Pose, invert_pose
 from alignlab.core.threads import threaded_map
 from alignlab.solvers.registration.auto.detail import BATCH
-from alignlab.solvers.registration.auto.settings import IcpSchedule
 from alignlab.solvers.registration.geometry.gauss_newton import NormalEquations
 from alignlab.solvers.registration.geometry.matches import Matches, advantage
 from alignlab.solvers.registration.geometry.se3 import levelled, tilts
@@ -61,14 +60,14 @@ class _JointFit:
 
     def on_voxels(self, poses: PoseOf, level: bool) -> PoseOf:
         held = {pair: each for pair, each in self._raw.items() if pair not in self._voxels}
-        schedule = self.component.settings.joint_icp
-        return self._fit(poses, self._voxels | held, schedule, level) if self._voxels else poses
+        scales = [(scale, 0.0) for scale in self.component.settings.joint_icp.kernel_scales]
+        return self._fit(poses, self._voxels | held, scales, level) if self._voxels else poses
 
     def on_raw_points(self, poses: PoseOf, level: bool, first: int = 0) -> PoseOf:
         """From this iteration of the schedule on."""
-        schedule = self.component.settings.raw_icp
-        schedule = replace(schedule, kernel_scales=schedule.kernel_scales[first:])
-        return self._fit(poses, self.overlaps, schedule, level) if self._raw else poses
+        settings = self.component.settings
+        scales = [(max(scale, settings.joint_icp.kernel_scales[-1]), scale) for scale in settings.raw_icp.kernel_scales]
+        return self._fit(poses, self.overlaps, scales[first:], level) if self._raw else poses
 
     def favours(self, first: PoseOf, second: PoseOf, unknowns: int) -> bool:
         """Whether the first poses, with so many more unknowns a scan, put clearly more points on the surfaces."""
@@ -95,11 +94,13 @@ class _JointFit:
         errors = np.where(2 * lowered**2 < errors**2, np.inf, errors * np.sqrt(graph.variance_factor(equations)))
         return dict(zip(poses, errors.tolist(), strict=True))
 
-    def _fit(self, poses: PoseOf, overlaps: Mapping[Pair, Overlap], schedule: IcpSchedule, level: bool) -> PoseOf:
-        graph, floor = PoseGraph(self.component.scans, poses, list(overlaps), level), self.component.settings.joint_icp
-        for scale in schedule.kernel_scales:
-            raw_scale = 0 if schedule is floor else scale
-            graph.step(self._equations(graph, overlaps, max(scale, floor.kernel_scales[-1]), raw_scale))
+    def _fit(
+        self, poses: PoseOf, overlaps: Mapping[Pair, Overlap], scales: Sequence[tuple[float, float]], level: bool
+    ) -> PoseOf:
+        """An iteration for each two least kernel scales: that of the pairs on voxels, and that of the others."""
+        graph = PoseGraph(self.component.scans, poses, list(overlaps), level)
+        for voxel_scale, raw_scale in scales:
+            graph.step(self._equations(graph, overlaps, voxel_scale, raw_scale))
         return graph.poses
 
     def _equations(
