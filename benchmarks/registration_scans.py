@@ -24,6 +24,8 @@ from alignlab.core.registration import Registration
 from alignlab.datamodules.base import Problem
 from alignlab.datamodules.icl_nuim import CAMERA
 from alignlab.datamodules.three_d_match import REPORTING_SCENES, SCENES
+from alignlab.io.clouds import Cloud
+from alignlab.io.clouds.fields import RGB
 from alignlab.io.depth import read_depth
 from alignlab.solvers.registration import AutoRegistrar
 from benchmarks.experiments import build_data, data_folder
@@ -69,6 +71,18 @@ def is_right(problem: Problem, pose: Pose) -> bool:
     if problem.get("rule"):
         return bool(problem["rule"](pose))
     return bool(mean_displacement(pose, problem["pose"], problem["source"]) < problem["tolerance"])
+
+
+def clouds_of(problem: Problem) -> list[Cloud]:
+    """The source and the target as users have them, with any colours or intensities."""
+    names = {"colour": RGB, "intensity": ("intensity",)}
+    return [
+        Cloud(
+            points,
+            {name: column for kind, values in own.items() for name, column in zip(names[kind], values.T, strict=True)},
+        )
+        for points, own in zip((problem["source"], problem["target"]), problem.get("attributes", ({}, {})), strict=True)
+    ]
 
 
 def scene_outcomes(benchmark: str, scene: str, count: int | None) -> list[Row]:

@@ -5,8 +5,7 @@ from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 from alignlab.core.errors import InputError, MissingDataError
-from alignlab.core.poses import Points
-from alignlab.io.clouds import read_points
+from alignlab.io.clouds import Cloud, read_cloud
 from alignlab.io.clouds.formats import read_scans
 from alignlab.io.depth import read_depth
 from alignlab.io.scans.cameras import as_intrinsics
@@ -42,12 +41,11 @@ def natural_order(scan: Path) -> list[int | str]:
     return [int(part) if number % 2 else part for number, part in enumerate(re.split(r"(\d+)", str(scan)))]
 
 
-def read_scan(scan: Path) -> Points:
-    """A depth image is a PNG in millimetres, beside a 3 x 3 `camera-intrinsics.txt`."""
+def read_scan(scan: Path) -> Cloud:
+    """Its measured points. A depth image is a PNG in millimetres, beside a 3 x 3 `camera-intrinsics.txt`."""
     if scan.suffix.lower() == ".png":
-        return read_depth(scan, as_intrinsics(scan.with_name(_INTRINSICS)).camera(None))
-    if not (part := _PART.fullmatch(scan.name)):
-        return read_points(scan)
-    for cloud in islice(read_scans(file_of(scan)), int(part[2]), None):
-        return cloud.finite_points()
-    raise InputError(f"{file_of(scan)} has no scan number {part[2]}")
+        return Cloud(read_depth(scan, as_intrinsics(scan.with_name(_INTRINSICS)).camera(None)))
+    part = _PART.fullmatch(scan.name)
+    for cloud in islice(read_scans(file_of(scan)), int(part[2]), None) if part else [read_cloud(scan)]:
+        return cloud.select(cloud.measured)
+    raise InputError(f"{file_of(scan)} has no scan number {scan.name.rpartition('#')[2]}")

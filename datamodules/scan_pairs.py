@@ -96,6 +96,10 @@ class ScanPairs(ExperimentData):
     @abstractmethod
     def read_scan(self, path: Path) -> Points: ...
 
+    def attributes(self, path: Path) -> Mapping[str, Any]:
+        """The colours or intensities of the rows of `scan`, if it has any."""
+        return {}
+
     @cached_property
     def pairs(self) -> list[ScanPair]:
         return self.list_pairs()
@@ -110,7 +114,9 @@ class ScanPairs(ExperimentData):
         return self.pairs[number * len(self.pairs) // self.test_size()]
 
     def test_problem(self, number: int) -> Problem:
-        return self.problem(self.test_pair(number), self.test_seed, "test")
+        pair = self.test_pair(number)
+        attributes = self.attributes(pair.source), self.attributes(pair.target)
+        return self.problem(pair, self.test_seed, "test") | ({"attributes": attributes} if all(attributes) else {})
 
     def problem(self, pair: ScanPair, seed: int, split: str) -> Problem:
         source = self.scan(pair.source)

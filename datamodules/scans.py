@@ -3,7 +3,7 @@
 import json
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -62,7 +62,10 @@ class Scans(ScanPairs):
         return [*self._lists, *sorted(file for file in files if file.is_file())]
 
     def read_scan(self, path: Path) -> Points:
-        return read_scan(path)
+        return read_scan(path).points
+
+    def attributes(self, path: Path) -> Mapping[str, Any]:
+        return read_scan(path).appearance()
 
     def _read_list(self, file: Path) -> list[ScanPair]:
         if not (pairs := self._mined_pairs(file) if file.name == _POSES else self._listed_pairs(file)):

@@ -69,6 +69,7 @@ def register_pairs(
     scale: Scale = None,
     *,
     level: bool = False,
+    colour: bool = True,
     range: Any = None,
     config_dir: FilePath | None = None,
     output: FilePath | None = None,
@@ -93,7 +94,9 @@ def register_pairs(
     processes = whole_or_none("the number of processes", processes)
     if not isinstance(method, str | PathLike):
         raise InputError("register_pairs takes a method's name or path; give a solver object to register, pair by pair")
-    job = RegistrationJob(method, refine, init, seed, scale, level=level, range=range, config_dir=config_dir)
+    job = RegistrationJob(
+        method, refine, init, seed, scale, level=level, colour=colour, range=range, config_dir=config_dir
+    )
     listed = _from_file(from_home(pairs), encoding) if isinstance(pairs, str | PathLike) else _from_items(pairs)
     if output is not None:
         clouds = {cloud.given for pair in listed for cloud in pair if isinstance(cloud.given, Path)}

@@ -6,6 +6,7 @@ import numpy as np
 
 from alignlab.core.errors import InputError
 from alignlab.core.poses import Points
+from alignlab.io.clouds.fields import Fields
 
 Limits = tuple[float, float]
 
@@ -24,15 +25,17 @@ def checked_range(given: Any) -> Limits | None:
     return limits
 
 
-def within_range(points: Points, viewpoint: Points | None, limits: Limits | None) -> Points:
+def within_range(
+    points: Points, attributes: Fields, viewpoint: Points | None, limits: Limits | None
+) -> tuple[Points, Fields]:
     """Ranges are from the scanner, which is at the origin unless the file says where it stood."""
     if limits is None:
-        return points
+        return points, attributes
     ranges = np.linalg.norm(points if viewpoint is None else points - viewpoint, axis=1)
-    kept = points[(limits[0] <= ranges) & (ranges <= limits[1])]
-    if len(kept) < 3 <= len(points):
+    is_kept = (limits[0] <= ranges) & (ranges <= limits[1])
+    if is_kept.sum() < 3 <= len(points):
         place = "the origin" if viewpoint is None else "the scanner"
         raise InputError(
             f"the range leaves it no points: they lie {ranges.min():.4g} to {ranges.max():.4g} from {place}"
         )
-    return kept
+    return points[is_kept], {name: values[is_kept] for name, values in attributes.items()}

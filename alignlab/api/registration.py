@@ -18,6 +18,7 @@ from alignlab.core.errors import InputError
 from alignlab.core.poses import Points, Pose, apply_pose, make_pose, mean_displacement, nearest_rotation, rms_radius
 from alignlab.core.registration import FreeDirection, PoseEstimator, Registrar, Registration
 from alignlab.io.clouds import Cloud
+from alignlab.io.clouds.fields import Fields
 from alignlab.io.clouds.rotations import LARGEST_DISTORTION
 from alignlab.io.clouds.units import CommonUnit
 from alignlab.io.scans.control import ControlTable, read_control
@@ -44,6 +45,7 @@ def register(
     scale: Scale = None,
     *,
     level: bool = False,
+    colour: bool = True,
     range: Any = None,
     control: Any = None,
     correspondences: Any = None,
@@ -63,13 +65,16 @@ def register(
             files state, or else 1; `"auto"` finds it from the shapes. The result's matrices include it, so they apply
             to the source as it was given. `init` may include it, or else applies after it.
         level: Whether z is vertical in both clouds. The source then rotates only about it.
+        colour: Whether to use the clouds' colours, or else their intensities, where both have them and they agree.
         range: The least and the greatest distance from the scanner of the points that are fitted.
         control: A table's file or a data frame of points picked in both clouds, with the columns point, scan, x, y
             and z. They give the first guess, and the result has each one's residual.
         correspondences: Rows (n, 2) of the source and the target that may be the same point. Most may be wrong.
         config_dir: A folder of your own configs, for a method that is defined there.
     """
-    job = RegistrationJob(method, refine, init, seed, scale, level=level, range=range, config_dir=config_dir)
+    job = RegistrationJob(
+        method, refine, init, seed, scale, level=level, colour=colour, range=range, config_dir=config_dir
+    )
     clouds = job.prepare(source, "the source"), job.prepare(target, "the target")
     return job.solve(*clouds, None if control is None else read_control(control), correspondences)
 
@@ -80,11 +85,13 @@ class SampledCloud(Cloud):
 
     Attributes:
         rows: The points as they were given, with those that are not registered.
+        attributes: The `appearance` of the points to register.
     """
 
     mesh: Mesh | None = None
     name: str = ""
     rows: Points | None = None
+    attributes: Fields = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,17 +113,19 @@ class RegistrationJob:
         scale: Scale,
         *,
         level: bool = False,
+        colour: bool = True,
         range: Any = None,
         config_dir: FilePath | None = None,
     ) -> None:
-        self._limits, self._level = checked_range(range), bool(level)
+        self._limits, self._level, self._colour = checked_range(range), bool(level), bool(colour)
         self.refine, self.seed = refine, whole("the seed", seed, least=0, most=2**63 - 1)
         self._finds_scale = isinstance(scale, str) and scale == "auto"
         self.scale = None if scale is None or self._finds_scale else positive("the scale", scale)
         self._guess = None if init is None else checked_matrix(init, "init")
         self._guess_name = name_of(init, "init")
         solver = solver_of(method, config_dir)
-        self._auto = copy(solver) if isinstance(solver, AutoRegistrar) else AutoRegistrar()
+        self._auto = solver if isinstance(solver, AutoRegistrar) else AutoRegistrar()
+        self._auto = copy(self._auto) if level else self._auto
         self._solver: Any = self._auto if isinstance(solver, AutoRegistrar) else solver
         if level and isinstance(solver, Registrar) and self._solver is not self._auto:
             raise InputError("level needs a method whose poses auto fits, and this one fits its own")
@@ -124,13 +133,23 @@ class RegistrationJob:
             self._auto.settings = replace(self._auto.settings, level=True)
 
     def prepare(self, given: CloudLike, name: str, encoding: str | None = None) -> SampledCloud:
-        """The points to register, without their fields. `name` stands for anything but a file in messages."""
+        """The points to register, with no fields but their colours. `name` stands for anything but a file in messages."""
         with opened(given, name, encoding) as cloud:
-            points = within_range(cloud.surface_points(MESH_SAMPLES, self.seed), cloud.viewpoint, self._limits)
+            points, attributes = (
+                cloud.surface_points(MESH_SAMPLES, self.seed),
+                cloud.appearance() if self._colour else {},
+            )
+            points, attributes = within_range(points, attributes, cloud.viewpoint, self._limits)
             mesh = mesh_of(cloud)
         points, name = checked_cloud(points, name_of(given, name)), name_of(given, name)
         return SampledCloud(
-            points, crs=cloud.crs, scanner_poses=cloud.scanner_poses, mesh=mesh, name=name, rows=cloud.points
+            points,
+            crs=cloud.crs,
+            scanner_poses=cloud.scanner_poses,
+            mesh=mesh,
+            name=name,
+            rows=cloud.points,
+            attributes=attributes,
         )
 
     def prepare_for_many(self, cloud: SampledCloud) -> ReusedCloud:
@@ -143,7 +162,7 @@ class RegistrationJob:
     def settings(self) -> tuple[Any, ...]:
         """All but the method that a result depends on, as plain values."""
         guess = self._guess is None or self._guess.tolist()
-        return self.refine, self.seed, self.scale, self._finds_scale, guess, self._level, self._limits
+        return self.refine, self.seed, self.scale, self._finds_scale, guess, self._level, self._colour, self._limits
 
     @property
     def uses_network(self) -> bool:
@@ -223,7 +242,11 @@ class RegistrationJob:
         if (key := tuple(factors)) not in kept:
             mesh = cloud.mesh and cloud.mesh._replace(vertices=cloud.mesh.vertices * factors)
             kept[key] = self._auto.prepare(
-                scaled, viewpoint=scaled_viewpoint(cloud, factors), mesh=mesh, seed=self.seed
+                scaled,
+                viewpoint=scaled_viewpoint(cloud, factors),
+                mesh=mesh,
+                attributes=cloud.attributes,
+                seed=self.seed,
             )
         return kept[key]
 

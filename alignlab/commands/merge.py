@@ -21,6 +21,7 @@ _OPTIONS = (
     "init",
     "control",
     "level",
+    "colour",
     "range",
     "method",
     "config_dir",

@@ -61,6 +61,7 @@ def add_survey_arguments(parser: ArgumentParser) -> None:
     """Those that `merge` has too."""
     add = parser.add_argument
     add("--level", action="store_true", help="z is vertical in every scan: rotate only about it")
+    add("--no-colour", dest="colour", action="store_false", help="use the shapes alone, not colour or intensity")
     add("--control", type=Path, metavar="POINTS.csv", help="named points picked in the scans: point, scan, x, y, z")
     add("--range", metavar="MIN,MAX", help="fit only the points this far from the scanner; all are written")
     add("--config-dir", type=Path, metavar="FOLDER", help="your own configs, for a method that is defined there")
@@ -108,7 +109,7 @@ def _register_and_write(arguments: Namespace) -> "Registration":
     from alignlab.io.clouds.matrices import write_matrix
     from alignlab.io.scans.control import read_control
 
-    options = {name: getattr(arguments, name) for name in ("level", "range", "config_dir")}
+    options = {name: getattr(arguments, name) for name in ("level", "colour", "range", "config_dir")}
     job = RegistrationJob(
         arguments.method, arguments.refine, arguments.init, arguments.seed, arguments.scale, **options
     )

@@ -38,7 +38,7 @@ def execute(arguments: Namespace, exit_codes: Mapping[str, int]) -> int:
     """Exits with 1 if any pair has a bad file, and otherwise with the code of the worst verdict."""
     from alignlab.api.many_pairs import ERROR, register_pairs
 
-    names = ("method", "refine", "init", "seed", "scale", "level", "range", "config_dir", "encoding")
+    names = ("method", "refine", "init", "seed", "scale", "level", "colour", "range", "config_dir", "encoding")
     shared = {name: getattr(arguments, name) for name in names}
     # One bar stands for the steps of all pairs.
     with progress_on_stderr(after_seconds=math.inf):

@@ -14,7 +14,7 @@ from alignlab.core.registration import Registration
 from alignlab.datamodules.base import Problem
 from alignlab.solvers.registration import AutoRegistrar, MultiwayRegistrar
 from benchmarks.harness import timed
-from benchmarks.registration_scans import is_right
+from benchmarks.registration_scans import clouds_of, is_right
 
 
 class Outcome(NamedTuple):
@@ -50,7 +50,7 @@ def registration(source: Any, target: Any, judge: Judge, **options: Any) -> Tria
 
 
 def known_pair(problem: Problem, **options: Any) -> Trial:
-    return registration(problem["source"], problem["target"], partial(by_rule, problem), **options)
+    return registration(*clouds_of(problem), partial(by_rule, problem), **options)
 
 
 def given_pose(problem: Problem, pose: Pose) -> Trial:

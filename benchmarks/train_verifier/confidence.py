@@ -44,7 +44,6 @@ class Outcome(NamedTuple):
     is_right: bool
     overlaps: bool
     is_free: bool
-    fold: int
 
 
 def outcome(example: Example) -> Outcome | None:
@@ -61,7 +60,7 @@ def outcome(example: Example) -> Outcome | None:
         is_right = example.is_right(pose)
         is_placed = is_right or problem.distance(*map(problem.to_working, (pose, example.truth))) < SETTINGS.same_place
     is_free = not failure and len(free_steps(hypotheses, chosen)) > 0
-    return Outcome(look, is_placed, is_right, example.overlaps, is_free, example.fold)
+    return Outcome(look, is_placed, is_right, example.overlaps, is_free)
 
 
 def fit_confidence(outcomes: Sequence[Outcome]) -> dict[str, Regressions]:

@@ -19,16 +19,29 @@ _WEIGHT_DECAY = 0.1
 _FEATURE_NOISE = 0.12
 
 
-def fit(choices: Sequence[Choice], hidden: Sequence[int], steps: int, seed: int = 0) -> Layers:
-    """The layers, as `verifier.forward` takes them."""
-    choices = [choice for choice in choices if choice.right.any() or choice.stage in _STAGES_WITH_NONE]
+def fit(weighted: Sequence[tuple[Choice, float]], width: int, members: int, steps: int) -> Layers:
+    """The layers, as `verifier.forward` takes them, from lists of poses and the weights of their pairs.
+
+    Several perceptrons of one hidden layer are fitted, and their mean is again such a perceptron.
+    """
+    hidden, outputs = zip(*(_fit_one(weighted, [width], steps, seed) for seed in range(members)), strict=True)
+    direct = np.mean([weights[:-width] for weights, _ in outputs], axis=0)
+    output = np.vstack([direct, *(weights[-width:] / members for weights, _ in outputs)])
+    weights, biases = map(np.hstack, zip(*hidden, strict=True))
+    return [(weights, biases), (output, np.mean([biases for _, biases in outputs], axis=0))]
+
+
+def _fit_one(weighted: Sequence[tuple[Choice, float]], hidden: Sequence[int], steps: int, seed: int) -> Layers:
+    choices, shares = zip(
+        *(each for each in weighted if each[0].right.any() or each[0].stage in _STAGES_WITH_NONE), strict=True
+    )
     stacked = np.vstack([choice.features for choice in choices])
     mean, deviation = stacked.mean(axis=0), stacked.std(axis=0) + 1e-3
     features = torch.from_numpy((stacked - mean) / deviation)
     right = torch.from_numpy(np.concatenate([choice.right for choice in choices]))
     sizes = torch.tensor([len(choice.right) for choice in choices])
     rows = torch.arange(len(features)).split(sizes.tolist())
-    weights = torch.tensor([_STAGE_WEIGHTS[choice.stage] for choice in choices])
+    weights = torch.tensor([_STAGE_WEIGHTS[choice.stage] for choice in choices]) * torch.tensor(shares)
     none_logits = torch.tensor([0.0 if choice.stage in _STAGES_WITH_NONE else -torch.inf for choice in choices])
 
     torch.manual_seed(seed)

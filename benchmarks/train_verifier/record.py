@@ -31,7 +31,6 @@ class Choice(NamedTuple):
     stage: str
     features: NDArray[np.float32]
     right: NDArray[np.bool]
-    fold: int
 
 
 def search(example: Example, hypotheses: HypothesisSet) -> None:
@@ -70,7 +69,7 @@ class _RecordingVerifier(LearnedVerifier):
                 kept = np.concatenate([poses[near][:3], others[:_SCREENED_BEST], others[spread.astype(int)]])
                 features = screening_features(self.problem, measure(self.problem, kept, samples, exact=False)[0])
                 right = np.arange(len(kept)) < min(near.sum(), 3)
-                self.choices.append(Choice("screen", features.astype(np.float32), right, self.example.fold))
+                self.choices.append(Choice("screen", features.astype(np.float32), right))
         return poses
 
 
@@ -88,4 +87,4 @@ class _RecordingSet(HypothesisSet):
         answers = self.answers()
         right = np.array([self.example.is_right(self.problem.to_input(each.pose)) for each in answers])
         features = np.array([each.features for each in answers], dtype=np.float32)
-        self.choices.append(Choice(stage, features, right, self.example.fold))
+        self.choices.append(Choice(stage, features, right))

@@ -3,6 +3,7 @@
 import inspect
 import json
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +12,12 @@ import numpy as np
 from alignlab.core.matches import MIN_INLIER_RATIO, Matches, checked_matches, inlier_ratio
 from alignlab.core.poses import Points, Pose, degrees_between, mean_displacement
 from alignlab.core.registration import Registrar, Registration
-from alignlab.solvers.registration import refine_and_verify
+from alignlab.solvers.registration import AutoRegistrar
 from alignlab.solvers.registration.descriptor_matcher import DescriptorMatcher, poses_of_matches
 
 _warm_solvers: set[type] = set()
+
+Attributes = tuple[Mapping[str, Any], Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class KnownMatches:
 
 
 def answer(
-    solver: Any, source: Points, target: Points, refine: bool, seed: int
+    solver: Any, source: Points, target: Points, refine: bool, seed: int, attributes: Attributes | None = None
 ) -> tuple[Pose, Registration | None, Matches | None, float]:
     """The method's best pose, its verdict and its matches where it has those, and the seconds that the pose took."""
     if not any(hasattr(solver, name) for name in ("register", "estimate", "match")):
@@ -60,16 +63,29 @@ def answer(
             return poses_of_matches(source, target, matches)[0], None, matches, time.perf_counter() - started
         given, started = clouds(), time.perf_counter()
     if isinstance(solver, Registrar):
-        result = solver.register(*given, refine=refine, seed=seed)
+        result = solver.register(*_for_auto(solver, given, attributes, seed), refine=refine, seed=seed)
         return result.transform, result, matches, time.perf_counter() - started
     return np.reshape(solver.estimate(*given, seed=seed), (-1, 4, 4))[0], None, matches, time.perf_counter() - started
+
+
+def _for_auto(solver: Any, clouds: tuple[Points, Points], attributes: Attributes | None, seed: int) -> tuple[Any, Any]:
+    """With their colours, as `alignlab.register` would hand them to it. Other solvers get the points alone."""
+    if not attributes or not isinstance(solver, AutoRegistrar):
+        return clouds
+    first, second = (
+        solver.prepare(cloud, attributes=own, seed=seed) for cloud, own in zip(clouds, attributes, strict=True)
+    )
+    return first, second
 
 
 def score_pair(solver: Any, problem: dict[str, Any], refine: bool, seed: int) -> dict[str, Any]:
     """A pose is right by the problem's `rule` or, without one, if its mean error is under the `tolerance`."""
     source, target, truth = (problem[key] for key in ("source", "target", "pose"))
-    pose, result, matches, seconds = answer(solver, source, target, refine, seed)
-    result = result or refine_and_verify(source, target, pose, refine=refine, seed=seed)
+    pose, result, matches, seconds = answer(solver, source, target, refine, seed, problem.get("attributes"))
+    auto = AutoRegistrar()
+    result = result or auto.refine_and_verify(
+        *_for_auto(auto, (source, target), problem.get("attributes"), seed), pose, refine=refine, seed=seed
+    )
 
     is_right = problem.get("rule") or (lambda found: mean_displacement(found, truth, source) < problem["tolerance"])
     refined_right = is_right(result.transform)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import laspy
 import numpy as np
+import pye57
 import pytest
 import trimesh
 from pypcd4 import PointCloud
@@ -27,6 +28,10 @@ def read_with_another_library(path):
             return laspy.read(path).xyz
         case ".pcd":
             return PointCloud.from_path(path).numpy(["x", "y", "z"])
+        case ".e57":
+            with pye57.E57(str(path)) as file:
+                scan = file.read_scan(0, ignore_missing_fields=True)
+            return np.column_stack([scan[f"cartesian{axis}"] for axis in "XYZ"])
         case ".npy":
             return np.load(path)[:, :3]
         case ".csv":
@@ -78,7 +83,7 @@ def test_rows_that_are_not_finite_keep_their_place_or_are_reported(tmp_path, mes
     points[[0, 7]] = np.nan
     write_cloud(tmp_path / f"a{suffix}", Cloud(points, mesh.fields).moved(onto_map))
     assert len(read_points(tmp_path / f"a{suffix}")) == 28
-    if suffix in (".las", ".laz"):
+    if suffix in (".las", ".laz", ".e57"):
         assert "not finite" in caplog.text
     else:
         assert np.flatnonzero(~read_cloud(tmp_path / f"a{suffix}").finite).tolist() == [0, 7]

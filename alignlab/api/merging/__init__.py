@@ -54,6 +54,7 @@ def merge(
     init: Any = None,
     control: Any = None,
     level: bool = False,
+    colour: bool = True,
     range: Any = None,
     method: Method = "auto",
     config_dir: FilePath | None = None,
@@ -82,6 +83,7 @@ def merge(
         control: A table's file or a data frame of named points, with the columns point, scan, x, y and z. A row whose
             scan is `site`, or empty, gives the point's site coordinates.
         level: Whether z is vertical in every scan. Scans then rotate only about it.
+        colour: Whether to use the scans' colours, or else their intensities, where they agree.
         range: The least and the greatest distance from the scanner of the points that are fitted. All are written.
         method, config_dir: A further method, as `register` takes it, whose poses are verified with those of `auto`.
         seed: Fixes every random choice.
@@ -99,7 +101,10 @@ def merge(
     outputs = Outputs(_path(output), _path(poses), _path(matrices), _path(report), voxel)
     if depth_scale is not None and positive("the depth scale", depth_scale) < 1:
         depth_scale = values_to_a_metre(depth_scale)
-    reading, registrar = Reading(seed, encoding, checked_range(range)), _registrar(method, config_dir, level)
+    reading, registrar = (
+        Reading(seed, encoding, checked_range(range), bool(colour)),
+        _registrar(method, config_dir, level),
+    )
     table = None if control is None else read_control(control, encoding)
     uses_stored, init = init is None, None if isinstance(init, str) and init.lower() == "none" else init
     init_path = _path(init) if isinstance(init, str | PathLike) else None

@@ -86,6 +86,7 @@ class Reading(NamedTuple):
     seed: int
     encoding: str | None
     limits: Limits | None
+    colour: bool
 
 
 _Outcomes = dict[str, ReadScan | InputError]
@@ -161,7 +162,10 @@ def _thinned(
     with naming(name):
         check_not_degrees(cloud)
         points = cloud.surface_points(MESH_SAMPLES, reading.seed)
-        scaled = scaled_points(within_range(points, cloud.viewpoint, reading.limits), factors, "scan")
+        kept, attributes = within_range(
+            points, cloud.appearance() if reading.colour else {}, cloud.viewpoint, reading.limits
+        )
+        scaled = scaled_points(kept, factors, "scan")
     viewpoint = scaled_viewpoint(cloud, factors)
     (scanner_pose,) = cloud.scanner_poses
     index = cloud.fields.get(SCAN_INDEX)
@@ -169,7 +173,7 @@ def _thinned(
         name,
         source,
         part,
-        MultiwayRegistrar().prepare(scaled, viewpoint=viewpoint, seed=reading.seed, name=name),
+        MultiwayRegistrar().prepare(scaled, viewpoint=viewpoint, attributes=attributes, seed=reading.seed, name=name),
         factors,
         subsample(points, _SAMPLE_POINTS, np.random.default_rng(0)),
         len(points),

@@ -12,7 +12,7 @@ from alignlab.core.poses import Points, Pose, apply_pose, make_pose, nearest_rot
 from alignlab.io.clouds.crs import CoordinateSystem
 from alignlab.io.clouds.directions import moved_fields
 from alignlab.io.clouds.faces import Faces, sample_by_area
-from alignlab.io.clouds.fields import SCAN_INDEX, Fields
+from alignlab.io.clouds.fields import RGB, SCAN_INDEX, Fields, stacked
 from alignlab.io.clouds.ragged import Ragged
 
 
@@ -84,6 +84,13 @@ class Cloud:
         if self.faces is None:
             return self._rows(self.measured)
         return sample_by_area(self.points, self.faces, count, seed)
+
+    def appearance(self) -> Fields:
+        """The `colour` (n, 3) and the `intensity` (n, 1) of a cloud's measured points, as far as it has them."""
+        found = {"colour": stacked(self.fields, RGB), "intensity": stacked(self.fields, ("intensity",))}
+        found = {name: values for name, values in found.items() if values is not None and self.faces is None}
+        rows = slice(None) if not found or (measured := self.measured).all() else measured
+        return {name: values[rows] for name, values in found.items()}
 
     def _rows(self, chosen: NDArray[np.bool_]) -> Points:
         return self.points if chosen.all() else self.points[chosen]

@@ -22,7 +22,7 @@ _STANDARD_NAMES = {"intensity": "intensity", **{ours: theirs for theirs, ours in
 
 
 def write_scans(path: Path, scans: Iterable[tuple[str, Cloud]], crs: CoordinateSystem | None) -> list[str]:
-    """Named scans, one in memory at a time, and not atomically. Returns the names of the fields that are left out."""
+    """Named scans, one in memory at a time, and not atomically. Returns the names of what is left out."""
     left_out: dict[str, None] = {}
     try:
         with closing(libe57.ImageFile(str(path), "w")) as image:
@@ -34,6 +34,8 @@ def write_scans(path: Path, scans: Iterable[tuple[str, Cloud]], crs: CoordinateS
             image.root().set("images2D", libe57.VectorNode(image, True))
             for name, scan in scans:
                 left_out |= dict.fromkeys(_write_scan(image, listed, name, scan.select(scan.measured)))
+                lost = {"points that are not finite": not scan.finite.all(), "no-returns": len(scan.no_returns) > 0}
+                left_out |= dict.fromkeys(kind for kind, is_lost in lost.items() if is_lost)
     except libe57.E57Exception as error:
         raise InputError(f"it cannot be written: {str(error).strip().splitlines()[0]}") from error
     return list(left_out)

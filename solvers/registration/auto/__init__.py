@@ -1,7 +1,8 @@
 """Method `auto`: global registration without parameters, by hypothesise and verify. pipeline.py runs the stages.
 
     preprocess   scan.py and level.py; problem.py pairs two scans
-    propose      start.py, then search.py, which draws on propose.py and ppf.py; locate.py for a small cloud
+    propose      start.py, then search.py, which draws on propose.py, ppf.py, height_maps.py and texture_matches.py;
+                 locate.py for a small cloud
     verify       hypotheses.py, by the verifier in learned/; diagnose.py and scale.py explain a poor fit
     refine       refine.py and stable_part.py, by surface_fit.py; or exact/, against a mesh or thin walls
     stations     stations/ replaces the last three for two laser stations, on detail.py and raw_pair.py
@@ -15,7 +16,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from alignlab.core.errors import InputError
 from alignlab.core.poses import Points, Pose
 from alignlab.core.registration import PoseEstimator, Registration
 from alignlab.core.settings import with_overrides
@@ -29,6 +32,7 @@ from alignlab.solvers.registration.auto.settings import Settings
 from alignlab.solvers.registration.auto.start import Origin, Start, with_matches
 from alignlab.solvers.registration.geometry.checks import checked_cloud
 from alignlab.solvers.registration.geometry.mesh import Mesh
+from alignlab.solvers.registration.geometry.texture import Paint
 from alignlab.solvers.registration.geometry.visibility import fits_viewpoint
 
 log = logging.getLogger(__name__)
@@ -63,6 +67,7 @@ class AutoRegistrar:
         *,
         viewpoint: Points | None = None,
         mesh: Mesh | None = None,
+        attributes: Mapping[str, NDArray[Any]] | None = None,
         seed: int = 0,
         name: str = "the cloud",
     ) -> Scan:
@@ -73,13 +78,20 @@ class AutoRegistrar:
         Args:
             viewpoint: Where the scanner stood, shape (3,). If it is not given or does not fit, it is estimated.
             mesh: The mesh that the points were sampled from, evenly by area.
+            attributes: Values (n,) or (n, k) of each point, such as `colour` and `intensity`, in order of preference.
+                The first that both clouds of a pair have is used, where it agrees between them.
             name: What to call the cloud if it is refused.
         """
         if isinstance(cloud, Scan):
             return cloud
         points = checked_cloud(cloud, name)
         is_known = viewpoint is not None and fits_viewpoint(points, viewpoint)
-        return Scan(points, self.settings, seed, viewpoint if is_known else None, mesh)
+        paint = None
+        if attributes:
+            if any(len(values) != len(cloud) for values in attributes.values()):
+                raise InputError(f"the attributes of {name} must have a row for each of its points")
+            paint = Paint.of(np.asarray(cloud), attributes, self.settings.painted_points, np.random.default_rng(seed))
+        return Scan(points, self.settings, seed, viewpoint if is_known else None, mesh, paint)
 
     def register(
         self,

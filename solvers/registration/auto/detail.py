@@ -43,10 +43,10 @@ class Detail(NamedTuple):
         station_axes: NDArray[np.float64] | None,
         rng: np.random.Generator,
     ) -> "Detail | None":
-        """None if the noise exceeds `max_noise` fine voxels. The points are reordered."""
+        """None if the noise exceeds `max_noise`. `voxel` is the size of the fine ones. The points are reordered."""
         is_near = np.einsum("ij,ij->i", points, points) < _MAX_DISTANCE**2
         facets = make_facets(points := points if is_near.all() else points[is_near], viewpoint)
-        if facets is None or facets.noise > max_noise * voxel:
+        if facets is None or facets.noise > max_noise:
             return None
         spread = one_per_voxel(points, _VOXEL * voxel)
         # Within each batch the points keep the tree's order, in which they descend it twice as fast.

@@ -75,7 +75,8 @@ def check_mirror(hypotheses: HypothesisSet, assessment: Assessment) -> Assessmen
         reflection = reflections.best()
         # Opposite sides of a symmetric object are mirror images too, so a good rotation yields only to less conflict.
         conflicts_less = reflection.conflict_ratio <= best.conflict_ratio - settings.mirror_margin
-        if reflection.overlaps_fully and (conflicts_less or (assessment.cause and not best.overlaps_fully)):
+        is_better = conflicts_less or (assessment.cause and not best.overlaps_fully and not best.colour_logit)
+        if reflection.overlaps_fully and is_better:
             return assessment if failure(Found(reflections), reflection) else mirrored
     if not assessment.has_failed:
         return assessment

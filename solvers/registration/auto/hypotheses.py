@@ -24,6 +24,7 @@ class Hypothesis:
         overlaps: The fraction of the moving scan, and of the fixed scan, that lies on the other.
         overlaps_fully: Whether each scan covers the other.
         shared_z, shares_points: The `SharedPointTest` statistic, and whether it shows the same points to coincide.
+        colour_logit: The part of `logit` that comes from the scans' colours.
         conflict_ratio, likelihood, information, features: See `learned.evidence` and `learned.network`.
     """
 
@@ -35,6 +36,7 @@ class Hypothesis:
     shares_points: bool = False
     conflict_ratio: float = 0.0
     likelihood: float = 0.0
+    colour_logit: float = 0.0
     information: NDArray[np.float64] = field(default_factory=lambda: np.zeros((6, 6)))
     features: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
 
@@ -115,7 +117,11 @@ class HypothesisSet:
         """Whether both poses lay one whole shape on the other, and the first does so about as well."""
         # Matching shared points avoids the conflict that comes from sampling one surface twice.
         margin = self.settings.conflict_margin * (2 if chosen.shares_points else 1)
-        return other.overlaps_fully and chosen.overlaps_fully and other.conflict_ratio <= chosen.conflict_ratio + margin
+        fits = other.overlaps_fully and chosen.overlaps_fully and other.conflict_ratio <= chosen.conflict_ratio + margin
+        return fits and not self.colour_prefers(chosen, other)
+
+    def colour_prefers(self, first: Hypothesis, second: Hypothesis) -> bool:
+        return bool(second.colour_logit - first.colour_logit < np.log(self.settings.alternative_odds))
 
     def are_same(self, first: Hypothesis, second: Hypothesis) -> bool:
         return self.problem.distance(first.pose, second.pose) <= self.verifier.resolution

@@ -16,6 +16,8 @@ from alignlab.solvers.registration.geometry.visibility import FreeSpace, View, c
 _COMPARED_POINTS, _PARALLEL_TOLERANCE, _COPLANAR_TOLERANCE = 256, 0.08, 1.5
 # The least frequency caps the weight of the rarest points. The exponent best told true from false poses of rooms.
 _MIN_FREQUENCY, _PARALLEL_EXPONENT = 0.04, 1.5
+# As many planes as any view of a box on a floor shows, chosen from the tangent planes of this many points.
+_MAIN_PLANES, _PLANE_CANDIDATES = 4, 64
 
 
 class Level(NamedTuple):
@@ -25,6 +27,9 @@ class Level(NamedTuple):
         surfels: Their normals face the viewpoint.
         is_single_view: Whether one viewpoint sees most of it. If not, normals' signs mean nothing and no space is free.
         distinctiveness: A weight for each point, 1 on average: high where few others are parallel or coplanar to it.
+        rarity: The mean of that weight before it was scaled to 1, which is low for a bare scene.
+        planes: For each point, which of the cloud's few largest planes it lies on, from 0; or -1.
+        offsets: From each point to the centroid of its neighbours. They are long at a boundary, and at a crease.
         interior: For each point, from 0 on the cloud's boundary to 1 where it has neighbours all round.
         order: The rows in a random order that favours distinctive points.
     """
@@ -33,6 +38,9 @@ class Level(NamedTuple):
     is_single_view: bool
     free_space: FreeSpace
     distinctiveness: NDArray[np.float64]
+    rarity: float
+    planes: NDArray[np.int8]
+    offsets: Points
     interior: NDArray[np.float64]
     order: NDArray[np.intp]
 
@@ -41,32 +49,45 @@ class Level(NamedTuple):
         is_single_view = (view.is_known or view.visible >= settings.min_visible) and settings.runs("visibility")
         surfels = facing(surfels, view.viewpoint)
         free_space = carve_free_space(surfels, view if is_single_view else None)
-        weights = _distinctiveness(surfels)
+        rarities, offsets = _rarities(surfels), surfels.points[surfels.neighbours].mean(axis=1) - surfels.points
+        weights = rarities / (rarity := float(rarities.mean()))
         # Sorting by these keys samples without replacement, in proportion to the weights.
         order = np.argsort(rng.exponential(size=len(weights)) / weights**settings.keypoint_exponent)
-        interior = np.exp(-((2 * np.linalg.norm(centroid_offsets(surfels), axis=1) / surfels.spacings) ** 4))
-        return Level(surfels, is_single_view, free_space, weights, interior, order)
+        interior = np.exp(-((2 * np.linalg.norm(offsets, axis=1) / surfels.spacings) ** 4))
+        planes = _main_planes(surfels)
+        return Level(surfels, is_single_view, free_space, weights, rarity, planes, offsets, interior, order)
+
+    @property
+    def relief(self) -> float:
+        """The fraction of the points that lie on none of the main planes."""
+        return float((self.planes < 0).mean())
 
     @property
     def keypoints(self) -> Surfels:
         return self.surfels.sample(self.order)
 
     def scaled(self, factor: float) -> "Level":
-        return self._replace(surfels=self.surfels.scaled(factor), free_space=self.free_space.scaled(factor))
+        surfels, free_space = self.surfels.scaled(factor), self.free_space.scaled(factor)
+        return self._replace(surfels=surfels, free_space=free_space, offsets=factor * self.offsets)
 
 
-def centroid_offsets(surfels: Surfels) -> Points:
-    """From each point to the centroid of its neighbours. They are long at a boundary, and at a crease."""
-    return surfels.points[surfels.neighbours].mean(axis=1) - surfels.points
+def _main_planes(surfels: Surfels) -> NDArray[np.int8]:
+    points, normals = (values.astype(np.float32) for values in (surfels.points, surfels.normals))
+    candidates = normals[:_PLANE_CANDIDATES]
+    heights = candidates @ points.T - np.vecdot(candidates, points[:_PLANE_CANDIDATES])[:, None]
+    is_on = ((np.abs(heights) < surfels.spacing) & (np.abs(candidates @ normals.T) > 0.7)).astype(np.float32)
+    planes = np.full(len(points), -1, np.int8)
+    for number in range(_MAIN_PLANES):
+        planes[(planes < 0) & (is_on[(is_on @ (planes < 0)).argmax()] > 0)] = number
+    return planes
 
 
-def _distinctiveness(surfels: Surfels) -> NDArray[np.float64]:
+def _rarities(surfels: Surfels) -> NDArray[np.float64]:
     compared = np.vstack([surfels.points[:_COMPARED_POINTS].T, surfels.normals[:_COMPARED_POINTS].T])
     alike, distance = np.empty((2, len(surfels.points))), _COPLANAR_TOLERANCE * surfels.spacing
     _count_alike(surfels.points, surfels.normals, np.ascontiguousarray(compared), distance, alike)
     parallel, coplanar = alike + _MIN_FREQUENCY
-    rarity = parallel**-_PARALLEL_EXPONENT / coplanar
-    return rarity / rarity.mean()
+    return parallel**-_PARALLEL_EXPONENT / coplanar
 
 
 @jit(error_model="numpy", fastmath=True, nogil=True)

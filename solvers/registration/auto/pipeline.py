@@ -9,6 +9,7 @@ import numpy as np
 
 from alignlab.core.poses import Pose
 from alignlab.core.registration import PoseEstimator, Registration
+from alignlab.solvers.registration.auto.colour_fit import fit_colours
 from alignlab.solvers.registration.auto.diagnose import check_mirror, check_scale, check_units
 from alignlab.solvers.registration.auto.exact import onto_surface, with_exact_surface
 from alignlab.solvers.registration.auto.learned.assess import Choice, assess, choose, failure
@@ -102,7 +103,8 @@ def _refined(problem: Problem, choice: Choice, assessment: Assessment) -> Assess
     chosen = choice.hypothesis
     if choice.is_guess and assessment.cause and not chosen.shares_points:
         # Along the directions that the surfaces leave free, the guess is the only information.
-        pose = problem.to_input(refine_on_levels(problem, chosen.pose, freeze_degenerate=True))
+        pose = refine_on_levels(problem, chosen.pose, freeze_degenerate=True)
+        pose = problem.to_input(fit_colours(problem, pose) if chosen.colour_logit else pose)
     else:
         pose = refine_pose(problem, chosen)
     return with_stable_part(problem.onto_denser, replace(assessment, pose=without_idle_tilt(problem, pose)))

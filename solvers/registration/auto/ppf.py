@@ -62,7 +62,7 @@ class PairTable:
 
     def __init__(self, cloud: OrientedPoints, origins: int, partners: int, step: float) -> None:
         self._step = step
-        self._origins, self._frames = cloud.points[:origins], _local_frames(cloud.normals[:origins])
+        self._origins, self._frames = cloud.points[:origins], local_frames(cloud.normals[:origins])
         keys, azimuths = self._pair_keys(self._origins, self._frames, cloud, partners)
         # The pairs sorted by key, and where each key's bucket starts.
         self._starts, self._pairs = np.zeros(_KEYS + 2, dtype=np.int32), np.empty(keys.size, dtype=np.int32)
@@ -76,7 +76,7 @@ class PairTable:
         Args:
             mirrored: Look for reflections instead of rotations.
         """
-        origins, frames = cloud.points[references], _local_frames(cloud.normals[references])
+        origins, frames = cloud.points[references], local_frames(cloud.normals[references])
         origins, frames = np.vstack([origins, origins]), np.vstack([frames, frames * [[1], [-1], [-1]]])
         frames[:, 0] *= -1 if mirrored else 1
         keys, azimuths = self._pair_keys(origins, frames, cloud, partners)
@@ -105,7 +105,7 @@ class PairTable:
         return keys, azimuths
 
 
-def _local_frames(normals: Points) -> NDArray[np.float64]:
+def local_frames(normals: Points) -> NDArray[np.float64]:
     """For each normal, a right-handed frame that has it as its last row."""
     first = np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)])
     first /= np.linalg.norm(first, axis=1, keepdims=True)

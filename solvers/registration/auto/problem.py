@@ -15,6 +15,7 @@ from alignlab.solvers.registration.geometry.axes import fit_axes
 from alignlab.solvers.registration.geometry.checks import checked_cloud
 from alignlab.solvers.registration.geometry.correspondences import point_to_plane
 from alignlab.solvers.registration.geometry.gauss_newton import Motions, NormalEquations, Residual, gauss_newton
+from alignlab.solvers.registration.geometry.photometric import TexturedPair
 from alignlab.solvers.registration.geometry.se3 import PoseMetric, levelled
 from alignlab.solvers.registration.geometry.surface import Projection, Surface
 
@@ -58,7 +59,8 @@ class Problem:
         self.scans = moving, fixed = (target, source) if self.swapped else (source, target)
         self.unit, ratio = moving.radius, fixed.radius / moving.radius
         self.size_ratio = max(ratio, 1 / ratio)
-        self.levels = moving.level(), fixed.level(max_voxel_ratio * moving.voxel / ratio).scaled(ratio)
+        self._fixed_voxel = max_voxel_ratio * moving.voxel / ratio
+        self.levels = moving.level(), fixed.level(self._fixed_voxel).scaled(ratio)
         self.moving, self.fixed = (level.surfels for level in self.levels)
         self._keypoints = self.levels[0].keypoints
         self.moving_axes, self.fixed_axes = fit_axes(self.moving.points), fit_axes(self.fixed.points)
@@ -88,6 +90,21 @@ class Problem:
     def onto_denser(self) -> "Problem":
         """Raw points are matched from the cloud that has fewer to the one that has more."""
         return self.onto(max(self.target, self.source, key=lambda scan: len(scan.points)))
+
+    @cached_property
+    def channel(self) -> str | None:
+        """The name of the first kind of paint that both scans have: their colour, or else their intensity."""
+        first, second = (scan.paint.channels if scan.paint else {} for scan in self.scans)
+        shared = [name for name in first if name in second and first[name].shape[1] == second[name].shape[1]]
+        return shared[0] if shared and self.settings.runs("colour") else None
+
+    @cached_property
+    def textures(self) -> TexturedPair | None:
+        """Those of the two levels."""
+        if not (name := self.channel):
+            return None
+        moving, fixed = self.scans
+        return TexturedPair(self.moving, self.fixed, moving.texture(name), fixed.texture(name, self._fixed_voxel))
 
     def cropped(self, pose: Pose) -> "Problem | None":
         """With a far larger scan cropped to where an input pose puts the smaller; None if nothing is there."""
@@ -140,7 +157,7 @@ class Problem:
 
     def icp(self, poses: Poses, schedule: IcpSchedule, *, freeze_degenerate: bool = False) -> Poses:
         """Robust ICP between the levels. `freeze_degenerate` stops it sliding where the surfaces allow that."""
-        residual = partial(
+        geometric = partial(
             point_to_plane,
             self.moving if schedule.two_way else self._keypoints,
             self.fixed,
@@ -149,6 +166,15 @@ class Problem:
             two_way=schedule.two_way,
             exact=schedule.two_way,
         )
+
+        def residual(poses: Poses, scale: float) -> NormalEquations:
+            if not schedule.two_way or not self.textures:
+                return geometric(poses, scale)
+            # The shapes are matched both ways, and so have twice the weight.
+            return geometric(poses, scale) + 2 * self.settings.colour_weight * self.textures.equations(
+                poses, schedule.samples
+            )
+
         scales = self.spacing * np.array(schedule.kernel_scales)
         return self.fit(residual, poses, scales, self.settings.degenerate_information * freeze_degenerate)
 

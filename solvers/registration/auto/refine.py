@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from alignlab.core.poses import Points, Pose, apply_pose, invert_pose
 from alignlab.core.threads import threaded_map
+from alignlab.solvers.registration.auto.colour_fit import fit_colours
 from alignlab.solvers.registration.auto.hypotheses import Hypothesis
 from alignlab.solvers.registration.auto.learned.verifier import LearnedVerifier
 from alignlab.solvers.registration.auto.problem import Problem
@@ -43,7 +44,8 @@ def refine_pose(problem: Problem, hypothesis: Hypothesis) -> Pose:
     # The points of two regular grids can coincide at a slightly wrong pose, which moves the surfaces apart.
     limit = settings.max_residual_growth * _mean_squared_residual(problem, pose)
     refined = problem.to_working(after)
-    return problem.to_input(refined) if _mean_squared_residual(problem, refined) <= limit else before
+    refined = refined if _mean_squared_residual(problem, refined) <= limit else pose
+    return problem.to_input(refined if noise or not hypothesis.colour_logit else fit_colours(problem, refined))
 
 
 def without_idle_tilt(problem: Problem, pose: Pose) -> Pose:

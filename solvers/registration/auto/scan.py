@@ -19,6 +19,7 @@ from alignlab.solvers.registration.geometry.patches import CloudSurface, quick_t
 from alignlab.solvers.registration.geometry.se3 import PoseMetric
 from alignlab.solvers.registration.geometry.surface import Surface
 from alignlab.solvers.registration.geometry.surfels import Surfels, make_surfels
+from alignlab.solvers.registration.geometry.texture import Paint, Texture
 from alignlab.solvers.registration.geometry.thin_walls import two_layer_fraction
 from alignlab.solvers.registration.geometry.visibility import find_view
 
@@ -38,11 +39,18 @@ class Scan:
         voxel: The size of the voxels of the coarsest level; local.
         view: Where the cloud was seen from; local.
         is_station: Whether it is the panorama of one laser station, which then stood at the view's viewpoint.
+        paint: A sample of its points with their colours, if it has any; local.
         up: The z axis of the coordinates that it came in; local.
     """
 
     def __init__(
-        self, points: Points, settings: Settings, seed: int, viewpoint: Points | None = None, mesh: Mesh | None = None
+        self,
+        points: Points,
+        settings: Settings,
+        seed: int,
+        viewpoint: Points | None = None,
+        mesh: Mesh | None = None,
+        paint: Paint | None = None,
     ) -> None:
         """With a mesh, the points are samples of it by area."""
         self._points, self._mesh, self._transform, self.settings, self.seed = points, mesh, np.eye(4), settings, seed
@@ -79,6 +87,8 @@ class Scan:
         self.is_station = station is not None
         self.view = find_view(surfels, rng, stated if station is None else station)
         self._levels = {0: Level.of(surfels, self.view, settings, rng)}
+        self.paint = paint and paint._replace(points=self.to_local(paint.points).astype(np.float32))
+        self._textures: dict[tuple[str, int], Texture] = {}
 
     def to_local(self, points: Points) -> Points:
         return (points - self.frame[:3, 3]) @ self.frame[:3, :3] / self.radius
@@ -89,12 +99,22 @@ class Scan:
     def level(self, voxel: float = np.inf) -> Level:
         """The cloud at about this local voxel size, if that is finer than its own. Each level is made once."""
         settings, growth = self.settings, self.settings.wide_size_ratio
-        number = int(2 * np.log2(np.clip(self.voxel / voxel, 1, growth)) + 0.25)
-        if number not in self._levels:
+        if (number := self._level_number(voxel)) not in self._levels:
             rng, size = np.random.default_rng([self.seed, number]), self.voxel * 2 ** (-number / 2)
             voxels, _ = voxel_downsample_to(self.fine, int(growth * settings.level_points), size)
             self._levels[number] = Level.of(self.surfels_of(voxels, rng), self.view, settings, rng)
         return self._levels[number]
+
+    def texture(self, name: str, voxel: float = np.inf) -> Texture:
+        """That of one of the `paint`'s channels on a level."""
+        if (key := (name, self._level_number(voxel))) not in self._textures:
+            assert self.paint
+            surfels, (points, channels) = self.level(voxel).surfels, self.paint
+            self._textures[key] = Texture.of(surfels, points.astype(float), channels[name])
+        return self._textures[key]
+
+    def _level_number(self, voxel: float) -> int:
+        return int(2 * np.log2(np.clip(self.voxel / voxel, 1, self.settings.wide_size_ratio)) + 0.25)
 
     def surfels_of(self, points: Points, rng: np.random.Generator, **grid: Any) -> Surfels:
         count, limit = self.settings.normal_neighbours, self.settings.outlier_distance
@@ -112,7 +132,8 @@ class Scan:
     def part(self, points: Points) -> "Scan":
         """Some of the raw points as a scan of their own."""
         viewpoint = self.to_input(self.view.viewpoint) if self.view.is_known else None
-        return Scan(points, self.settings, self.seed, viewpoint)
+        paint = self.paint and self.paint._replace(points=self.to_input(self.paint.points.astype(float)))
+        return Scan(points, self.settings, self.seed, viewpoint, paint=paint)
 
     def transformed(self, similarity: Pose) -> "Scan":
         """The scan with its input coordinates moved or scaled. That takes no time, since local ones do not change."""
@@ -137,14 +158,30 @@ class Scan:
     @cached_property
     def detail(self) -> Detail | None:
         """What the raw points hold beyond the fine voxels; None if they are too few or too rough to hold more."""
-        settings = self.settings
-        if self.distinct_count < max(settings.min_station_points, 2 * len(self.fine)) or not settings.runs("facets"):
+        is_dense = self.distinct_count >= max(self.settings.min_station_points, 2 * len(self.fine))
+        return self._detail(self._fine_voxel) if is_dense else None
+
+    def beside(self, other: "Scan") -> "Scan":
+        """A small scan may be rough for its own voxels, and yet hold detail that those of a larger one would lose."""
+        voxel = other._fine_voxel * other.radius / self.radius
+        if self.detail or not other.detail or voxel < 2 * self._fine_voxel:
+            return self
+        scan = copy(self)
+        scan.detail = self._detail(voxel) if len(self.points) >= self.settings.min_dense_points else None
+        return scan
+
+    def _detail(self, voxel: float) -> Detail | None:
+        """If the points are smooth enough for this local voxel size."""
+        if not self.settings.runs("facets"):
             return None
         count = MAX_STATION_POINTS if self.is_station else MAX_POINTS
         points = self.to_local(subsample(self.points, count, np.random.default_rng(self.seed)))
-        viewpoint, max_noise = self.view.viewpoint if self.view.is_known else None, settings.max_facet_noise
-        axes = self._stored_axes if self.is_station else None
-        return Detail.of(points, self._fine_voxel, max_noise, viewpoint, axes, np.random.default_rng(self.seed))
+        viewpoint, axes = (
+            self.view.viewpoint if self.view.is_known else None,
+            self._stored_axes if self.is_station else None,
+        )
+        max_noise, rng = self.settings.max_facet_noise * voxel, np.random.default_rng(self.seed)
+        return Detail.of(points, self._fine_voxel, max_noise, viewpoint, axes, rng)
 
     @cached_property
     def points(self) -> Points:
@@ -167,19 +204,10 @@ class Scan:
         fraction = two_layer_fraction(self.sample(settings.exact_points))
         return fraction >= settings.min_wall_fraction and settings.runs("thin_walls")
 
-    @cached_property
+    @property
     def is_bare(self) -> bool:
-        """Whether four planes hold nearly all of it, as they do in any view of a box on a floor."""
-        surfels = self.level().surfels
-        points, normals = surfels.points[:1_000], surfels.normals[:1_000]
-        heights = normals[:100] @ points.T - np.vecdot(normals[:100], points[:100])[:, None]
-        is_on, is_left = (
-            (np.abs(heights) < surfels.spacing) & (np.abs(normals[:100] @ normals.T) > 0.7),
-            np.ones(len(points), np.bool_),
-        )
-        for _ in range(4):
-            is_left &= ~is_on[(is_on & is_left).sum(axis=1).argmax()]
-        return bool(is_left.mean() < self.settings.min_relief)
+        """Whether its main planes hold nearly all of it, as they do in any view of a box on a floor."""
+        return self.level().relief < self.settings.min_relief
 
     @cached_property
     def metric(self) -> PoseMetric:

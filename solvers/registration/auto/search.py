@@ -7,7 +7,10 @@ import numpy as np
 
 from alignlab.core.poses import Poses
 from alignlab.solvers.registration.auto import propose
+from alignlab.solvers.registration.auto.height_maps import height_map_poses
 from alignlab.solvers.registration.auto.hypotheses import Hypothesis, HypothesisSet
+from alignlab.solvers.registration.auto.learned.evidence import weak_steps
+from alignlab.solvers.registration.auto.texture_matches import texture_poses
 from alignlab.solvers.registration.geometry.axes import AXIS_FLIPS
 
 log = logging.getLogger(__name__)
@@ -20,7 +23,9 @@ def search_poses(hypotheses: HypothesisSet, *, quick: bool = False, mirrored: bo
         quick: Make only the first pass of voting.
         mirrored: Propose reflections instead of rotations.
     """
-    if not _search_by_axes(hypotheses, mirrored):
+    if _search_by_axes(hypotheses, mirrored):
+        _search_by_texture(hypotheses, mirrored)
+    else:
         _search_by_voting(hypotheses, quick, mirrored)
 
 
@@ -76,9 +81,34 @@ def _search_by_voting(hypotheses: HypothesisSet, quick: bool, mirrored: bool) ->
         poses = poses if len(poses) or hypotheses.members else propose.axis_poses(problem, AXIS_FLIPS[:1], mirrored)
         hypotheses.add(hypotheses.shortlist(poses, voting.screened, voting.verified), settings.fine_icp)
         add_competitors(hypotheses, hypotheses.best())
-        if quick or hypotheses.best().overlaps_fully or hypotheses.confidence() >= settings.stop_confidence:
+        if not number:
+            _search_by_texture(hypotheses, mirrored)
+        if quick or _is_settled(hypotheses):
             return
+        if not number and not mirrored and len(problem.moving.points) > voting.origins and settings.runs("height_maps"):
+            poses = hypotheses.shortlist(height_map_poses(problem), voting.screened, voting.verified)
+            hypotheses.add(poses, settings.fine_icp)
     # In a small overlap the optimum is shallow, and a better one often lies just beside it.
     if settings.runs("short_slides"):
         nearby = [propose.slides(problem, each, settings.short_slide) for each in hypotheses.answers()[:2]]
         hypotheses.add(problem.icp(np.concatenate(nearby), settings.fine_icp), settings.fine_icp)
+
+
+def _search_by_texture(hypotheses: HypothesisSet, mirrored: bool) -> None:
+    """Unless the shapes alone fix the pose. A pattern may repeat, so a pose that colour supports is not enough."""
+    problem, settings, best = hypotheses.problem, hypotheses.settings, hypotheses.best()
+    if mirrored or not problem.textures or best.shares_points:
+        return
+    if hypotheses.confidence() >= settings.stop_confidence and not hypotheses.competitors(best):
+        if not len(weak_steps(problem, best.pose, settings.degenerate_information)):
+            return
+    log.info("matching the colours")
+    poses = problem.icp(problem.allowed(texture_poses(problem.textures)), replace(settings.coarse_icp, two_way=True))
+    poses = poses[np.argsort(-problem.textures.agreement(poses, settings.screening_samples).logits, kind="stable")]
+    hypotheses.add(
+        hypotheses.unknown(poses, hypotheses.verifier.basin)[: settings.voting_passes[0].verified], settings.fine_icp
+    )
+
+
+def _is_settled(hypotheses: HypothesisSet) -> bool:
+    return hypotheses.best().overlaps_fully or hypotheses.confidence() >= hypotheses.settings.stop_confidence

@@ -55,10 +55,19 @@ class Settings:
     # What each one is, and what it earns, is in docs/results/scoreboard.md.
     STAGES: ClassVar[tuple[str, ...]] = (
         *("visibility", "axes", "angle_scan", "symmetries", "voting", "later_passes", "long_slides", "short_slides"),
-        *("locate", "shared_points", "likeliest", "close_look", "scale_check", "units_check", "mirror_check"),
+        *(
+            "height_maps",
+            "locate",
+            "shared_points",
+            "likeliest",
+            "close_look",
+            "scale_check",
+            "units_check",
+            "mirror_check",
+        ),
         *("gicp", "drift_check", "softassign", "raw_fit", "stable_part"),
         *("thin_walls", "exact", "other_faces", "quarter_rotations", "sweeps", "centring", "clutter"),
-        *("changes", "side_refits", "side_search", "stations", "plan", "facets", "tilt_check"),
+        *("changes", "side_refits", "side_search", "stations", "plan", "facets", "tilt_check", "colour"),
     )
 
     without: tuple[str, ...] = ()  # names of `STAGES`
@@ -216,6 +225,10 @@ class Settings:
     plan_poses: int = 16
     station_slope: float = 2.5  # logit, for each unit in the logarithm of firm points over those in free space
     max_level_tilt: float = 1.0  # degrees, below which a pose is tried without its tilt
+
+    # Colour; on generated walls and pipes, `apc_shelf`, `tum_fr3_cabinet`, `als_city` and `livox_hku_building`
+    painted_points: int = 100_000
+    colour_weight: float = 0.1  # information, that textures which agree perfectly add in all
 
     def __post_init__(self) -> None:
         if unknown := set(map(str, self.without)) - set(self.STAGES):

@@ -80,6 +80,10 @@ class Motions(NamedTuple):
         reduced = self.basis.T @ equations
         return self._solved(reduced[..., :7] @ self.basis, reduced[..., 7:], min_information)
 
+    def within(self, steps: Array) -> "Motions":
+        """Only the sums of multiples of these orthonormal steps (k, d)."""
+        return self._replace(basis=self.basis @ steps.T @ steps)
+
     def jacobian(self, points: Points, gradients: Array) -> Array:
         """The derivatives (..., n, d) of the values of `normal_equations` by a step."""
         return _jacobian(points, gradients) @ self.basis

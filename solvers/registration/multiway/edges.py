@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 from alignlab.core.poses import Pose, invert_pose
 from alignlab.solvers.registration.auto import pipeline
 from alignlab.solvers.registration.auto.exact import with_exact_surface
-from alignlab.solvers.registration.auto.hypotheses import HypothesisSet
+from alignlab.solvers.registration.auto.hypotheses import Hypothesis, HypothesisSet
+from alignlab.solvers.registration.auto.learned.assess import free_steps
 from alignlab.solvers.registration.auto.learned.confidence import look_closely
+from alignlab.solvers.registration.auto.learned.evidence import weak_steps
 from alignlab.solvers.registration.auto.learned.verifier import LearnedVerifier
 from alignlab.solvers.registration.auto.problem import Problem
+from alignlab.solvers.registration.auto.refine import refine_pose
 from alignlab.solvers.registration.auto.scan import Scan
 from alignlab.solvers.registration.auto.settings import IcpSchedule
 from alignlab.solvers.registration.auto.start import Origin, Start
@@ -35,7 +38,7 @@ class Edge(Proposal):
         overlap: The fraction of the source that lies on the target.
         facing: From 1, if the two scans' normals point the same way all over the overlap, to -1 if they are opposed.
         sides: The `side_evidence` for the source's viewpoint and the target's; zero unless the pose is beyond doubt.
-        is_exact: Whether the pose was fitted by exact distances, on which no fit to voxels can improve.
+        is_exact: Whether the pose was fitted by exact distances or by colours, which a fit to voxels would undo.
         is_between_stations: Whether it was fitted and verified on raw points and panoramas.
     """
 
@@ -82,8 +85,10 @@ class EdgeFitter:
             (fitted,) = problem.icp(predicted[None], icp, freeze_degenerate=True)
         if problem.distance(fitted, predicted) > settings.agreement:
             return None
-        hypotheses, pose = HypothesisSet(LearnedVerifier(problem)), problem.to_input(fitted)
+        hypotheses = HypothesisSet(LearnedVerifier(problem))
         (hypothesis,) = hypotheses.add(fitted[None])
+        is_by_colour = not exact and not on_facets and _is_fixed_by_colour(hypotheses, hypothesis)
+        pose = refine_pose(problem, hypothesis) if is_by_colour else problem.to_input(fitted)
         logit, sides = float(hypotheses.log_odds([hypothesis])[0]), (0.0, 0.0)
         # Exact distances see the rims and holes that fix a pose, where the levels see it as free to slide.
         is_certain = exact is not None and exact.verdict == "sure"
@@ -114,7 +119,7 @@ class EdgeFitter:
             overlap=hypothesis.overlaps[0],
             facing=float(cosines.sum() / (np.abs(cosines).sum() + 1e-9)),
             sides=sides,
-            is_exact=exact is not None,
+            is_exact=exact is not None or is_by_colour,
             is_between_stations=on_facets is not None,
         )
 
@@ -135,3 +140,11 @@ class EdgeFitter:
             self.scans[small], self.scans[large], self.settings, max_voxel_ratio=self.settings.max_voxel_ratio
         )
         return crop if (crop := whole.cropped(pose)) and not crop.swapped else whole
+
+
+def _is_fixed_by_colour(hypotheses: HypothesisSet, hypothesis: Hypothesis) -> bool:
+    """Whether the shapes leave the pose free, and the colours do not."""
+    problem = hypotheses.problem
+    if not hypothesis.colour_logit or len(free_steps(hypotheses, hypothesis)):
+        return False
+    return len(weak_steps(problem, hypothesis.pose, problem.settings.free_information)) > 0

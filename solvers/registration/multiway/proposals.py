@@ -76,7 +76,13 @@ class PairSearcher:
         self.scans, self.settings, self._frames, self._proposers = scans, settings, frames, proposers
         self._processes, self._finished, self._progress = processes, finished, progress
         contents = (
-            (scan.fine, frame, scan.view.viewpoint, [scan.radius, scan.seed, zlib.crc32(repr(settings).encode())])
+            (
+                scan.fine,
+                frame,
+                scan.view.viewpoint,
+                [scan.radius, scan.seed, zlib.crc32(repr(settings).encode())],
+                *(scan.paint.channels.values() if scan.paint else ()),
+            )
             for scan, frame in zip(scans, frames, strict=True)
         )
         self._digests = [

@@ -42,11 +42,11 @@ class _JointFit:
         pairs = [(edge.source, edge.target) for edge in component.edges]
         pairs += [pair for pair in more if scans[pair[0]].has_thin_walls == scans[pair[1]].has_thin_walls]
         samples = max(settings.raw_matches // len(pairs) // BATCH * BATCH, settings.joint_icp.samples)
-        self._raw = {
-            (source, target): RawOverlap(scans[source], scans[target], samples)
-            for source, target in pairs
-            if scans[source].detail and scans[target].detail and (source, target) not in self._exact
-        }
+        self._raw = {}
+        for source, target in pairs:
+            both = scans[source].beside(scans[target]), scans[target].beside(scans[source])
+            if all(scan.detail for scan in both) and (source, target) not in self._exact:
+                self._raw[source, target] = RawOverlap(*both, samples)
         # An edge between stations is already closer than voxels could bring it.
         on_voxels = [pair for pair in pairs if pair not in self._raw or not all(scans[n].is_station for n in pair)]
         overlaps = Overlaps(scans, settings.joint_icp.samples)

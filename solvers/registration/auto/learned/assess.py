@@ -107,6 +107,8 @@ def _prefers_guess(found: Found, guess: Hypothesis, has_failed: bool) -> bool:
         return False
     if has_failed:
         return found.is_trusted
+    if hypotheses.colour_prefers(best, guess):
+        return False
     if hypotheses.are_same(guess, best):
         # The best may have slid away from the guess, along a direction that the surfaces do not constrain.
         return hypotheses.confidence() < settings.sure_confidence or bool(hypotheses.competitors(best))

@@ -16,7 +16,7 @@ from alignlab.core.poses import Pose, invert_pose
 from alignlab.solvers.registration.auto.hypotheses import Hypothesis, HypothesisSet
 from alignlab.solvers.registration.auto.learned.network import stored_weights
 from alignlab.solvers.registration.auto.learned.verifier import LearnedVerifier
-from alignlab.solvers.registration.auto.level import Level, centroid_offsets
+from alignlab.solvers.registration.auto.level import Level
 from alignlab.solvers.registration.auto.refine import refine_on_levels
 from alignlab.solvers.registration.geometry.correspondences import find_correspondences
 
@@ -56,6 +56,7 @@ class CloseLook(NamedTuple):
     scale_error: float
     share: float
     sampling: str
+    extra: object = None
 
     def chance_right(self, regressions: Regressions | None = None) -> float:
         """By the stored regressions, unless others are given. No fit, however good, breaks a tie between places."""
@@ -104,6 +105,7 @@ def look_closely(
         scale_error=np.log(abs(np.log(scale)) + _SCALE_FLOOR),
         share=float(expit(np.logaddexp.reduce(here) - away)),
         sampling=SAMPLINGS[problem.is_full_resolution],
+        extra=(second.features, log_odds, distances),
     )
 
 
@@ -122,7 +124,7 @@ def _detail(own: Level, other: Level, pose: Pose, spacing: float) -> tuple[float
     found = find_correspondences(near, far, pose[None], samples=len(near.points))
     rows, residuals, tangential, cosines = (values[0] for values in found)
     weights = (rows >= 0) * np.exp(-((tangential / (_EXTENT * far.spacings[rows])) ** 4) - (residuals / spacing) ** 4)
-    first, second = centroid_offsets(near) @ pose[:3, :3].T, centroid_offsets(far)[rows]
+    first, second = own.offsets @ pose[:3, :3].T, other.offsets[rows]
     products = [weights @ np.vecdot(*both) for both in ((first, second), (first, first), (second, second))]
 
     # Along each point's own normal, as the other cloud's normals may change sign from one match to the next.

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alignlab.core.jit import jit
-from alignlab.core.poses import Points, Poses, invert_pose
+from alignlab.core.poses import Points, Pose, Poses, invert_pose
 from alignlab.solvers.registration.auto.level import Level
 from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.geometry.correspondences import Correspondences, find_correspondences
@@ -32,11 +32,21 @@ class Term(IntEnum):
     IN_FRONT = 9  # a conflict on the scanner's side of the other surface
     BEHIND = 10  # a conflict that the other surface hides
     INTERIOR_CONFLICT = 11  # a conflict on neither cloud's boundary
-    FREE = 12  # in the other's free space; these four follow the flags of `FreeSpace`
-    DEEP_IN_FREE = 13
-    REVERSE_FREE = 14
-    DEEP_IN_REVERSE_FREE = 15
-    LIKELIHOOD = 16  # the log density under flat Gaussians on the other's points, over that of an outlier
+    PARALLEL_CONFLICT = 12  # a conflict between surfaces that face the same way
+    OPPOSED_CONFLICT = 13  # and between opposed ones, which may be the two sides of something thin
+    RELIEF = 14  # aligned, and on neither cloud's main planes
+    RELIEF_CONFLICT = 15  # a conflict that is on none of its own cloud's
+    FREE = 16  # in the other's free space; these four follow the flags of `FreeSpace`
+    DEEP_IN_FREE = 17
+    REVERSE_FREE = 18
+    DEEP_IN_REVERSE_FREE = 19
+    LIKELIHOOD = 20  # the log density under flat Gaussians on the other's points, over that of an outlier
+    # Of the matched points' `Level.offsets`: the product of their parts across the surface, and the sum of those parts'
+    # squares. The two give the agreement of the curvatures, and the next two that of the outlines.
+    CURVATURE_PRODUCT = 21
+    CURVATURE_SQUARES = 22
+    OUTLINE_PRODUCT = 23
+    OUTLINE_SQUARES = 24
 
 
 _TERMS = len(Term)
@@ -64,6 +74,13 @@ def measure(
         found = find_correspondences(own.surfels, other.surfels, motions, samples=samples, exact=exact)
         _sum_terms(own, other, motions, found, problem.spacing, exact, terms[side], information[side])
     return terms.swapaxes(0, 1), (information[0] + information[0].mT) / 2
+
+
+def weak_steps(problem: Problem, pose: Pose, min_information: float) -> NDArray[np.float64]:
+    """The steps (k, 6) of `problem.motions` that the shapes alone resist by less than this, whatever their colours."""
+    (information,) = measure(problem, pose[None], problem.settings.verification_samples, exact=True)[1]
+    eigenvalues, steps = problem.motions.eigenmotions(information)
+    return steps[eigenvalues < min_information]
 
 
 def area_ratio(problem: Problem) -> float:
@@ -99,6 +116,7 @@ def _sum_terms(
     other_points, other_normals, neighbours = other.surfels.points, other.surfels.normals, other.surfels.neighbours
     other_roughness, other_spacings, other_interior = other.surfels.roughness, other.surfels.spacings, other.interior
     distinctiveness, own_interior = own.distinctiveness, own.interior
+    own_planes, other_planes, offsets, other_offsets = own.planes, other.planes, own.offsets, other.offsets
     free, corner, cell_size = other.free_space
     rows, residuals, tangential, cosines = found
     are_views, samples = own.is_single_view and other.is_single_view, rows.shape[1]
@@ -140,6 +158,25 @@ def _sum_terms(
             sums[Term.UNSHARED_RELIEF.value] += inlier * abs(roughness[sample] - other_roughness[row]) / spacing
             sums[Term.BEHIND.value if other.is_single_view and residual > 0 else Term.IN_FRONT.value] += conflict
             sums[Term.INTERIOR_CONFLICT.value] += conflict * interior
+            sums[Term.OPPOSED_CONFLICT.value if cosine < 0 else Term.PARALLEL_CONFLICT.value] += (
+                conflict * cosine * cosine * are_views
+            )
+            sums[Term.RELIEF.value] += aligned * (own_planes[sample] < 0 and other_planes[row] < 0)
+            sums[Term.RELIEF_CONFLICT.value] += conflict * (own_planes[sample] < 0)
+
+            own_across = other_across = product = squares = 0.0
+            for axis in range(3):
+                offset = pose[axis, 0] * offsets[sample, 0] + pose[axis, 1] * offsets[sample, 1]
+                offset += pose[axis, 2] * offsets[sample, 2]
+                own_across += offset * other_normals[row, axis]
+                other_across += other_offsets[row, axis] * other_normals[row, axis]
+                product += offset * other_offsets[row, axis]
+                squares += offset**2 + other_offsets[row, axis] ** 2
+            weight, across = projects * near / spacing**2, own_across**2 + other_across**2
+            sums[Term.CURVATURE_PRODUCT.value] += weight * own_across * other_across
+            sums[Term.CURVATURE_SQUARES.value] += weight * across
+            sums[Term.OUTLINE_PRODUCT.value] += weight * (product - own_across * other_across)
+            sums[Term.OUTLINE_SQUARES.value] += weight * (squares - across)
             if exact and inlier > 1e-3:
                 density = _density(other_points, other_normals, other_roughness, neighbours, row, (x, y, z), spacing)
                 sums[Term.LIKELIHOOD.value] += np.log1p(density)

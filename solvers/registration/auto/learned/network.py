@@ -23,9 +23,13 @@ WEIGHTS = files("alignlab") / "weights"
 # Added before taking logarithms: about one sample point's share of the area, and an eigenvalue that fixes nothing.
 _AREA_FLOOR = 0.004
 _INFORMATION_FLOOR = 2e-4
+# The same for the squared offsets to the neighbours' centroids, in spacings.
+_OFFSET_FLOOR = 2e-4
 # Beyond these the training pairs say nothing more.
 _MAX_VIEW_MARGIN = 0.2
 _MAX_SHARED_Z = 6
+_NOISE_FLOOR, _RELIEF_FLOOR = 0.01, 0.02
+_NOISE_SAMPLES = 256
 
 
 def logits(network: str, features: Features) -> NDArray[np.float64]:
@@ -44,6 +48,10 @@ def screening_features(problem: Problem, terms: NDArray[np.float64]) -> Features
     areas, overlaps = as_areas(problem, terms), terms[..., Term.OVERLAP]
     opposed = areas[:, Term.OPPOSED] / (areas[:, Term.ALIGNED] + _AREA_FLOOR)
     free = _least_free(problem, terms, is_opposed=opposed > 0.5)
+    products, squares = areas[:, Term.CURVATURE_PRODUCT :].reshape(-1, 2, 2).T
+    # Where a viewpoint is on the wrong side, parallel surfaces seem opposed.
+    facing = [Term.PARALLEL_CONFLICT, Term.OPPOSED_CONFLICT]
+    areas[:, facing] = np.where(opposed[:, None] > 0.5, areas[:, facing[::-1]], areas[:, facing])
     amounts = np.column_stack([areas[:, : Term.LIKELIHOOD], free, overlaps.min(axis=1), overlaps.max(axis=1)])
     return np.column_stack(
         [
@@ -52,6 +60,8 @@ def screening_features(problem: Problem, terms: NDArray[np.float64]) -> Features
             conflict_ratios(areas),
             np.minimum(opposed, 1 - opposed),
             np.tile(_pair_features(problem), (len(terms), 1)),
+            (2 * products / (squares + _OFFSET_FLOOR)).T,
+            np.log(squares + _OFFSET_FLOOR).T,
         ]
     )
 
@@ -90,13 +100,17 @@ def _least_free(problem: Problem, terms: NDArray[np.float64], is_opposed: NDArra
 
 
 def _pair_features(problem: Problem) -> list[float]:
-    """What the evidence must be read against: how well the viewpoints are known, the resolution, and the noise."""
+    """What the evidence must be read against: the viewpoints' certainty, the resolution, the noise and the relief."""
+    noise = np.mean([np.quantile(level.surfels.roughness[:_NOISE_SAMPLES], 0.2) for level in problem.levels])
     return [
         sum(level.is_single_view for level in problem.levels),
         min(*(scan.view.margin for scan in problem.scans), _MAX_VIEW_MARGIN),
         np.log(np.clip(problem.spacing, 0.02, 0.2)),
         np.log(np.clip(area_ratio(problem), 0.25, 8)),
         min((problem.moving.roughness.mean() + problem.fixed.roughness.mean()) / problem.spacing, 1),
+        np.log(noise / problem.spacing + _NOISE_FLOOR),
+        *np.sort([np.log(level.relief + _RELIEF_FLOOR) for level in problem.levels]),
+        np.mean([np.log(level.rarity) for level in problem.levels]),
     ]
 
 

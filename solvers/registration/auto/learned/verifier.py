@@ -49,8 +49,13 @@ class LearnedVerifier:
         is_full = overlaps.min(axis=1) >= settings.full_overlap
         is_shared = (z_scores >= settings.shared_z) & (conflicts <= settings.max_shared_conflict)
         logits, likelihoods = network.logits("verify", features), areas[:, Term.LIKELIHOOD]
-        plain = [column.tolist() for column in (logits, overlaps, is_full, z_scores, is_shared, conflicts, likelihoods)]
-        return list(map(Hypothesis, poses, *plain, information, features))
+        by_colour = np.zeros(len(poses))
+        if problem.textures:
+            _, by_colour, added = problem.textures.agreement(poses, self._samples)
+            weights = settings.colour_weight * np.abs(np.trace(information[:, 3:, 3:], axis1=1, axis2=2))
+            information = information + weights[:, None, None] * added
+        columns = logits + by_colour, overlaps, is_full, z_scores, is_shared, conflicts, likelihoods, by_colour
+        return list(map(Hypothesis, poses, *(column.tolist() for column in columns), information, features))
 
     def _ranked(self, poses: Poses, samples: int, icp: IcpSchedule | None) -> Poses:
         """The poses, as they are or after ICP, best first by a look at few points."""
