@@ -1,4 +1,4 @@
-"""What every benchmark shares: timing, peak memory, the command line, and publishing into the docs.
+"""What every benchmark shares: timing, peak memory, the command line, and publishing its results.
 
 A benchmark is a module that lists its tables, each measured by a function that yields rows:
 
@@ -11,8 +11,9 @@ A benchmark is a module that lists its tables, each measured by a function that 
     if __name__ == "__main__":
         BENCHMARK.main()
 
-The rows are stored as `benchmarks/results/sorting_speed/sorting.csv`, and published from that file into whichever page
-of the docs holds the marks `<!-- sorting_speed/sorting -->` and `<!-- /sorting_speed/sorting -->`.
+The rows are stored as `benchmarks/results/sorting_speed/sorting.csv`, and published from that file between the marks
+`<!-- sorting_speed/sorting -->` and `<!-- /sorting_speed/sorting -->`. Those stand in the `README.md` of the same
+folder, or in a page of the docs. A table that has no marks yet gets a section at the end of that `README.md`.
 """
 
 from benchmarks.harness.benchmark import Benchmark

@@ -15,7 +15,7 @@ from typing import Any
 from alignlab.core.errors import InputError, MissingDataError, one_line
 from alignlab.core.files import write_text
 from benchmarks.harness.settings import Settings
-from benchmarks.harness.tables import Chart, Table, fill_section, read_rows
+from benchmarks.harness.tables import Chart, Table, add_section, fill_section, read_rows
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Benchmark:
         parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(names)}; all by default")
         mode = parser.add_mutually_exclusive_group()
         mode.add_argument("--smoke", action="store_true", help="run at the smallest size, and only print the tables")
-        mode.add_argument("--publish", action="store_true", help="measure nothing; put the stored results in the docs")
+        mode.add_argument("--publish", action="store_true", help="measure nothing; only publish the stored results")
         parser.add_argument("--hardware", help="the machine, in words, for the captions; by default it is looked up")
         for flag, keywords in self.options.items():
             parser.add_argument(flag, **keywords)
@@ -70,6 +70,11 @@ class Benchmark:
     def result_file(self, table: str) -> Path:
         return self.root / "benchmarks/results" / f"{self._section(table)}.csv"
 
+    @property
+    def page(self) -> Path:
+        """Beside the stored results. It shows every table for which no page of the docs has marks."""
+        return self.result_file("README").with_suffix(".md")
+
     def stored(self, table: str) -> str:
         if not self.result_file(table).exists():
             raise MissingDataError(f"there is no stored result; `{self._program} {table}` measures it")
@@ -78,13 +83,14 @@ class Benchmark:
     def publish(self, table: Table | Chart) -> None:
         result = self.stored(table.name)
         if isinstance(table, Chart):
-            table.save(result, self.root / "docs/images")
+            table.save(result, self.page.parent)
             return
         source = self._sources()[table.name]
         markdown = f"{table.markdown(result)}\n\n`{source['command']}`; {source['hardware']}."
         print(f"\n## {table.name}\n\n{markdown}")
-        if table.in_docs:
-            fill_section(self.root / "docs", self._section(table.name), markdown)
+        section, pages = self._section(table.name), [self.page, *(self.root / "docs").rglob("*.md")]
+        if table.in_docs and not fill_section(pages, section, markdown):
+            add_section(self.page, f"Results of `benchmarks.{self.name}`", section, markdown)
 
     def _run(self, table: Table | Chart, settings: Settings) -> None:
         if settings.options.publish:

@@ -1,4 +1,4 @@
-"""Tables and charts: each is measured into CSV text, and shown in the docs from that text alone."""
+"""Tables and charts: each is measured into CSV text, and shown on a page from that text alone."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -57,7 +57,7 @@ class Table(Measurement):
 
 @dataclass(frozen=True)
 class Chart(Measurement):
-    """`draw` turns the stored rows into the figure `docs/images/<image>`."""
+    """`draw` turns the stored rows into a figure, which is saved beside them under the name `image`."""
 
     draw: "Callable[[pd.DataFrame], Figure]"
     image: str
@@ -79,12 +79,24 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     return "\n".join([lines[0], "|" + "---|" * len(header), *lines[1:]])
 
 
-def fill_section(docs: Path, name: str, markdown: str) -> None:
-    """Replace what stands between `<!-- name -->` and `<!-- /name -->`, in the one page that has those marks."""
-    opening, closing = f"<!-- {name} -->", f"<!-- /{name} -->"
+def fill_section(pages: Iterable[Path], name: str, markdown: str) -> bool:
+    """Replace what stands between `<!-- name -->` and `<!-- /name -->`, and say whether any page has those marks."""
+    opening, closing = _marks(name)
     section = re.compile(f"{re.escape(opening)}.*?{re.escape(closing)}", re.DOTALL)
-    texts = {page: page.read_text(encoding="utf-8") for page in docs.rglob("*.md")}
-    pages = [page for page, text in texts.items() for _ in section.finditer(text)]
-    if len(pages) != 1:
-        raise InputError(f"{docs} must mark one section with {opening} and {closing}; then run again with --publish")
-    write_text(pages[0], section.sub(lambda _: f"{opening}\n{markdown}\n{closing}", texts[pages[0]]))
+    texts = {page: page.read_text(encoding="utf-8") for page in pages if page.exists()}
+    marked = [page for page, text in texts.items() if section.search(text)]
+    for page in marked:
+        write_text(page, section.sub(lambda _: f"{opening}\n{markdown}\n{closing}", texts[page]))
+    return bool(marked)
+
+
+def add_section(page: Path, title: str, name: str, markdown: str) -> None:
+    """Add a marked section at the end of the page. A page that does not exist yet begins with `title`."""
+    opening, closing = _marks(name)
+    text = page.read_text(encoding="utf-8").rstrip() if page.exists() else f"# {title}"
+    heading = name.rpartition("/")[2].replace("_", " ").capitalize()
+    write_text(page, f"{text}\n\n## {heading}\n\n{opening}\n{markdown}\n{closing}\n")
+
+
+def _marks(name: str) -> tuple[str, str]:
+    return f"<!-- {name} -->", f"<!-- /{name} -->"

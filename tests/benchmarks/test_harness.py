@@ -35,8 +35,8 @@ def line(rows):
 
 @pytest.fixture
 def page(tmp_path):
-    (tmp_path / "docs/results").mkdir(parents=True)
-    (page := tmp_path / "docs/results/toy.md").write_text(PAGE)
+    (tmp_path / "benchmarks/results/toy").mkdir(parents=True)
+    (page := tmp_path / "benchmarks/results/toy/README.md").write_text(PAGE)
     return page
 
 
@@ -76,11 +76,21 @@ def test_a_smoke_run_prints_and_writes_nothing(toy, tmp_path, capsys):
     assert files(tmp_path) == before
 
 
-def test_a_result_is_kept_when_the_docs_have_no_place_for_it(toy, page):
-    page.write_text("No marks")
-    with pytest.raises(SystemExit, match="--publish"):
-        toy.main(["total"])
-    assert toy.stored("total") == "value,device\n1,A GPU\n2,A GPU\n"
+@pytest.mark.parametrize("prose", ["# Toys\n\nNo marks.", None])
+def test_a_new_table_gets_one_section_beside_its_results(toy, page, prose):
+    page.write_text(prose) if prose else page.unlink()
+    toy.main(["total"])
+    toy.main(["total", "--factor", "2"])
+    section = "<!-- toy/total -->\nSum: 6\n\n`python -m benchmarks.toy total --factor 2`; A GPU.\n<!-- /toy/total -->"
+    assert page.read_text() == f"{prose or '# Results of `benchmarks.toy`'}\n\n## Total\n\n{section}\n"
+
+
+def test_a_table_that_a_guide_shows_is_not_repeated_beside_its_results(toy, page, tmp_path):
+    (tmp_path / "docs").mkdir()
+    guide = page.rename(tmp_path / "docs/guide.md")
+    toy.main(["total"])
+    assert "Sum: 3" in guide.read_text()
+    assert not page.exists()
 
 
 def test_a_table_that_the_docs_leave_out_does_not_stop_those_after_it(page, tmp_path):
@@ -91,6 +101,7 @@ def test_a_table_that_the_docs_leave_out_does_not_stop_those_after_it(page, tmp_
     benchmark.main([])
     assert benchmark.stored("unlisted") == "Size\n1\n"
     assert "| 20 | 0.50 |" in page.read_text()
+    assert "unlisted" not in page.read_text()
 
 
 @pytest.mark.parametrize("words", [["absent"], ["sizes", "--publish"], ["unheard_of"]])
@@ -112,9 +123,9 @@ def test_only_a_smoke_run_may_leave_out_a_peer(page, tmp_path, capsys):
         benchmark.main([])
 
 
-def test_a_chart_is_drawn_into_the_docs(tmp_path):
+def test_a_chart_is_drawn_beside_its_rows(tmp_path):
     Benchmark("toy", "", [Chart(sizes, line, "toy.png")], root=tmp_path).main([])
-    assert (tmp_path / "docs/images/toy.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "benchmarks/results/toy/toy.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_waiting_counts_on_the_clock_and_not_as_cpu_time():
