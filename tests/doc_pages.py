@@ -6,6 +6,12 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 
 
+def all_pages(root=ROOT):
+    """The README, the docs, and the pages beside the benchmarks' results."""
+    patterns = ("README.md", "docs/**/*.md", "benchmarks/results/**/*.md")
+    return [page for pattern in patterns for page in sorted(root.glob(pattern))]
+
+
 def fenced(text, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, flags=re.DOTALL | re.MULTILINE)
 

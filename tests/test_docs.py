@@ -9,17 +9,22 @@ import pytest
 from alignlab.cli import main, parse_arguments
 from alignlab.runner.configs import Configs
 from alignlab.runner.overrides import checked_config, readable_overrides
-from tests.doc_pages import ROOT, command_lines, fenced
+from docs import generate_reference
+from tests.doc_pages import ROOT, all_pages, command_lines, fenced
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*all_pages(), ROOT / "CHANGELOG.md"]
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
 
 
 def blocks(page, language):
-    return fenced(page.read_text(), language)
+    return fenced(text_of(page), language)
 
 
 def commands(page):
-    return [shlex.split(line, comments=True) for line in command_lines(page.read_text())]
+    return [shlex.split(line, comments=True) for line in command_lines(text_of(page))]
 
 
 def examples(page):
@@ -27,7 +32,7 @@ def examples(page):
     return [block for block in blocks(page, "python") if not block.startswith("# mine/")]
 
 
-def each_page(holding=Path.read_text):
+def each_page(holding=text_of):
     pages = list(filter(holding, PAGES))
     assert pages
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.relative_to(ROOT).as_posix())
@@ -53,7 +58,7 @@ def test_a_solver_a_network_and_a_dataset_from_outside_run_in_a_sweep(tmp_path, 
 
 @each_page()
 def test_no_example_is_fenced_in_a_way_that_these_tests_miss(page):
-    fences = re.findall(r"^[ >]*(?:```|~~~) ?(py\w*|sh|bash|shell|console)\b", page.read_text(), flags=re.MULTILINE)
+    fences = re.findall(r"^[ >]*(?:```|~~~) ?(py\w*|sh|bash|shell|console)\b", text_of(page), flags=re.MULTILINE)
     assert len(fences) == len(blocks(page, "python")) + len(blocks(page, "sh"))
 
 
@@ -81,14 +86,25 @@ def test_commands_name_only_options_and_settings_that_exist(page):
             assert "task" in checked_config(readable_overrides(overrides), Configs())
 
 
+def test_the_reference_is_current():
+    assert text_of(generate_reference.PAGE) == generate_reference.reference(), "run python -m docs.generate_reference"
+
+
+def test_the_reference_has_every_command(capsys):
+    with pytest.raises(SystemExit):
+        parse_arguments(["--help"])
+    listed = set(re.findall(r"^ {4}(\w+)", capsys.readouterr().out, flags=re.MULTILINE))
+    assert listed == set(re.findall(r"^### (\w+)", generate_reference.reference(), flags=re.MULTILINE))
+
+
 def anchors(page):
-    headings = re.findall(r"^#+ (.*)", page.read_text(), flags=re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", text_of(page), flags=re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 @each_page()
 def test_links_lead_somewhere_and_generated_sections_are_filled(page):
-    text = page.read_text()
+    text = text_of(page)
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         linked = page.parent / file if file else page
         assert linked.exists()
@@ -99,7 +115,7 @@ def test_links_lead_somewhere_and_generated_sections_are_filled(page):
 @each_page()
 def test_tables_have_even_rows_and_a_blank_line_around_them(page):
     """Otherwise a renderer drops cells, or takes the next line for a row."""
-    text = re.sub(r"^ *```.*?```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+    text = re.sub(r"^ *```.*?```", "", text_of(page), flags=re.DOTALL | re.MULTILINE)
     for before, table, after in re.findall(r"^(.*)\n((?: *\|.*\n)+)(?=(.*))", text, flags=re.MULTILINE):
         assert len({len(re.findall(r"(?<!\\)\|", row)) for row in table.splitlines()}) == 1, table
         assert re.fullmatch(r"|<!--.*", before), before

@@ -1,4 +1,4 @@
-"""The rows of a paper's table in docs/claims.md."""
+"""The rows of a paper's table of claims."""
 
 from collections.abc import Iterable
 

@@ -3,13 +3,12 @@ import shlex
 import shutil
 from dataclasses import replace
 from importlib import import_module
-from pathlib import Path
 
 import pytest
 
 from benchmarks.harness import Chart
+from tests.doc_pages import ROOT, all_pages
 
-ROOT = Path(__file__).parents[2]
 MODULES = [
     ".".join(file.relative_to(ROOT).with_suffix("").parts)
     for file in sorted((ROOT / "benchmarks").rglob("*.py"))
@@ -33,8 +32,10 @@ def modified_times():
 
 
 def marked_sections(root):
-    text = "".join(page.read_text(encoding="utf-8") for page in sorted((root / "docs").rglob("*.md")))
-    return dict(re.findall(r"<!-- (\S+) -->(.*?)<!-- /\1 -->", text, re.DOTALL))
+    text = "".join(page.read_text(encoding="utf-8") for page in all_pages(root))
+    sections = re.findall(r"<!-- (\S+) -->(.*?)<!-- /\1 -->", text, re.DOTALL)
+    assert len(dict(sections)) == len(sections), "a table stands on two pages"
+    return dict(sections)
 
 
 def test_every_table_in_the_docs_has_a_benchmark_and_every_result_a_table():
@@ -48,7 +49,7 @@ def test_every_table_in_the_docs_has_a_benchmark_and_every_result_a_table():
 
 
 def test_the_commands_in_the_docs_name_tables_and_options_that_exist():
-    text = "".join(page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
+    text = "".join(page.read_text(encoding="utf-8") for page in all_pages())
     commands = re.findall(r"python -m (benchmarks\.[\w.]+)([^`#\n]*)", text)
     modules = {name.removesuffix(".__main__"): name for name in MODULES}
     assert commands
@@ -64,6 +65,7 @@ def test_the_docs_show_the_stored_results(module, tmp_path):
         if benchmark.result_file(table.name).exists():
             benchmark.main([table.name, "--publish"])
     republished = marked_sections(tmp_path)
+    assert republished.keys() == marked_sections(ROOT).keys()
     for name, shown in marked_sections(ROOT).items():
         assert NUMBER.sub("#", republished[name]) == NUMBER.sub("#", shown)
         for new, old in zip(NUMBER.finditer(republished[name]), NUMBER.finditer(shown), strict=True):

@@ -34,4 +34,4 @@ def test_one_job_is_measured_again_and_the_other_rows_stay(tmp_path, monkeypatch
     after = read_rows(benchmark.stored("times"))[before.columns]
     assert after["script_seconds"][0] == 77
     assert after[1:].equals(before[1:])
-    assert "`python -m benchmarks.speed times`; a machine." in (tmp_path / "docs/speed.md").read_text(encoding="utf-8")
+    assert "`python -m benchmarks.speed times`; a machine." in benchmark.page.read_text(encoding="utf-8")

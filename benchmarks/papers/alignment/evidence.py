@@ -65,7 +65,7 @@ def verdicts(rows: pd.DataFrame) -> Iterator[Row]:
     yield claim_row(
         "On two curves, GLMA corrects PGGMA's mismatch",
         "Not testable",
-        "The first curve's formula is lost. [With a spiral in its place](results/alignment.md#two-curves) "
+        "The first curve's formula is lost. [With a spiral in its place](#two-curves) "
         "there is 1 fixed problem, so no interval",
         "Any",
     )

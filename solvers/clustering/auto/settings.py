@@ -1,4 +1,4 @@
-"""What an experiment may change in `auto`, as `model.settings.NAME`. docs/results/clustering.md says what guided it."""
+"""What an experiment may change in `auto`, as `model.settings.NAME`. docs/clustering.md says what guided it."""
 
 from dataclasses import dataclass
 from typing import ClassVar

@@ -52,7 +52,7 @@ class Settings:
     a default, run `benchmarks.scoreboard` and `benchmarks.train_verifier`.
     """
 
-    # What each one is, and what it earns, is in docs/results/scoreboard.md.
+    # What each one is, and what it earns, is in benchmarks/results/scoreboard/README.md.
     STAGES: ClassVar[tuple[str, ...]] = (
         *("visibility", "axes", "angle_scan", "symmetries", "voting", "later_passes", "long_slides", "short_slides"),
         *("locate", "shared_points", "likeliest", "close_look", "scale_check", "units_check", "mirror_check"),
