@@ -5,6 +5,8 @@ import open3d
 from open3d.pipelines import registration
 
 from alignlab.core.poses import Points, Pose
+from alignlab.io.clouds import Cloud
+from alignlab.io.clouds.fields import RGB
 from benchmarks.peers import Answer, length_of
 
 open3d.utility.set_verbosity_level(open3d.utility.VerbosityLevel.Error)
@@ -100,3 +102,18 @@ def _icp(
     criteria = registration.ICPConvergenceCriteria(max_iteration=100)
     found = registration.registration_icp(moving, fixed, distance, np.eye(4), method, criteria)
     return Answer(np.array(found.transformation))
+
+
+def coloured_icp(source: Cloud, target: Cloud, guess: Pose) -> Pose:
+    """At the three scales of Open3D's tutorial, which are in metres."""
+    clouds = [open3d.geometry.PointCloud(open3d.utility.Vector3dVector(each.points)) for each in (source, target)]
+    for cloud, given in zip(clouds, (source, target), strict=True):
+        cloud.colors = open3d.utility.Vector3dVector(np.column_stack([given.fields[name] for name in RGB]) / 255)
+    for voxel, iterations in ((0.04, 50), (0.02, 30), (0.01, 14)):
+        moving, fixed = (cloud.voxel_down_sample(voxel) for cloud in clouds)
+        for cloud in (moving, fixed):
+            cloud.estimate_normals(open3d.geometry.KDTreeSearchParamHybrid(2 * voxel, 30))
+        criteria = registration.ICPConvergenceCriteria(1e-6, 1e-6, iterations)
+        estimation = registration.TransformationEstimationForColoredICP()
+        guess = registration.registration_colored_icp(moving, fixed, voxel, guess, estimation, criteria).transformation
+    return np.array(guess)

@@ -27,7 +27,7 @@ from benchmarks.scoreboard.trials import Judgement, Trial
 
 # These are scored, to notice a loss, but take no part in the ablation and must guide no setting.
 SET_ASIDE = ("als_villages", "tls_lion", "tum_fr1_rpy")
-_FIELD = {
+FIELD = {
     "als_city": 9,
     "als_forest": 12,
     "apc_shelf": 14,
@@ -203,7 +203,7 @@ SETS: dict[str, Callable[[], Iterator[Trial]]] = {
     "different rooms": partial(_different_rooms, 20),
     "scans": partial(_folder, "scans", 33),
     **{name: partial(_folder, f"surveys/{name}", count) for name, count in _SURVEYS.items()},
-    **{name: partial(_folder, f"field/{name}", count) for name, count in _FIELD.items()},
+    **{name: partial(_folder, f"field/{name}", count) for name, count in FIELD.items()},
     "als_forest, levelled": partial(_levelled, "field/als_forest", 12),
     "noisy shapes": partial(_shape_pairs, "modelnet_noisy", 100),
     "partial shapes": partial(_shape_pairs, "modelnet_partial", 100),

@@ -1,52 +1,72 @@
-"""Rebuilds the learned parts of registration's `auto`, in `alignlab/weights`, in about 15 CPU minutes a table.
+"""Rebuilds the learned parts of registration's `auto`, in `alignlab/weights`, in about an hour of one core.
 
-    ALIGNLAB_DATA=... python -m benchmarks.train_verifier [TABLE ...]
+    ALIGNLAB_DATA=... python -m benchmarks.train_verifier [TABLE ...] [--open-data] [--cache FOLDER]
 
-Both tables run the search, steered by the present weights, on the pairs of `pairs.py`. `validation` fits
-`verifier.json` to the poses that come up, and `confidence` then fits `confidence.json` to the poses that are chosen.
-Each table is a three-fold cross-validation, in which each of the three rooms is held out in turn.
+The search runs on the pairs of `pairs.py`, steered by the present weights. `weights` fits `verifier.json` to the poses
+that come up, and then `confidence.json` to those that it chooses. `left_out` fits both without each kind in turn.
 """
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from joblib import Memory
 
 from alignlab.core.files import write_text
-from alignlab.solvers.registration.auto.hypotheses import probabilities
 from alignlab.solvers.registration.auto.learned import network as verifier
+from alignlab.solvers.registration.auto.learned.confidence import Regressions
 from benchmarks.harness import Benchmark, Row, Settings, Table
-from benchmarks.train_verifier.confidence import Outcome, fit_confidence, outcome
+from benchmarks.train_verifier.confidence import Outcome, fit_confidence, outcomes_of
 from benchmarks.train_verifier.fit import fit
-from benchmarks.train_verifier.pairs import GROUPS, examples
-from benchmarks.train_verifier.record import SETTINGS, Choice, record
+from benchmarks.train_verifier.pairs import GROUPS
+from benchmarks.train_verifier.record import SETTINGS, recorded
 
-HIDDEN = {"screen": (16,), "verify": (16,)}
-STEPS = 1_200
-# A fifth of the training pairs share nothing, which is far more than of the pairs that people register. This is added
-# to the log odds. It comes from the calibration of the held-out rooms' listed pairs.
+WIDTH, MEMBERS, STEPS = 24, {"screen": 1, "verify": 4}, 2_000
+# A sixth of the training pairs share nothing, which is far more than of the pairs that people register. This is added
+# to the log odds. It comes from the calibration of held-out rooms' listed pairs.
 PRIOR_LOGIT = 2.0
-CONFIDENT = 0.9
-FOLDS = 3
+LEFT_OUT_PAIRS = 120
 DIGITS = 5
 
-
-def recorded(group: str, count: int) -> list[Choice]:
-    return [choice for example in examples(group, count) for choice in record(example)]
+Networks = dict[str, verifier.Layers]
 
 
-def outcomes_of(group: str, count: int) -> list[Outcome]:
-    return list(filter(None, map(outcome, examples(group, count))))
+class Training:
+    """Every kind of scan has the same weight, however many pairs it has."""
+
+    def __init__(self, settings: Settings) -> None:
+        counts = {name: group.count for name, group in GROUPS.items() if group.is_open or not settings.options.open_data}
+        self.counts, self._steps = settings.pick(counts, smoke={"objects": 4, "boxes": 2}), settings.pick(STEPS, smoke=5)
+        self._memory = Memory(settings.options.cache or settings.scratch, verbose=0)
+        totals = sum((Counter({GROUPS[name].kind: count}) for name, count in self.counts.items()), Counter[str]())
+        self._weights = {name: totals.total() / len(totals) / totals[GROUPS[name].kind] for name in self.counts}
+
+    def networks(self, groups: Sequence[str]) -> Networks:
+        choices = [(each, self._weights[name]) for name in groups for each in self._memory.cache(recorded)(name, self.counts[name])]
+        networks = {}
+        for name, members in MEMBERS.items():
+            own = [each for each in choices if (each[0].stage == "screen") == (name == "screen")]
+            hidden, (weights, biases) = fit(own, WIDTH, members, self._steps)
+            networks[name] = [hidden, (weights, biases + PRIOR_LOGIT)]
+        return networks
+
+    def outcomes(self, group: str) -> list[Outcome]:
+        return list(self._memory.cache(outcomes_of)(group, self.counts[group]))
+
+    def regressions(self, groups: Sequence[str]) -> dict[str, Regressions]:
+        return fit_confidence([(each, self._weights[name]) for name in groups for each in self.outcomes(name)])
 
 
-def fitted(network: str, choices: Sequence[Choice], steps: int) -> verifier.Layers:
-    own = [each for each in choices if (each.stage == "screen") == (network == "screen")]
-    *layers, (weights, biases) = fit(own, HIDDEN[network], steps)
-    return [*layers, (weights, biases + PRIOR_LOGIT)]
+@contextmanager
+def verifying_by(networks: Networks) -> Iterator[None]:
+    with patch.object(verifier, "networks", lambda: networks):
+        yield
 
 
 def save(settings: Settings, name: str, weights: Mapping[str, Any]) -> None:
@@ -57,55 +77,47 @@ def save(settings: Settings, name: str, weights: Mapping[str, Any]) -> None:
     verifier.networks.cache_clear()
 
 
-def held_out_row(group: str, choices: Sequence[Choice], networks: Sequence[verifier.Layers]) -> Row:
-    finals = [each for each in choices if each.stage == "final"]
-    chances = [probabilities(verifier.forward(networks[each.fold], each.features)) for each in finals]
-    right = np.array([each.right[p.argmax()] for each, p in zip(finals, chances, strict=True)])
-    sure = np.array([p.max() >= CONFIDENT for p in chances])
+def tally(outcomes: Sequence[Outcome], regressions: Mapping[str, Regressions]) -> Row:
+    chances = np.array([each.look.chance_right(regressions[each.look.sampling]) for each in outcomes])
+    right, is_free = (np.array([getattr(each, name) for each in outcomes], bool) for name in ("is_right", "is_free"))
+    sure = (chances >= SETTINGS.sure_confidence) & ~is_free
     return {
-        "Pairs from": group,
-        "Pairs": len(finals),
-        "Right pose proposed": sum(each.right.any() for each in finals),
-        "Ranked first": right.sum(),
-        "Confident and right": (sure & right).sum(),
-        "Confident but wrong": (sure & ~right).sum(),
+        "Pairs": len(outcomes),
+        "Right": right.sum(),
+        "Sum of the confidences": round(chances.sum()),
+        "`sure` and right": (sure & right).sum(),
+        "`sure` but wrong": (sure & ~right).sum(),
+        "Right but `failed`": sum(each.is_right and each.has_failed for each in outcomes),
     }
 
 
-def validation(settings: Settings) -> Iterator[Row]:
-    counts = settings.pick({name: group.for_verifier for name, group in GROUPS.items()}, smoke={"objects": 2 * FOLDS})
-    steps = settings.pick(STEPS, smoke=10)
-    groups = {group: Memory(settings.options.cache, verbose=0).cache(recorded)(group, n) for group, n in counts.items()}
-    choices = [choice for own in groups.values() for choice in own]
-    networks = [fitted("verify", [each for each in choices if each.fold != fold], steps) for fold in range(FOLDS)]
-    yield from (held_out_row(group, own, networks) for group, own in groups.items())
-    layers = {name: fitted(name, choices, steps) for name in HIDDEN}
-    plain = {name: [{"weights": w.tolist(), "biases": b.tolist()} for w, b in own] for name, own in layers.items()}
+def weights(settings: Settings) -> Iterator[Row]:
+    training = Training(settings)
+    networks = training.networks(groups := list(training.counts))
+    plain = {name: [{"weights": w.tolist(), "biases": b.tolist()} for w, b in own] for name, own in networks.items()}
     save(settings, "verifier", plain)
+    save(settings, "confidence", regressions := training.regressions(groups))
+    for name in groups:
+        source = {"Kind": GROUPS[name].kind, "Pairs from": name, "Any use": "yes" if GROUPS[name].is_open else "no"}
+        yield source | dict(tally(training.outcomes(name), regressions))
 
 
-def confidence(settings: Settings) -> Iterator[Row]:
-    counts = settings.pick({name: group.for_confidence for name, group in GROUPS.items()}, smoke={"objects": 2 * FOLDS})
-    groups = {name: Memory(settings.options.cache, verbose=0).cache(outcomes_of)(name, n) for name, n in counts.items()}
-    outcomes = [each for own in groups.values() for each in own]
-    models = [fit_confidence([each for each in outcomes if each.fold != fold]) for fold in range(FOLDS)]
-    for name, own in groups.items():
-        chances = np.array([each.look.chance_right(models[each.fold][each.look.sampling]) for each in own])
-        right = np.array([each.is_right for each in own])
-        sure = (chances >= SETTINGS.sure_confidence) & ~np.array([each.is_free for each in own])
-        yield {
-            "Pairs from": name,
-            "Pairs": len(own),
-            "Right": right.sum(),
-            "Sum of the confidences": round(chances.sum()),
-            "`sure` and right": (sure & right).sum(),
-            "`sure` but wrong": (sure & ~right).sum(),
-        }
-    save(settings, "confidence", fit_confidence(outcomes))
+def left_out(settings: Settings) -> Iterator[Row]:
+    training = Training(settings)
+    for kind in dict.fromkeys(GROUPS[name].kind for name in training.counts):
+        own = {name: min(count, LEFT_OUT_PAIRS) for name, count in training.counts.items() if GROUPS[name].kind == kind}
+        others = [name for name in training.counts if name not in own]
+        regressions = training.regressions(others)
+        with verifying_by(training.networks(others)):
+            outcomes = [each for name, count in own.items() for each in outcomes_of(name, count, seed=1)]
+        yield {"Kind left out": kind} | dict(tally(outcomes, regressions))
 
 
-OPTIONS = {"--cache": {"type": Path, "help": "keep the searches' results here, and reuse them"}}
-BENCHMARK = Benchmark("train_verifier", __doc__, [Table(validation), Table(confidence)], OPTIONS)
+OPTIONS = {
+    "--open-data": {"action": "store_true", "help": "train only on generated scans and data that allows any use"},
+    "--cache": {"type": Path, "help": "keep the searches' results here, and reuse them"},
+}
+BENCHMARK = Benchmark("train_verifier", __doc__, [Table(weights), Table(left_out)], OPTIONS)
 
 if __name__ == "__main__":
     BENCHMARK.main()

@@ -13,7 +13,7 @@ from alignlab.solvers.registration.auto.learned.verifier import LearnedVerifier
 from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.auto.search import search_poses
 from alignlab.solvers.registration.auto.settings import Settings
-from benchmarks.train_verifier.pairs import Example
+from benchmarks.train_verifier.pairs import Example, examples
 
 SETTINGS = Settings()
 # Of each screened list, this many of the best poses are kept, and this many of the rest.
@@ -37,6 +37,10 @@ def search(example: Example, hypotheses: HypothesisSet) -> None:
     if example.truth is not None and example.is_symmetric:
         hypotheses.add(hypotheses.problem.to_working(example.truth)[None], SETTINGS.fine_icp)
     search_poses(hypotheses)
+
+
+def recorded(group: str, count: int) -> list[Choice]:
+    return [choice for example in examples(group, count) for choice in record(example)]
 
 
 def record(example: Example) -> list[Choice]:
