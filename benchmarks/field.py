@@ -1,6 +1,6 @@
 """`auto` on eleven kinds of real scan, and on painted surfaces beside Open3D's coloured ICP.
 
-    ALIGNLAB_DATA=... python -m benchmarks.field [TABLE ...]
+ALIGNLAB_DATA=... python -m benchmarks.field [TABLE ...]
 """
 
 from collections.abc import Callable, Iterator
@@ -28,15 +28,31 @@ PAINTED_SEEDS = range(10, 15)
 def sets(settings: Settings) -> Iterator[Row]:
     for name in settings.few(sorted(FIELD)):
         count = settings.pick("null" if name == ALL_PAIRS_OF else PAIRS, smoke=1)
-        data = build_data("experiment=scans", f"data.places.root={data_folder(f'field/{name}')}", f"data.test_pairs={count}")
+        data = build_data(
+            "experiment=scans", f"data.places.root={data_folder(f'field/{name}')}", f"data.test_pairs={count}"
+        )
         rows = []
         for problem in problems(data):
             result = alignlab.register(*clouds_of(problem))
             plain = alignlab.register(*clouds_of(problem), colour=False) if "attributes" in problem else result
-            right, right_plain, *others = (is_right(problem, pose) for pose in (result.transform, plain.transform, *result.alternatives))
+            right, right_plain, *others = (
+                is_right(problem, pose) for pose in (result.transform, plain.transform, *result.alternatives)
+            )
             is_wide = problem["columns"]["overlap"] > MIN_OVERLAP
-            rows.append((is_wide, right, right or any(others), result.verdict, result.confidence, right_plain, right_plain and plain.verdict == "sure"))
-        table = pd.DataFrame(rows, columns=["is_wide", "right", "listed", "verdict", "confidence", "plain", "plain_sure"])
+            rows.append(
+                (
+                    is_wide,
+                    right,
+                    right or any(others),
+                    result.verdict,
+                    result.confidence,
+                    right_plain,
+                    right_plain and plain.verdict == "sure",
+                )
+            )
+        table = pd.DataFrame(
+            rows, columns=["is_wide", "right", "listed", "verdict", "confidence", "plain", "plain_sure"]
+        )
         wide, narrow = table[table.is_wide], table[~table.is_wide]
         yield {
             "Set": name + " (set aside)" * (name in SET_ASIDE),
@@ -46,7 +62,8 @@ def sets(settings: Settings) -> Iterator[Row]:
             "Right and `sure`": (table.right & (table.verdict == "sure")).sum(),
             "Wrong, over 0.9": (~table.right & (table.confidence > 0.9)).sum(),
             "Right but `failed`": (table.right & (table.verdict == "failed")).sum(),
-            "Without colour: right; and `sure`": f"{table.plain.sum()}; {table.plain_sure.sum()}" * ("attributes" in problem),
+            "Without colour: right; and `sure`": f"{table.plain.sum()}; {table.plain_sure.sum()}"
+            * ("attributes" in problem),
         }
 
 
@@ -70,7 +87,9 @@ def painted_surfaces(settings: Settings) -> Iterator[Row]:
             if len(rows) < len(methods):
                 method(source.moved(move), target, guess)
             cost = timed(method, source.moved(move), target, guess)
-            rows.append((surface, name, mean_displacement(cost.value @ move, np.eye(4), source.points), cost.cpu_seconds))
+            rows.append(
+                (surface, name, mean_displacement(cost.value @ move, np.eye(4), source.points), cost.cpu_seconds)
+            )
     for (surface, name), own in pd.DataFrame(rows).groupby([0, 1], sort=False):
         yield {
             "Surface": surface,

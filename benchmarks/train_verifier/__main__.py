@@ -41,14 +41,23 @@ class Training:
     """Every kind of scan has the same weight, however many pairs it has."""
 
     def __init__(self, settings: Settings) -> None:
-        counts = {name: group.count for name, group in GROUPS.items() if group.is_open or not settings.options.open_data}
-        self.counts, self._steps = settings.pick(counts, smoke={"objects": 4, "boxes": 2}), settings.pick(STEPS, smoke=5)
+        counts = {
+            name: group.count for name, group in GROUPS.items() if group.is_open or not settings.options.open_data
+        }
+        self.counts, self._steps = (
+            settings.pick(counts, smoke={"objects": 4, "boxes": 2}),
+            settings.pick(STEPS, smoke=5),
+        )
         self._memory = Memory(settings.options.cache or settings.scratch, verbose=0)
         totals = sum((Counter({GROUPS[name].kind: count}) for name, count in self.counts.items()), Counter[str]())
         self._weights = {name: totals.total() / len(totals) / totals[GROUPS[name].kind] for name in self.counts}
 
     def networks(self, groups: Sequence[str]) -> Networks:
-        choices = [(each, self._weights[name]) for name in groups for each in self._memory.cache(recorded)(name, self.counts[name])]
+        choices = [
+            (each, self._weights[name])
+            for name in groups
+            for each in self._memory.cache(recorded)(name, self.counts[name])
+        ]
         networks = {}
         for name, members in MEMBERS.items():
             own = [each for each in choices if (each[0].stage == "screen") == (name == "screen")]

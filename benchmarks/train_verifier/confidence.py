@@ -21,7 +21,7 @@ from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.auto.refine import refine_pose
 from alignlab.solvers.registration.auto.scale import fit_scale
 from alignlab.solvers.registration.auto.start import Found, Origin
-from benchmarks.train_verifier.pairs import Example
+from benchmarks.train_verifier.pairs import Example, examples
 from benchmarks.train_verifier.record import SETTINGS, search
 
 # Of about a hundred candidates, these did best on held-out rooms. Detail finer than the working points added nothing.
@@ -37,6 +37,7 @@ class Outcome(NamedTuple):
     Attributes:
         overlaps: Whether the pair is known to overlap, as most do that people register.
         is_free: Whether the pose can slide or spin, and so is never `sure`.
+        has_failed: Whether the verdict is `failed`.
     """
 
     look: CloseLook
@@ -44,6 +45,15 @@ class Outcome(NamedTuple):
     is_right: bool
     overlaps: bool
     is_free: bool
+    has_failed: bool
+
+
+# Each with the weight of its kind of scan.
+Weighted = Sequence[tuple[Outcome, float]]
+
+
+def outcomes_of(group: str, count: int, seed: int = 0) -> list[Outcome]:
+    return list(filter(None, map(outcome, examples(group, count, seed))))
 
 
 def outcome(example: Example) -> Outcome | None:
@@ -60,34 +70,35 @@ def outcome(example: Example) -> Outcome | None:
         is_right = example.is_right(pose)
         is_placed = is_right or problem.distance(*map(problem.to_working, (pose, example.truth))) < SETTINGS.same_place
     is_free = not failure and len(free_steps(hypotheses, chosen)) > 0
-    return Outcome(look, is_placed, is_right, example.overlaps, is_free)
+    return Outcome(look, is_placed, is_right, example.overlaps, is_free, failure is not None)
 
 
-def fit_confidence(outcomes: Sequence[Outcome]) -> dict[str, Regressions]:
+def fit_confidence(outcomes: Weighted) -> dict[str, Regressions]:
     """The regressions for each kind of sampling."""
-    return {kind: _regressions([each for each in outcomes if each.look.sampling == kind]) for kind in SAMPLINGS}
+    return {kind: _regressions([each for each in outcomes if each[0].look.sampling == kind]) for kind in SAMPLINGS}
 
 
-def _regressions(outcomes: Sequence[Outcome]) -> Regressions:
-    def columns(name: str, chosen: Sequence[Outcome]) -> dict[str, list[float]]:
-        return {feature: [getattr(each.look, feature) for each in chosen] for feature in FEATURES[name]}
+def _regressions(outcomes: Weighted) -> Regressions:
+    def columns(name: str, chosen: Weighted) -> dict[str, list[float]]:
+        return {feature: [getattr(each.look, feature) for each, _ in chosen] for feature in FEATURES[name]}
 
-    placed, overlapping = [each for each in outcomes if each.is_placed], [each for each in outcomes if each.overlaps]
+    placed, overlapping = ([each for each in outcomes if getattr(each[0], flag)] for flag in ("is_placed", "overlaps"))
     fitted = {
-        "place": _logistic(columns("place", outcomes), [each.is_placed for each in outcomes]),
-        "precision": _logistic(columns("precision", placed), [each.is_right for each in placed]),
+        "place": _logistic(columns("place", outcomes), outcomes, "is_placed"),
+        "precision": _logistic(columns("precision", placed), placed, "is_right"),
     }
-    odds = [each.look.raw_log_odds(fitted) for each in overlapping]
-    return fitted | {"calibration": _logistic({"odds": odds}, [each.is_right for each in overlapping])}
+    odds = [each.look.raw_log_odds(fitted) for each, _ in overlapping]
+    return fitted | {"calibration": _logistic({"odds": odds}, overlapping, "is_right")}
 
 
-def _logistic(columns: dict[str, list[float]], labels: Sequence[bool]) -> Regression:
+def _logistic(columns: dict[str, list[float]], outcomes: Weighted, label: str) -> Regression:
+    labels = [getattr(each, label) for each, _ in outcomes]
     if len(set(labels)) < 2:
         # Laplace's rule of succession.
         return {"intercept": float(np.log((sum(labels) + 1) / (len(labels) - sum(labels) + 1)))}
     features = np.column_stack(list(columns.values()))
     scaler = StandardScaler().fit(features)
-    model = LogisticRegression().fit(scaler.transform(features), labels)
+    model = LogisticRegression().fit(scaler.transform(features), labels, [weight for _, weight in outcomes])
     weights = model.coef_[0] / scaler.scale_
     return {
         **dict(zip(columns, weights.tolist(), strict=True)),

@@ -15,6 +15,7 @@ from alignlab.solvers.registration.auto.search import search_poses
 from alignlab.solvers.registration.auto.start import Found
 from alignlab.solvers.registration.auto.verdict import Assessment, Doubt, Failure
 from alignlab.solvers.registration.geometry.axes import AXIS_FLIPS
+from alignlab.solvers.registration.geometry.warp import Warp
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +58,11 @@ def check_scale(hypotheses: HypothesisSet, chosen: Hypothesis, fit: ScaleFit, as
     # The verifier hardly tells a good fit from a better one, and the residuals say little where the fit is poor.
     margin = rescaled.log_odds - hypotheses.log_odds([chosen])[0] + settings.scale_gain_weight * fit.gain
     if margin < settings.min_scale_margin or rescaled.hypotheses.confidence() < settings.sure_confidence:
+        return assessment
+    scaled = rescaled.hypotheses.problem
+    warp = Warp.between(scaled.moving, scaled.fixed, rescaled.hypotheses.best().pose)
+    # A cloud that is bent in every way also fits a little better at some other scale.
+    if abs(fit.factor - 1) * warp.radius < settings.min_scale_over_warp * warp.rms and not assessment.has_failed:
         return assessment
     cause = Failure.SCALE if assessment.has_failed else Doubt.SCALE
     return replace(assessment, cause=cause, figure=rescaled.polished())

@@ -6,7 +6,7 @@ import numpy as np
 import small_gicp
 from numpy.typing import NDArray
 
-from alignlab.core.poses import Points, Pose, apply_pose, invert_pose
+from alignlab.core.poses import Points, Pose, Poses, apply_pose, invert_pose
 from alignlab.core.threads import threaded_map
 from alignlab.solvers.registration.auto.colour_fit import fit_colours
 from alignlab.solvers.registration.auto.hypotheses import Hypothesis
@@ -15,12 +15,15 @@ from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.auto.propose import variance_gap
 from alignlab.solvers.registration.auto.settings import IcpSchedule
 from alignlab.solvers.registration.auto.surface_fit import SurfaceFit
-from alignlab.solvers.registration.geometry.correspondences import find_correspondences, nearest_rows
+from alignlab.solvers.registration.geometry.correspondences import find_correspondences, nearest_rows, point_to_plane
+from alignlab.solvers.registration.geometry.gauss_newton import NormalEquations, held_at
 from alignlab.solvers.registration.geometry.matches import advantage
 from alignlab.solvers.registration.geometry.robust_fit import STABLE_DEVIATIONS
 from alignlab.solvers.registration.geometry.se3 import tilts
 from alignlab.solvers.registration.geometry.softassign import softassign
+from alignlab.solvers.registration.geometry.square_planes import PlaneDirections, squareness
 from alignlab.solvers.registration.geometry.surfels import Surfels
+from alignlab.solvers.registration.geometry.warp import Warp
 
 _ROUNDING_DEGREES = 1e-9
 
@@ -34,6 +37,7 @@ def refine_pose(problem: Problem, hypothesis: Hypothesis) -> Pose:
     else:
         pose = _refine_on_fine_voxels(problem, refine_on_levels(problem, hypothesis.pose))
         pose = hypothesis.pose if _has_drifted(problem, hypothesis, pose) else pose
+        pose = _with_square_planes(problem, pose)
         noise = _shared_point_noise(raw, problem.to_input(pose))
     before = problem.to_input(pose)
     if noise and settings.runs("softassign"):
@@ -131,6 +135,22 @@ def _refine_on_fine_voxels(problem: Problem, pose: Pose) -> Pose:
     # A longer motion has slid along the surface, or diverged.
     fitted = problem.allowed(np.array(found.T_target_source), parts[0].mean(axis=0))
     return fitted if problem.distance(fitted, pose) < max_distance else pose
+
+
+def _with_square_planes(problem: Problem, pose: Pose) -> Pose:
+    """A warp in a small overlap tilts a whole room, which its other walls reveal. Unwarped clouds keep their pose."""
+    settings, moving, fixed = problem.settings, problem.moving, problem.fixed
+    weight = settings.square_weight * (Warp.between(moving, fixed, pose).median / problem.spacing) ** 2
+    if weight < settings.free_information or not settings.runs("square_planes"):
+        return pose
+    scale, samples = settings.fine_icp.kernel_scales[-1] * problem.spacing, settings.verification_samples
+    (overlap,) = point_to_plane(moving, fixed, pose[None], scale, samples=samples, two_way=True)
+    planes = [PlaneDirections.of(each.normals) for each in (moving, fixed)]
+
+    def residual(poses: Poses, _: float) -> NormalEquations:
+        return weight * np.trace(overlap[3:6, 3:6]) * squareness(*planes, poses) + held_at(pose, overlap[:6, :6], poses)
+
+    return problem.fit(residual, pose[None], [scale] * settings.refine_iterations)[0]
 
 
 def _refine_on_patches(problem: Problem, pose: Pose) -> Pose:

@@ -55,17 +55,8 @@ class Settings:
     # What each one is, and what it earns, is in benchmarks/results/scoreboard/README.md.
     STAGES: ClassVar[tuple[str, ...]] = (
         *("visibility", "axes", "angle_scan", "symmetries", "voting", "later_passes", "long_slides", "short_slides"),
-        *(
-            "height_maps",
-            "locate",
-            "shared_points",
-            "likeliest",
-            "close_look",
-            "scale_check",
-            "units_check",
-            "mirror_check",
-        ),
-        *("gicp", "drift_check", "softassign", "raw_fit", "stable_part"),
+        *("height_maps", "locate", "shared_points", "likeliest", "close_look", "scale_check", "units_check"),
+        *("mirror_check", "gicp", "drift_check", "square_planes", "softassign", "raw_fit", "stable_part"),
         *("thin_walls", "exact", "other_faces", "quarter_rotations", "sweeps", "centring", "clutter"),
         *("changes", "side_refits", "side_search", "stations", "plan", "facets", "tilt_check", "colour"),
     )
@@ -156,9 +147,10 @@ class Settings:
     scale_step: float = 1.14  # ratio, of which voting tolerates about half
     scale_icp: IcpSchedule = IcpSchedule((1.5, 1.0, 0.7, 0.5, 0.5, 0.5), 1_500)  # spacings
     stop_scale_logit: float = 6.0  # logit
-    # Data: the best scale between two fused fragments of one room is over 2% off for one pair in seven. These report
-    # a quarter of those, and most pairs that have been enlarged by 3%.
     min_scale_error: float = 0.02  # relative
+    # Data: the best scale between two fused fragments of one room is over 2% off for one pair in five. This reports 3
+    # of 200 such pairs, and 14 of 14 pairs of `scans` that have been enlarged by 3%.
+    min_scale_over_warp: float = 3.7  # ratio, of the displacement by the scale to the warp that it leaves
     min_scale_margin: float = 1.5  # logit
     scale_gain_weight: float = 10.0  # logit, for removing the whole residual
 
@@ -179,6 +171,8 @@ class Settings:
     shared_distance_ratio: float = 0.3  # nearest distance over second nearest
     raw_points_per_voxel: int = 4  # with so many, a cloud has detail that its fine voxels have lost
     max_raw_deviation: float = 0.45  # of the raw points' spacing; rougher clouds do not gain from that detail
+    # Data: started at their true poses, this keeps 796 of the 816 tuning pairs of 3DLoMatch right instead of 783.
+    square_weight: float = 100.0  # information, of the angles between planes, for each squared spacing of warp
     max_residual_growth: float = 1.1  # ratio of mean squares, beyond which the last stage is discarded
 
     # Changes between two clouds; on `scans` and the generated parts of `benchmarks/parts.py`

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import RigidTransform
 
-from alignlab.core.poses import Points, Pose, Poses, make_pose
+from alignlab.core.poses import Points, Pose, Poses, invert_pose, make_pose
 from alignlab.solvers.registration.geometry.se3 import cross_matrices, from_twists
 
 Array = NDArray[np.float64]
@@ -32,6 +32,14 @@ def normal_equations(
         gradients: The derivative (..., n, 3) of each value by its point, before the pose moves that point.
     """
     return _least_squares(_jacobian(points, gradients), values, weights)
+
+
+def held_at(optima: Poses, information: Array, poses: Poses) -> NormalEquations:
+    """Those of a fit that has already been made, from its optima and their information (..., 6, 6)."""
+    twists = RigidTransform.from_matrix(invert_pose(poses) @ optima).as_exp_coords()
+    equations = np.zeros((len(poses), 7, 8))
+    equations[:, :6, :6], equations[:, :6, 7:] = information, information @ twists[..., None]
+    return equations
 
 
 class Motions(NamedTuple):

@@ -156,6 +156,9 @@ class Assembly:
             # A pose that barely touches violates nothing, which alone does not make it a competitor.
             if other.trial is None or other.trial.evidence < self.settings.confident_logit - margin:
                 continue
+            # Tempered log odds would hide the colours that tell one place on a wall from another.
+            if trial.best_edge.colour_logit > other.trial.best_edge.colour_logit + margin:
+                continue
             # ICP may have led the other pose to this one, or to the same strongest edge.
             if other.trial.score > trial.score - margin and not any(map(other.trial.component.agrees_with, own)):
                 return False

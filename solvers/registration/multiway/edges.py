@@ -39,6 +39,7 @@ class Edge(Proposal):
         facing: From 1, if the two scans' normals point the same way all over the overlap, to -1 if they are opposed.
         sides: The `side_evidence` for the source's viewpoint and the target's; zero unless the pose is beyond doubt.
         is_exact: Whether the pose was fitted by exact distances or by colours, which a fit to voxels would undo.
+        colour_logit: The part of `logit` that comes from colours, if it is they that fix the pose.
         is_between_stations: Whether it was fitted and verified on raw points and panoramas.
     """
 
@@ -47,6 +48,7 @@ class Edge(Proposal):
     facing: float
     sides: tuple[float, float] = (0.0, 0.0)
     is_exact: bool = False
+    colour_logit: float = 0.0
     is_between_stations: bool = False
 
 
@@ -120,6 +122,7 @@ class EdgeFitter:
             facing=float(cosines.sum() / (np.abs(cosines).sum() + 1e-9)),
             sides=sides,
             is_exact=exact is not None or is_by_colour,
+            colour_logit=hypothesis.colour_logit * is_by_colour,
             is_between_stations=on_facets is not None,
         )
 

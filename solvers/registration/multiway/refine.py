@@ -88,7 +88,12 @@ class _JointFit:
         found = threaded_map(
             lambda each: information_of(*each), zip(self.overlaps.values(), graph.relative_poses(), strict=True)
         )
-        equations, raised = np.array(list(found)).swapaxes(0, 1)
+        equations, raised = both = np.array(list(found)).swapaxes(0, 1)
+        for row, pair in enumerate(self.overlaps):
+            # Colours fix what the surfaces leave free, and their edge knows how well in proportion to the surfaces.
+            if (edge := self._exact.get(pair)) and edge.colour_logit:
+                weight = np.trace(equations[row, 3:6, 3:6]) / np.trace(edge.information[3:, 3:])
+                both[:, row, :6, :6] = weight * edge.information
         errors, lowered = graph.standard_errors(equations), graph.standard_errors(raised)
         # If that little more information halves the variance, the surfaces do not fix the scan at all.
         errors = np.where(2 * lowered**2 < errors**2, np.inf, errors * np.sqrt(graph.variance_factor(equations)))
