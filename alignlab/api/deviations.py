@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 Direction = str | Sequence[float] | None
 
-_FORMATS_WITHOUT_FIELDS = (".stl", ".obj", ".off", ".xyzn", ".xyzrgb")
+_FORMATS_WITHOUT_FIELDS = (".stl", ".obj", ".off", ".e57", ".xyzn", ".xyzrgb")
 # The squared area of a triangle must not overflow.
 _LARGEST_COORDINATE = 1e70
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 HELP = "find the pose that puts one point cloud or mesh onto another"
 FORMATS = (
     "Formats: PLY, PCD, LAS, LAZ, E57, XYZ, XYZN, XYZRGB, ASC, PTS, TXT, CSV, NPY, OFF, OBJ, STL; "
-    "and, as input only, PTX, GLB, KITTI's BIN and COLMAP's points3D.txt."
+    "and, as input only, PTX, GLB, STEP, KITTI's BIN and COLMAP's points3D.txt."
 )
 EXIT_CODES = {"sure": 0, "ambiguous": 3, "failed": 4}
 # A job shows its progress from the start if its files are this large, and otherwise once it has run this long.

@@ -59,5 +59,7 @@ def _flattened(rows: NDArray[Any]) -> tuple[NDArray[Any], str]:
         return pca.transform(rows), f"on two principal components, which hold {share:.0%} of the variance"
     from sklearn.manifold import TSNE
 
-    tsne = TSNE(perplexity=min(30, len(rows) / 5), max_iter=400, angle=0.8, random_state=0)
+    # The default rate is never under 50, which throws a few dozen points far apart.
+    rate = min(50, len(rows) / 12)
+    tsne = TSNE(perplexity=min(30, len(rows) / 5), learning_rate=rate, max_iter=400, angle=0.8, random_state=0)
     return tsne.fit_transform(rows), "laid out by t-SNE: near points are alike, but long distances mean little"

@@ -61,7 +61,8 @@ def deviation_page(path: Path, title: str, facts: Mapping[str, str], comparison:
         f"Region {number}": [shown, ring] for number, ring in enumerate(rings[:_REGION_BUTTONS], 1) if rings[1:]
     }
     if len(comparison.unchecked):
-        choices["Not checked"] = [shown, Layer("the target where it is not checked", comparison.unchecked, _UNCHECKED)]
+        # Alone, since the scan would hide the far side, which would then show through it as speckles.
+        choices["Not checked"] = [Layer("the target where it is not checked", comparison.unchecked, _UNCHECKED)]
     sides = "Red lies outside the target and blue inside. " if scale.signed else ""
     green = "within the tolerance" if scale.tolerance else "on the target"
     note = f"Green lies {green}. {sides}Grey points are not measured."

@@ -155,7 +155,7 @@ def _facts(result: Merge, groups: Sequence[Sequence[int]], labels: Sequence[str]
     used = sum(edge.used for edge in result.edges)
     facts = {
         "groups": "1, which holds every scan" if len(groups) == 1 else f"{len(groups):,}, which do not connect",
-        "pairs": f"{used:,} overlap in the model; {len(result.edges) - used:,} were dropped",
+        "pairs": f"{used:,} in the model, and {len(result.edges) - used:,} dropped",
     }
     for group, members in enumerate(groups if len(groups) > 1 else ()):
         facts[f"group {group}"] = f"{counted(len(members), 'scan')} ({some([labels[scan] for scan in members])})"

@@ -18,7 +18,7 @@ from alignlab.solvers.registration.geometry.mesh import Mesh, MeshSurface
 _MEANINGS = {
     "confidence": "the chance that the pose is right",
     "overlap": "the share of the source that lies on the target",
-    "residual": "the RMS distance of that share from the target, in the target's unit",
+    "residual": "the gap between the two surfaces there, in the target's unit",
     "scale": "the factor by which the matrix enlarges the source",
     "free directions": "the ways in which the pose can move and fit as well",
 }

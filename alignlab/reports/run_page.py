@@ -30,6 +30,7 @@ def write_run_page(
             Section("Training", CURVES_MEANING, images=[curve_chart({title: curves}, name) for name in columns])
         )
     facts = {key: _text(value) for key, value in record.items() if value not in (None, [])}
+    facts.pop("averaged_columns", None)
     ending = [Section("Record", table=Table.of_facts(facts)), Section("Config", listing=config_text)]
     write_page(path, title, [*sections, *task_sections, *ending])
 

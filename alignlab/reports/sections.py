@@ -11,6 +11,8 @@ from alignlab.core.poses import Points
 from alignlab.reports.cloud_views import shown_rows
 
 _MOST_POINTS, _FRAMED, _HEADINGS = 300_000, (0.5, 99.5), np.arange(0, 90, 0.5)
+# As in the shaded model. At full brightness a thin line of a pale colour is lost on white.
+_SHADE = 0.8
 
 
 def section_drawing(placed: Sequence[Points], colours: Sequence[tuple[int, int, int]], unit: str) -> dict[str, Any]:
@@ -24,7 +26,7 @@ def section_drawing(placed: Sequence[Points], colours: Sequence[tuple[int, int, 
         "layers": [
             {
                 "points": base64.b64encode(points.astype("<f4").tobytes()).decode(),
-                "colour": "rgb({} {} {})".format(*colour),
+                "colour": "rgb({} {} {})".format(*(round(_SHADE * channel) for channel in colour)),
             }
             for points, colour in zip(layers, colours, strict=True)
         ],

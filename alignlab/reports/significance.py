@@ -39,6 +39,9 @@ def paired_tests(settings: Sequence[Replicates], against: str, metrics: Sequence
     values = pd.DataFrame(math.nan, range(len(settings)), list(metrics))
     for row, own in enumerate(problems):
         same = [other for other in named if problems[other].index.equals(own.index)]
+        # Experiments may share their problems' names, as clean and noisy pairs of the same shapes do.
+        experiment = settings[row].labels["experiment"]
+        same = [other for other in same if settings[other].labels["experiment"] == experiment] or same
         if len(same) > 1:
             labels = pd.DataFrame([settings[other].labels for other in same])
             columns = " or ".join(f"{column}=VALUE" for column in labels if labels[column].nunique() > 1)
@@ -73,6 +76,6 @@ def _by_problem(setting: Replicates, metrics: Sequence[str]) -> pd.DataFrame:
                 by_scene = metric.endswith(_SCENE_MEAN) and "scene" in samples
                 sizes = samples.groupby("scene")[column].transform("size") if by_scene else 1
                 parts[metric] = samples[column].astype(float) / sizes
-        keys = samples.reindex(columns=["id", "name"]).fillna("").astype(str)
-        tables.append(pd.DataFrame(parts, samples.index).set_index(pd.MultiIndex.from_frame(keys)))
-    return pd.concat(tables).groupby(level=[0, 1]).mean(skipna=False) if tables else pd.DataFrame()
+        keys = samples.reindex(columns=["id", "name"]).assign(dataset=run.record["data"].get("dataset")).fillna("")
+        tables.append(pd.DataFrame(parts, samples.index).set_index(pd.MultiIndex.from_frame(keys.astype(str))))
+    return pd.concat(tables).groupby(level=[0, 1, 2]).mean(skipna=False) if tables else pd.DataFrame()

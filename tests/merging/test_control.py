@@ -1,5 +1,8 @@
 """Control points: their table, the poses that they give, and what `merge` and `register` make of them."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,6 +96,9 @@ def test_points_that_a_group_shares_with_a_scan_join_them(marked, apart):
     assert result.groups.tolist() == [0, 0, 0]
     assert np.allclose(result.poses[2], marked.pose(2))
     assert [np.isnan(each.residual) for each in result.control] == [each.point == "P4" for each in result.control]
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert re.findall("<h2>(.*)</h2>", page)[2::3] == ["Plan and sections", "Control points"]
+    assert page.count(">not checked<") == 1
 
 
 def test_site_coordinates_set_the_frame_and_a_mistyped_one_is_named(marked, apart, caplog):

@@ -288,7 +288,9 @@ class TestCommand:
         alignlab.write_cloud("scan.ply", self.points[self.points[:, 0] > 20])
         assert self.run("--tolerance", "0.2", "--report", "page.html") == 0
         assert re.search(r"tolerance: pass.*coverage 5[01]\.?\d?% of the target", capsys.readouterr().out)
-        assert "Not checked" in Path("page.html").read_text(encoding="utf-8")
+        page = Path("page.html").read_text(encoding="utf-8")
+        assert "Not checked" in page
+        assert '"choices": [[0], [1]]' in page, "the scan must not hide the other view"
         assert self.run("--tolerance", "0.2", "--min-coverage", "80") == 5
         assert "under the 80% needed" in capsys.readouterr().out
 
@@ -310,6 +312,7 @@ class TestCommand:
             (["--positive", "0,0,0"], "must be up, or a direction"),
             (["-o", "scan.ply"], "would overwrite"),
             (["-o", "out.obj"], "cannot hold the distances"),
+            (["-o", "out.e57"], "cannot hold the distances"),
         ],
     )
     def test_bad_input_gets_one_line(self, options, cause, capsys):

@@ -232,6 +232,16 @@ def test_the_paired_test_of_right_and_wrong_is_mcnemars(write_run, tmp_path):
     assert "| 0.950 | 0.065 |" in (tmp_path / "comparison.md").read_text(encoding="utf-8")
 
 
+def test_a_row_is_tested_against_its_own_experiments_baseline_and_never_on_another_dataset(write_run, tmp_path):
+    for experiment, right in (("clean", 8), ("noisy", 2)):
+        with_samples(write_run({**ICP, "names.experiment": experiment}), [True] * right + [False] * (8 - right))
+        with_samples(write_run({"names.experiment": experiment}), [True] * 8)
+    with_samples(other := write_run({"names.experiment": "other"}), [False] * 8)
+    other.write_record(other.record() | {"data": {"dataset": "another"}})
+    table = comparison.compare_runs(finished_runs(tmp_path), tmp_path, metrics=["recall"], against="icp")
+    assert table["test/recall_p"].tolist() == pytest.approx([np.nan, 1, np.nan, 2 / 2**6, np.nan], nan_ok=True)
+
+
 def test_a_mean_over_scenes_is_tested_with_each_scenes_weight(write_run, tmp_path):
     """Six wins among twelve pairs of one scene are worth as much as one loss among two of the other."""
     scenes = ["a"] * 12 + ["b"] * 2

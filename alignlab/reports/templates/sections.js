@@ -28,7 +28,7 @@ function showSections(box, { layers, bounds: [low, high], height, unit }) {
     });
     place.value = view.place;
     outputs[0].value = across === 2 ? `z = ${text(middle + height)}` : `${text(middle)} from the middle`;
-    outputs[1].value = text(Number((2 * half).toPrecision(2)));
+    outputs[1].value = `${Number((2 * half).toPrecision(2))} ${unit}`;
     showScale(bar, 0.3 * width, pixelsPerUnit, unit);
   }
 
