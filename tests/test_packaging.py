@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 import zipfile
 from pathlib import Path
@@ -55,6 +56,15 @@ def installed(package, folder):
     pip = [sys.executable, "-m", "pip", "--python", Path(places["scripts"], "python"), "install", "--ignore-installed"]
     subprocess.run([*pip, "--no-deps", "--no-index", "--no-build-isolation", package], check=True)
     return Path(places["scripts"], "alignlab"), Path(places["purelib"])
+
+
+def test_every_package_is_listed_for_the_wheel():
+    folders = {file.parent for top in ("alignlab", *LINKED) for file in shipped_files(top) if file.suffix == ".py"}
+    names = {
+        ".".join(folder.parts if folder.parts[0] == "alignlab" else ("alignlab", *folder.parts)) for folder in folders
+    }
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    assert set(project["tool"]["setuptools"]["packages"]) == names
 
 
 @pytest.mark.slow

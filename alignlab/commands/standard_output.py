@@ -1,5 +1,7 @@
-"""Standard output that is a closed pipe, or a file on a full disk."""
+"""Standard output that is a closed pipe, a file on a full disk, or in a narrow encoding."""
 
+import codecs
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -16,6 +18,7 @@ def checked_stdout() -> Iterator[None]:
     if sys.stdout is None:
         yield
         return
+    _escape_what_cannot_be_encoded(sys.stdout)
     named = _NamedStream(sys.stdout)
     with redirect_stdout(named):
         try:
@@ -25,6 +28,12 @@ def checked_stdout() -> Iterator[None]:
             # argparse, for one, swallows it.
             if named.failure:
                 raise named.failure
+
+
+def _escape_what_cannot_be_encoded(stream: TextIO) -> None:
+    """Windows writes to a pipe or a file in its code page, and a file's name in another script must not end the job."""
+    if isinstance(stream, io.TextIOWrapper) and codecs.lookup(stream.encoding).name != "utf-8":
+        stream.reconfigure(errors="backslashreplace")
 
 
 class _NamedStream:
