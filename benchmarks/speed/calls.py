@@ -7,16 +7,16 @@ from typing import Any
 import alignlab
 
 
-def register(source: Any, target: Any) -> Any:
-    return [alignlab.register(source, target).transform]
+def register(source: Any, target: Any, options: dict[str, Any] | None = None) -> Any:
+    return [alignlab.register(source, target, **options or {}).transform]
 
 
 def register_pairs(pairs: Any) -> Any:
     return list(alignlab.register_pairs(pairs, progress=False)["transform"])
 
 
-def merge(scans: Any) -> Any:
-    return alignlab.merge(scans, progress=False).poses
+def merge(scans: Any, options: dict[str, Any] | None = None) -> Any:
+    return alignlab.merge(scans, progress=False, **options or {}).poses
 
 
 def compare(scan: Path, mesh: Path) -> Any:
@@ -33,6 +33,10 @@ def cluster(rows: Any, count: int | None = None) -> Any:
 
 
 cluster_unaided = cluster_words = cluster
+
+
+def cluster_model(folder: Path, rows: Any) -> Any:
+    return alignlab.cluster(rows, model=folder / "model.ckpt")
 
 
 def align(x: Any, y: Any, anchors: Any) -> Any:

@@ -47,12 +47,17 @@ def _scans(folder: Path, count: int, size: int) -> tuple[list[Path], list[Points
     return sorted(folder.glob("scan*.ply")), scans, poses
 
 
-def _pose_errors(scans: list[Points], truths: list[Pose], found: Any) -> str:
+def pose_errors(scans: list[Points], truths: list[Pose], found: Any, limit: float = _RIGHT) -> str:
     errors = []
     for points, truth, pose in zip(scans, truths, found, strict=True):
         errors.append(np.sqrt(3 * np.mean((apply_pose(pose, points) - apply_pose(truth, points)) ** 2)))
-    wrong = sum(not error < _RIGHT for error in errors)
+    wrong = sum(not error < limit for error in errors)
     return f"off by {figure_text(1000 * np.median(errors), digits=2)}" + f"; {wrong} wrong" * bool(wrong)
+
+
+def model_errors(scans: list[Points], truths: list[Pose], found: Any, limit: float = _RIGHT) -> str:
+    """With the first scan in its true place."""
+    return pose_errors(scans[1:], truths[1:], truths[0] @ invert_pose(found[0]) @ np.asarray(found[1:]), limit)
 
 
 def _onto_next(poses: list[Pose]) -> list[Pose]:
@@ -61,7 +66,7 @@ def _onto_next(poses: list[Pose]) -> list[Pose]:
 
 def register(folder: Path, size: int) -> Case:
     files, scans, poses = _scans(folder, 2, size)
-    accuracy = partial(_pose_errors, scans[:1], _onto_next(poses))
+    accuracy = partial(pose_errors, scans[:1], _onto_next(poses))
     return Case(f"2 x {size:,} points", tuple(scans), accuracy, ["register", *files, "-o", folder / "moved.ply"])
 
 
@@ -69,16 +74,13 @@ def register_pairs(folder: Path, count: int) -> Case:
     files, scans, poses = _scans(folder, count + 1, _PAIR_POINTS)
     (folder / "pairs.csv").write_text("source,target\n" + "".join(f"{a.name},{b.name}\n" for a, b in pairwise(files)))
     command = ["register", "--pairs", folder / "pairs.csv", "-o", folder / "poses.csv"]
-    accuracy = partial(_pose_errors, scans[:-1], _onto_next(poses))
+    accuracy = partial(pose_errors, scans[:-1], _onto_next(poses))
     return Case(f"{counted(count, 'pair')} of {_PAIR_POINTS:,} points", (list(pairwise(scans)),), accuracy, command)
 
 
 def merge(folder: Path, size: int) -> Case:
     files, scans, poses = _scans(folder, _MERGED_SCANS if size > _PAIR_POINTS else 3, size)
-
-    def accuracy(found: Any) -> str:
-        return _pose_errors(scans[1:], poses[1:], poses[0] @ invert_pose(found[0]) @ np.asarray(found[1:]))
-
+    accuracy = partial(model_errors, scans, poses)
     return Case(f"{len(scans)} x {size:,} points", (scans,), accuracy, ["merge", *files, "-o", folder / "model.ply"])
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import joblib
 import pandas as pd
 from scipy import sparse
 from sklearn.cluster import KMeans
@@ -31,6 +32,10 @@ def cluster_words(counts: Any, count: int) -> Any:
     return cluster(normalize(components), count)
 
 
+def cluster_model(folder: Path, rows: Any) -> Any:
+    return joblib.load(folder / "peer.joblib").predict(rows)
+
+
 def cluster_script(folder: Path) -> None:
     _write(folder, cluster(pd.read_csv(folder / "rows.csv").to_numpy(), CLUSTERS))
 
@@ -41,6 +46,10 @@ def cluster_unaided_script(folder: Path) -> None:
 
 def cluster_words_script(folder: Path) -> None:
     _write(folder, cluster_words(sparse.load_npz(folder / "rows.npz"), CLUSTERS))
+
+
+def cluster_model_script(folder: Path) -> None:
+    _write(folder, cluster_model(folder, pd.read_csv(folder / "rows.csv", header=None).to_numpy()))
 
 
 def _write(folder: Path, labels: Any) -> None:
