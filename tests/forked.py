@@ -11,6 +11,8 @@ import sys
 import threading
 from pathlib import Path
 
+import pytest
+
 from alignlab.cli import main
 
 _PRELOADED = ["alignlab.runner.execution", "alignlab.api.scenes", "alignlab.api.clustering", "alignlab.api.alignment"]
@@ -18,6 +20,8 @@ _PRELOADED = ["alignlab.runner.execution", "alignlab.api.scenes", "alignlab.api.
 
 def start(words, *preparations):
     """Starts a command after calling each (function, arguments...). The result waits for its exit code and errors."""
+    if "forkserver" not in multiprocessing.get_all_start_methods():
+        pytest.skip("this system cannot fork")
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(_PRELOADED)
     reader, writer = context.Pipe(duplex=False)

@@ -98,7 +98,7 @@ def test_names_of_classes_and_files_stay_text(command):
     cells = [
         cell for file in Path("out").rglob("*.csv") for row in csv.reader(file.read_text().splitlines()) for cell in row
     ]
-    pages = "".join(file.read_text() for file in Path("out").rglob("*.html"))
+    pages = "".join(file.read_text(encoding="utf-8") for file in Path("out").rglob("*.html"))
     assert "=1+1" in "".join(cells)
     assert command in ("align", "scenes") or "&lt;script&gt;alert" in pages
     assert not [cell for cell in cells if cell.startswith("=")]

@@ -16,7 +16,6 @@ from alignlab.cli import main
 from alignlab.io.clouds import read_cloud, write_cloud
 from alignlab.io.clouds.matrices import write_matrix
 
-resource = pytest.importorskip("resource")
 ROOT = Path(__file__).parents[1]
 TINY_RUN = ["experiment=demo_clustering", "model=lsr", "budget=smoke"]
 
@@ -46,7 +45,7 @@ def test_a_named_file_is_replaced_and_the_one_beside_it_is_kept():
     put("out/labels.sheet.html")
     with pytest.warns(UserWarning, match=r"labels\.sheet\.1\.html"):
         alignlab.cluster("x.csv", 2, output="out/labels.csv")
-    assert [file.name for file in Path("out").iterdir() if file.read_text() == "mine"] == ["labels.sheet.1.html"]
+    assert [file.name for file in Path("out").iterdir() if file.read_bytes() == b"mine"] == ["labels.sheet.1.html"]
 
 
 def test_align_keeps_a_users_own_report():
@@ -54,7 +53,7 @@ def test_align_keeps_a_users_own_report():
     with pytest.warns(UserWarning, match="anchors|kept") as notes:
         alignlab.align("x.csv", "y.csv", "pairs.csv", method="pama", output="res")
     assert "report.1.html" in str(notes[-1].message)
-    assert Path("res/report.1.html").read_text() == "mine" != Path("res/report.html").read_text()
+    assert Path("res/report.1.html").read_bytes() == b"mine" != Path("res/report.html").read_bytes()
 
 
 def test_a_comparison_keeps_a_users_own_table(caplog):
@@ -82,6 +81,7 @@ def test_a_sweep_keeps_another_programs_config_but_not_its_own():
 
 @contextmanager
 def room_for(size):
+    resource = pytest.importorskip("resource")
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     try:

@@ -63,7 +63,7 @@ def test_a_run_folder_is_compared_with_a_new_run_of_another_task(run):
     table = pd.read_csv("runs/comparison.csv", index_col="model")
     assert table.loc["ma_ce", "test/rmse"] == pytest.approx(json.loads((run / "metrics.json").read_text())["test/rmse"])
     assert table["test/accuracy"].notna().to_dict() == {"lsr": True, "ma_ce": False}
-    page = Path("runs/comparison.html").read_text()
+    page = Path("runs/comparison.html").read_text(encoding="utf-8")
     assert page.index("<h2>Clustering") < page.index("<h2>Registration")
 
 

@@ -41,7 +41,7 @@ def test_two_folders_of_images_and_a_new_image(tmp_path, turning, save_picture):
     anchors = [(f"{number}.png", f"view{number}") for number in (1, 7, 15)]
     result = alignlab.align("left", "right", anchors, output="out")
     assert pd.read_csv("out/matches.csv")["y_file"].tolist() == [f"view{number}.png" for number in range(24)]
-    assert (tmp_path / "out/report.html").read_text().count("data:image/svg") == 2
+    assert (tmp_path / "out/report.html").read_text(encoding="utf-8").count("data:image/svg") == 2
     placed = result.embed_x((255 * turning(angles[[10]] + 0.03, side=48)).astype(np.uint8))
     assert np.linalg.norm(result.y_embedding - placed, axis=1).argmin() == 10
     with pytest.raises(ValueError, match="would be read as an image"):
@@ -112,7 +112,7 @@ def test_labels_of_y_alone_are_carried_and_colour_the_plot(labelled, tmp_path, c
     assert matches["carried_label"].tolist() == stages.tolist()
     assert [text.get_text() for text in charts[0].legends[0].get_texts()][-2:] == ["_<b>$early$", "late"]
     assert len(np.unique(charts[0].axes[0].collections[1].get_edgecolors(), axis=0)) == 2
-    assert "_&lt;b&gt;$early$" in (tmp_path / "x-to-y/report.html").read_text()
+    assert "_&lt;b&gt;$early$" in (tmp_path / "x-to-y/report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

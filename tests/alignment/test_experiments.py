@@ -46,7 +46,7 @@ def test_the_demo_is_scored_with_and_without_its_anchors(tmp_path):
     metrics = alignlab.run(["experiment=demo_alignment", "model=glma", f"output_dir={tmp_path}"])
     assert metrics["test/angle_error_with_anchors"] == pytest.approx(metrics["test/angle_error"] * 147 / 150)
     assert 0 < metrics["test/foscttm"] < 0.4
-    assert "The median draw" in (tmp_path / "report.html").read_text()
+    assert "The median draw" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("layout", ["pose/Clip{who:02}_pose_{angle}.png", "FacePix/{who}({angle}).jpg"])

@@ -46,7 +46,7 @@ def test_images_are_labelled_by_file_name(photos, capsys, zipped):
     table = pd.read_csv("photos.clusters.csv")
     assert sorted(table["file"]) == sorted(photos)
     assert matched_accuracy(table["file"].map(photos), table["cluster"]) == 1
-    assert "data:image/jpeg" in Path("photos.clusters.sheet.html").read_text()
+    assert "data:image/jpeg" in Path("photos.clusters.sheet.html").read_text(encoding="utf-8")
     printed = capsys.readouterr()
     assert "broken.png" in printed.err
     assert "estimated" not in printed.out
@@ -69,7 +69,7 @@ def test_a_matlab_file_of_flattened_images_gets_thumbnails(surfaces):
     labels = alignlab.cluster("faces.mat", 3, output="labels.csv")
     assert matched_accuracy(truth, labels) == 1
     assert pd.read_csv("labels.csv")[["row", "cluster"]].to_numpy().tolist() == [*map(list, enumerate(labels))]
-    assert "data:image/jpeg" in Path("labels.sheet.html").read_text()
+    assert "data:image/jpeg" in Path("labels.sheet.html").read_text(encoding="utf-8")
 
 
 def test_the_function_takes_a_method_and_writes_nothing_unasked(surfaces):

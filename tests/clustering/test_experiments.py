@@ -126,7 +126,7 @@ def test_the_demo_is_scored_and_reported(tmp_path):
     metrics = alignlab.run(["experiment=demo_clustering", "model=lcass", "budget=quick", f"output_dir={tmp_path}/run"])
     assert min(metrics[f"test/{name}"] for name in ("accuracy", "nmi", "ari")) > 0.95
     assert pd.read_csv(tmp_path / "run/samples.csv")["classes"].tolist() == [5, 5, 8]
-    report = (tmp_path / "run/report.html").read_text()
+    report = (tmp_path / "run/report.html").read_text(encoding="utf-8")
     assert "Affinity matrix" in report
     assert report.count("data:image/svg") == 2
 
@@ -139,7 +139,7 @@ def test_any_clusterer_is_scored_on_each_table(tmp_path):
     assert alignlab.run(["experiment=tables_clustering", *overrides])["test/ari"] == 1
     scored = pd.read_csv(tmp_path / "run/samples.csv")
     assert scored[["set", "clusters"]].to_numpy().tolist() == [["three", 3], ["two", 2]]
-    assert "By table" in (tmp_path / "run/report.html").read_text()
+    assert "By table" in (tmp_path / "run/report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(("features", "shape"), [("pixels", (4, 6, 6)), ("dinov2", (4, 160))])

@@ -49,7 +49,7 @@ def test_a_tables_page_is_in_the_users_own_units_and_words(tmp_path):
     table.loc[7, "length"] = 950
     table["kind"] = np.array(["<u>a", "b", "c"])[LABELS]
     alignlab.cluster(table, 3, output=tmp_path / "out.csv", labels="kind")
-    page = (tmp_path / "out.sheet.html").read_text()
+    page = (tmp_path / "out.sheet.html").read_text(encoding="utf-8")
     assert not re.search("<[iu]>|<b>mass", page)
     text = " ".join(re.sub("<[^>]*>", " ", page).split())
     assert f"&lt;b&gt;mass ▼ {table['<b>mass'][LABELS == 0].mean():,.0f}" in text
@@ -66,4 +66,4 @@ def test_a_tables_page_is_in_the_users_own_units_and_words(tmp_path):
 )
 def test_the_smallest_inputs_get_a_page(tmp_path, rows, count):
     labels = alignlab.cluster(rows, count, output=tmp_path / "out.csv")
-    assert (tmp_path / "out.sheet.html").read_text().count('class="card"') == labels.max() + 1
+    assert (tmp_path / "out.sheet.html").read_text(encoding="utf-8").count('class="card"') == labels.max() + 1

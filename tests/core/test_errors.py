@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from alignlab.core import errors
+from tests.systems import IS_POSIX
 
 METADATA = """Name: alignlab
 Requires-Dist: numpy>=2
@@ -16,7 +17,8 @@ Requires-Dist: ruff; extra == "dev"
 
 
 def advised_command():
-    return shlex.split(str(errors.missing_extra("dinov2", "this")).partition("with: ")[2])
+    line = str(errors.missing_extra("dinov2", "this")).partition("with: ")[2]
+    return shlex.split(line if IS_POSIX else line.replace("\\", "\\\\"))
 
 
 def advised_arguments():

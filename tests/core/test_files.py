@@ -9,6 +9,7 @@ import pytest
 from alignlab.core import streams
 from alignlab.core.files import atomic_path, atomic_paths, remove_scratch_files, write_text
 from alignlab.io.destinations import check_destinations
+from tests.systems import IS_POSIX, needs_links, needs_posix
 
 
 @pytest.fixture(autouse=True)
@@ -17,7 +18,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def contents():
-    return {str(file): file.read_text() for file in Path().rglob("*") if file.is_file()}
+    return {file.as_posix(): file.read_text() for file in Path().rglob("*") if file.is_file()}
 
 
 def write_unnamed(name, text):
@@ -51,6 +52,7 @@ def test_old_files_get_numbers_that_are_free_and_an_equal_one_needs_none():
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o664, 0o444, 0o755])
+@needs_posix
 def test_a_replaced_file_keeps_its_mode_and_is_never_more_open(mode):
     file = Path("a")
     file.write_text("old")
@@ -68,6 +70,7 @@ def test_a_new_file_has_the_usual_mode():
     assert Path("ours").stat().st_mode == Path("plain").stat().st_mode
 
 
+@needs_links
 def test_a_link_is_written_through_even_before_its_file_exists():
     Path("latest.csv").symlink_to("store/a.csv")
     write_text(Path("latest.csv"), "one")
@@ -76,12 +79,14 @@ def test_a_link_is_written_through_even_before_its_file_exists():
     assert contents() == {"latest.csv": "two", "store/a.csv": "two", "store/a.1.csv": "one"}
 
 
+@needs_links
 def test_a_loop_of_links_is_refused():
     Path("a").symlink_to("a")
     with pytest.raises(ValueError, match="loop of links"):
         check_destinations([Path("a")], [])
 
 
+@needs_posix
 def test_a_pipe_is_written_into_and_one_that_nothing_reads_is_named(monkeypatch):
     os.mkfifo(pipe := Path("pipe"))
     check_destinations([pipe], [])
@@ -97,6 +102,7 @@ def test_a_pipe_is_written_into_and_one_that_nothing_reads_is_named(monkeypatch)
     assert pipe.is_fifo()
 
 
+@needs_posix
 def test_a_descriptor_that_appends_to_a_file_goes_on_appending():
     Path("log").write_text("before ")
     with Path("log").open("a") as log:
@@ -106,7 +112,7 @@ def test_a_descriptor_that_appends_to_a_file_goes_on_appending():
     assert Path("log").read_text() == "before during after"
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP] if IS_POSIX else [signal.SIGTERM])
 def test_a_signal_removes_the_scratch_file_even_if_a_library_hides_it(number):
     def write():
         with atomic_path(Path("a")):

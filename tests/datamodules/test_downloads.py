@@ -11,6 +11,7 @@ import pytest
 from alignlab.datamodules import downloads, modelnet
 from alignlab.datamodules.downloads import DataPlaces, Download
 from tests.forked import use_mirrors
+from tests.systems import needs_posix
 
 NOISY = "experiment=modelnet_noisy"
 
@@ -107,6 +108,7 @@ def unpack_tar(request, tmp_path, monkeypatch):
     return unpack
 
 
+@needs_posix
 def test_a_tar_unpacks_with_its_links_but_not_its_owners_or_special_permissions(unpack_tar, tmp_path):
     folder = unpack_tar(
         {"name": "/set/a.txt", "mode": 0o4777, "uid": 1234},

@@ -7,6 +7,7 @@ from PIL import Image
 
 from alignlab.core.errors import InputError
 from alignlab.io.images import find_images, read_image, resize
+from tests.systems import CAN_LINK
 
 RAMP = np.add.outer(np.arange(0, 120, 4), np.arange(0, 120, 3)).astype(np.uint8)
 
@@ -61,7 +62,8 @@ def test_a_folder_and_its_zip_list_the_same_images_in_natural_order(tmp_path):
             path.parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray(RAMP).save(path, "PNG")
             archive.write(path, name)
-    (tmp_path / "all/a/loop").symlink_to(tmp_path / "all")
+    if CAN_LINK:
+        (tmp_path / "all/a/loop").symlink_to(tmp_path / "all", target_is_directory=True)
     for place in ("all", "all.zip"):
         files = find_images(tmp_path / place)
         assert [file.name for file in files] == names

@@ -13,6 +13,7 @@ from alignlab.core.errors import InputError
 from alignlab.core.poses import make_pose
 from alignlab.io.clouds import Cloud, read_cloud, read_points, write_cloud
 from alignlab.io.clouds.crs import CoordinateSystem
+from tests.systems import CAN_LINK
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -37,7 +38,7 @@ def test_a_folder_gives_poses_matrices_a_model_and_a_page(marked, capsys):
     for matrix in ("out/m/s10.pose.txt", "out/poses.json"):
         assert main(["transform", "scans/s10.laz", "--matrix", matrix, "-o", "moved.ply"]) == 0
         assert np.array_equal(read_points("moved.ply"), model.points[600:800])
-    table = Path("out/page.html").read_text().partition("worst first")[2]
+    table = Path("out/page.html").read_text(encoding="utf-8").partition("worst first")[2]
     assert table.index("4: s11.npy") < table.index("1: S2.PCD") < table.index("0: s1.ply")
     with pytest.raises(InputError, match="not exactly one of them is named like moved"):
         alignlab.transform("moved.ply", "out/poses.json")
@@ -123,7 +124,8 @@ def test_a_model_from_elsewhere_is_no_scan_unless_models_are_what_is_merged(mark
 def test_side_files_and_copies_are_passed_over(marked, capsys):
     marked.save(*paths("all exposed.txt", "b.ply", "sub/c.ply"))
     shutil.copy("scans/b.ply", "scans/b (copy).ply")
-    Path("scans/link.ply").symlink_to("b.ply")
+    if CAN_LINK:
+        Path("scans/link.ply").symlink_to("b.ply")
     for name in ("notes.txt", "._b.ply", "photo.png", "Thumbs.db"):
         Path("scans", name).write_text("Scanned on Monday.")
     np.savetxt("scans/targets.csv", marked.rng.normal(size=(6, 3)), delimiter=",")
@@ -270,7 +272,7 @@ def test_the_first_scan_keeps_its_map_coordinates_and_feet_become_its_metres(mar
 def test_names_stay_text_in_the_page_and_stay_inside_the_folder_of_matrices(marked):
     scans = {"<script>alert(1)</script>": marked.new(), "../A": marked.new(), "x/a": marked.new()}
     alignlab.merge(scans, report="page.html", matrices="m")
-    assert "<script>alert" not in Path("page.html").read_text()
+    assert "<script>alert" not in Path("page.html").read_text(encoding="utf-8")
     assert sorted(map(str, Path().rglob("*.txt"))) == ["m/A-1.pose.txt", "m/a-2.pose.txt", "m/script_.pose.txt"]
 
 

@@ -26,6 +26,7 @@ from alignlab.io.clouds import Cloud, read_points, write_cloud
 from alignlab.io.finished_pairs import FinishedPairs
 from alignlab.lightning_modules.merging import MergingScoring
 from tests.registration.test_three_d_match import write_copy
+from tests.systems import IS_POSIX, needs_posix
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -47,6 +48,7 @@ def test_generated_scans_become_their_shape():
 
 
 @pytest.mark.slow
+@needs_posix
 def test_a_killed_run_goes_on_from_its_pairs_and_ends_as_if_it_had_not_been(caplog):
     save_views(8)
     whole = alignlab.merge("scans")
@@ -65,7 +67,7 @@ def test_a_killed_run_goes_on_from_its_pairs_and_ends_as_if_it_had_not_been(capl
 def test_finished_pairs_are_private_exact_and_never_trusted_when_damaged_or_from_other_code(tmp_path):
     first, values = FinishedPairs(tmp_path, "one"), [0.1 + 0.2, float("inf")]
     first.update({"../a": values, "b": [], "damaged": values, "old": values})
-    assert stat.S_IMODE((tmp_path / "pairs").stat().st_mode) == 0o700
+    assert not IS_POSIX or stat.S_IMODE((tmp_path / "pairs").stat().st_mode) == 0o700
     first._path("damaged").write_text("[0.3, 1")
     os.utime(first._path("old"), (0, 0))
     second = FinishedPairs(tmp_path, "one")
@@ -122,4 +124,4 @@ def test_the_experiment_runs_in_the_usual_loop(tmp_path, layout):
     assert (metrics["test/3dmatch_recall_scene_mean"], metrics["test/groups"]) == (1, 1)
     assert metrics.get("test/3dlomatch_recall") == (1 if layout == "zip" else None)
     assert len(json.loads(pd.read_csv("run/samples.csv")["poses"][1])) == 4
-    assert "The worst scene" in Path("run/report.html").read_text()
+    assert "The worst scene" in Path("run/report.html").read_text(encoding="utf-8")

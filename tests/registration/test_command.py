@@ -12,6 +12,7 @@ import alignlab
 from alignlab.cli import main
 from alignlab.core.poses import apply_pose, make_pose, procrustes
 from alignlab.core.registration import FreeDirection, Registration
+from tests.systems import CAN_LINK
 
 MAP_ORIGIN = np.array([386000.0, 5819000.0, 30.0])
 POSE = make_pose(Rotation.from_rotvec([0.4, -0.2, 2.5]).as_matrix(), np.array([3.0, -2.0, 1.0]))
@@ -98,9 +99,12 @@ def test_a_failure_writes_only_the_report(register, solver, capsys):
 @pytest.mark.parametrize("name", ["a.xyz", "b.npy", "guess.txt", "absent/../a.xyz", "soft.xyz", "hard.xyz", "up/a.xyz"])
 def test_no_input_is_overwritten(register, solver, capsys, option, name):
     np.savetxt("guess.txt", np.eye(4))
-    Path("soft.xyz").symlink_to("a.xyz")
     Path("hard.xyz").hardlink_to("a.xyz")
-    Path("up").symlink_to(".")
+    if CAN_LINK:
+        Path("soft.xyz").symlink_to("a.xyz")
+        Path("up").symlink_to(".", target_is_directory=True)
+    elif name in ("soft.xyz", "up/a.xyz"):
+        pytest.skip("needs symbolic links")
     assert register(option, name, "--init", "guess.txt") == 1
     assert "would overwrite the input" in capsys.readouterr().err
     assert not solver.calls

@@ -264,7 +264,8 @@ class TestCommand:
         assert all(np.array_equal(written[name], scan.echo) for name in ("intensity", "echo", "point_source_id"))
 
     def test_a_tilde_is_the_home_folder(self, tmp_path, monkeypatch):
-        monkeypatch.setenv("HOME", str(tmp_path))
+        for name in ("HOME", "USERPROFILE"):
+            monkeypatch.setenv(name, str(tmp_path))
         alignlab.compare("~/scan.ply", "~/part.stl", output="~/out.ply")
         assert (tmp_path / "out.ply").exists()
         with pytest.raises(ValueError, match="would overwrite"):

@@ -162,7 +162,7 @@ def test_each_row_states_its_budget_steps_and_test_size(write_run, compare, tmp_
     write_run(seed=1, steps=1500)
     write_run(ICP).samples_file.write_text('id,name\n0,"two\nlines"\n1,b\n2,c\n')
     assert list(compare()["test size"]) == [2, 3]
-    cells = "|".join(re.findall("<td.*?>(.*?)</td>", (tmp_path / "comparison.html").read_text()))
+    cells = "|".join(re.findall("<td.*?>(.*?)</td>", (tmp_path / "comparison.html").read_text(encoding="utf-8")))
     assert "smoke|1,000 to 1,500|2" in cells
     assert "smoke||3" in cells
 
@@ -200,7 +200,7 @@ def test_curves_that_are_missing_or_not_finite_leave_the_others_drawn(write_run,
     write_run(SGD, curves={"step": []})
     write_run({"names.model": "_$mine_^$"}, curves={"step": [1], "train/loss": [1]})
     compare()
-    assert (tmp_path / "comparison.html").read_text().count("<img") == 2
+    assert (tmp_path / "comparison.html").read_text(encoding="utf-8").count("<img") == 2
 
 
 def with_samples(run, right, scenes="a"):

@@ -72,7 +72,7 @@ def test_a_run_folder_says_what_was_run_and_its_metrics_follow_from_its_samples(
 
 
 def test_the_report_loads_nothing_from_outside(trained):
-    page = re.sub(r"<script>.*?</script>", "", (trained / "report.html").read_text(), flags=re.DOTALL)
+    page = re.sub(r"<script>.*?</script>", "", (trained / "report.html").read_text(encoding="utf-8"), flags=re.DOTALL)
     assert set(re.findall(r'(?:src|href)="([^":]*)', page)) == {"data"}
     assert page.count('<figure class="view">') == 3
     assert page.count("<img") == 3
@@ -143,7 +143,7 @@ def test_a_task_from_outside_is_fitted_once_and_its_text_stays_text(plugin):
     assert alignlab.run([f"ckpt={folder}", "train=false"], plugin) == {"test/error": 2.0}
     assert Path("fits.txt").read_text() == "fit\n"
     assert "'=1+1" in (folder / "samples.csv").read_text()
-    assert "<script>alert" not in (folder / "report.html").read_text()
+    assert "<script>alert" not in (folder / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_callers_own_hydra_is_left_alone(run, tmp_path):

@@ -15,6 +15,7 @@ from alignlab.runner.configs import Configs
 from alignlab.runner.planning import plan_job
 from alignlab.runner.run_folder import RunFolder
 from alignlab.runner.trainers import make_trainer
+from tests.systems import IS_POSIX
 
 LAUNCHERS = "hydra_plugins.hydra_submitit_launcher.submitit_launcher"
 
@@ -22,6 +23,8 @@ LAUNCHERS = "hydra_plugins.hydra_submitit_launcher.submitit_launcher"
 @pytest.fixture
 def requests(plugin, monkeypatch, capsys):
     """Sweeps on a cluster that refuses every job, and returns the nodes, tasks and GPUs that each asked for."""
+    if not IS_POSIX:
+        pytest.skip("its sbatch is a shell script")
     Path("bin").mkdir()
     for program in ("sbatch", "srun"):
         Path("bin", program).write_text('#!/bin/sh\ncp "$1" asked.$$\necho "invalid partition" >&2\nexit 1\n')

@@ -18,7 +18,7 @@ def test_a_crash_loses_no_other_job_and_a_second_sweep_finishes_the_rest(command
     sweep = ["model=crashing,tiny,centroids", "trainer=cpu", "output_dir=sweep"]
     assert "2 of 3 jobs failed" in command("-m", *sweep, FAULT="SIGKILL", code=1)
     assert list(pd.read_csv("sweep/comparison.csv")["model"]) == ["centroids"]
-    assert "model=crashing" in Path("sweep/comparison.html").read_text()
+    assert "model=crashing" in Path("sweep/comparison.html").read_text(encoding="utf-8")
     (finished,) = Path("sweep").glob("*/metrics.json")
     written = finished.stat().st_mtime_ns
 

@@ -75,7 +75,7 @@ def test_a_resumed_job_resumes_its_run(run, monkeypatch):
 def test_pictures_are_uploaded_only_when_asked_for(images):
     settings = ["model=lsr", "budget=smoke", "logger=wandb", f"logger.images={images}", "output_dir=a"]
     alignlab.run(["experiment=demo_clustering", *settings])
-    pictures = Path("a/report.html").read_text().count("<img")
+    pictures = Path("a/report.html").read_text(encoding="utf-8").count("<img")
     uploaded = len(list(Path("a").glob("wandb/offline-run-*/files/media/images/**/*.png")))
     assert pictures > 0
     assert uploaded == pictures if images else uploaded < pictures

@@ -46,10 +46,10 @@ def test_the_page_shows_a_misfiled_image_and_keeps_an_older_page(photos, tmp_pat
     (photos / "town/0.png").rename(photos / "coast/9.png")
     (tmp_path / "rooms.html").write_text("mine")
     assert main(["scenes", "fit", "photos", "-o", "rooms.ckpt", *SMALL]) == 0
-    page = (tmp_path / "rooms.html").read_text()
+    page = (tmp_path / "rooms.html").read_text(encoding="utf-8")
     assert re.search(r"coast</th><td[^>]*>83.3%", page)
     assert re.search(r"coast as town.*<figcaption>9.png<", page, re.DOTALL)
-    assert (tmp_path / "rooms.1.html").read_text() == "mine"
+    assert (tmp_path / "rooms.1.html").read_text(encoding="utf-8") == "mine"
 
 
 def test_a_table_keeps_a_row_for_an_unreadable_file(model, photos, caplog):

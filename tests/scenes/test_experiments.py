@@ -22,7 +22,7 @@ def test_a_runs_model_predicts_and_is_never_scored_on_its_training_images(photos
     settings = [f"{key}={value}" for key, value in SMALL.items()]
     assert alignlab.run([*data, "model=dense", *settings, f"output_dir={tmp_path}/a"])["test/accuracy"] > 0.8
     assert pd.read_csv(tmp_path / "a/samples.csv")["test_images"].tolist() == [9, 9]
-    assert "Confusion matrix" in (tmp_path / "a/report.html").read_text()
+    assert "Confusion matrix" in (tmp_path / "a/report.html").read_text(encoding="utf-8")
     assert SceneClassifier.load(tmp_path / "a").predict(photos / "town/0.png").tolist() == ["town"]
 
     alignlab.run([*data, f"ckpt={tmp_path}/a", "train=false", "seed=1", f"output_dir={tmp_path}/b"])
