@@ -56,7 +56,6 @@ class CloseLook(NamedTuple):
     scale_error: float
     share: float
     sampling: str
-    extra: object = None
 
     def chance_right(self, regressions: Regressions | None = None) -> float:
         """By the stored regressions, unless others are given. No fit, however good, breaks a tie between places."""
@@ -105,7 +104,6 @@ def look_closely(
         scale_error=np.log(abs(np.log(scale)) + _SCALE_FLOOR),
         share=float(expit(np.logaddexp.reduce(here) - away)),
         sampling=SAMPLINGS[problem.is_full_resolution],
-        extra=(second.features, log_odds, distances),
     )
 
 
