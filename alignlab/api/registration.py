@@ -133,7 +133,7 @@ class RegistrationJob:
             self._auto.settings = replace(self._auto.settings, level=True)
 
     def prepare(self, given: CloudLike, name: str, encoding: str | None = None) -> SampledCloud:
-        """The points to register, with no fields but their colours. `name` stands for anything but a file in messages."""
+        """The points to register, with their colours. `name` stands for anything but a file in messages."""
         with opened(given, name, encoding) as cloud:
             points, attributes = (
                 cloud.surface_points(MESH_SAMPLES, self.seed),

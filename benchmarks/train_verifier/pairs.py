@@ -197,7 +197,7 @@ def objects(count: int, rng: np.random.Generator) -> Iterator[Example]:
 
 
 def symmetric_objects(count: int, rng: np.random.Generator) -> Iterator[Example]:
-    for number in range(count):
+    for _ in range(count):
         shape, points, noise = shapes.symmetric(rng), int(np.exp(rng.uniform(6.5, 9))), rng.choice([0, 0.002, 0.005])
         source = _noisy(shapes.cropped(rng, shape(points), rng.choice([1, 1, 0.6])), noise, rng)
         yield example(source, _noisy(shape(points), noise, rng), np.eye(4))._replace(is_symmetric=True, overlaps=True)

@@ -90,7 +90,7 @@ def fused_room(rng: Generator, pieces: Sequence[Points] = ()) -> list[View]:
     for _ in range(VIEWS):
         place = np.append(rng.uniform(-0.5, 0.5, 2) * half, rng.uniform(1.2, 1.7))
         heading += rng.normal(0.45, 0.3)
-        aims = np.linspace(0, rng.normal(0, [0.45, 0.2]), 3) + [heading, rng.uniform(-0.7, -0.1)]
+        aims = np.linspace(0, rng.normal(0, [0.45, 0.2]), 3) + np.array([heading, rng.uniform(-0.7, -0.1)])
         frames = [
             _depth_frame(
                 surface, place + rng.normal(0, 0.08, 3), _direction(*aim), rng, pixels=90, noise=0.002, reach=3.8

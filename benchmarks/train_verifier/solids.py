@@ -134,4 +134,4 @@ def car(rng: Generator) -> Points:
     body, cabin = (
         lump(np.array(sizes), rng, 0.02, 5, 80) for sizes in ([4.3, 1.8, 0.9], [2.4, 1.6, rng.uniform(1.3, 2)])
     )
-    return np.concatenate([body, cabin]) + [0, 0, 0.15]
+    return np.concatenate([body, cabin]) + np.array([0, 0, 0.15])

@@ -87,8 +87,8 @@ class Cloud:
 
     def appearance(self) -> Fields:
         """The `colour` (n, 3) and the `intensity` (n, 1) of a cloud's measured points, as far as it has them."""
-        found = {"colour": stacked(self.fields, RGB), "intensity": stacked(self.fields, ("intensity",))}
-        found = {name: values for name, values in found.items() if values is not None and self.faces is None}
+        stacks = {"colour": stacked(self.fields, RGB), "intensity": stacked(self.fields, ("intensity",))}
+        found = {name: values for name, values in stacks.items() if values is not None and self.faces is None}
         rows = slice(None) if not found or (measured := self.measured).all() else measured
         return {name: values[rows] for name, values in found.items()}
 

@@ -78,6 +78,6 @@ def _raw_equations(
         light, np.concatenate([jacobians, (own[chosen] - seen)[..., None]], axis=-1).reshape(len(points), -1)
     )
     jacobians, values = np.split(columns.reshape(-1, 7), [6], axis=1)
-    weighted = jacobians * cauchy_weights(values, 5 * np.median(np.abs(values)) + 1e-9)
+    weighted = jacobians * cauchy_weights(values.astype(float), 5 * np.median(np.abs(values)) + 1e-9)
     equations[0, :6, :6], equations[0, :6, 7:] = weighted.T @ jacobians, weighted.T @ values
     return equations

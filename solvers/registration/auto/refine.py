@@ -145,7 +145,7 @@ def _with_square_planes(problem: Problem, pose: Pose) -> Pose:
         return pose
     scale, samples = settings.fine_icp.kernel_scales[-1] * problem.spacing, settings.verification_samples
     (overlap,) = point_to_plane(moving, fixed, pose[None], scale, samples=samples, two_way=True)
-    planes = [PlaneDirections.of(each.normals) for each in (moving, fixed)]
+    planes = PlaneDirections.of(moving.normals), PlaneDirections.of(fixed.normals)
 
     def residual(poses: Poses, _: float) -> NormalEquations:
         return weight * np.trace(overlap[3:6, 3:6]) * squareness(*planes, poses) + held_at(pose, overlap[:6, :6], poses)

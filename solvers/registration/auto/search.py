@@ -99,9 +99,9 @@ def _search_by_texture(hypotheses: HypothesisSet, mirrored: bool) -> None:
     problem, settings, best = hypotheses.problem, hypotheses.settings, hypotheses.best()
     if mirrored or not problem.textures or best.shares_points:
         return
-    if hypotheses.confidence() >= settings.stop_confidence and not hypotheses.competitors(best):
-        if not len(weak_steps(problem, best.pose, settings.degenerate_information)):
-            return
+    is_settled = hypotheses.confidence() >= settings.stop_confidence and not hypotheses.competitors(best)
+    if is_settled and not len(weak_steps(problem, best.pose, settings.degenerate_information)):
+        return
     log.info("matching the colours")
     poses = problem.icp(problem.allowed(texture_poses(problem.textures)), replace(settings.coarse_icp, two_way=True))
     poses = poses[np.argsort(-problem.textures.agreement(poses, settings.screening_samples).logits, kind="stable")]

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import RigidTransform
 
-from alignlab.core.poses import Points, Pose, Poses, invert_pose, make_pose
-from alignlab.solvers.registration.geometry.se3 import cross_matrices, from_twists
+from alignlab.core.poses import Points, Pose, Poses, make_pose
+from alignlab.solvers.registration.geometry.se3 import cross_matrices, from_twists, twists_between
 
 Array = NDArray[np.float64]
 Weights = NDArray[np.floating] | NDArray[np.bool] | float
@@ -36,7 +36,7 @@ def normal_equations(
 
 def held_at(optima: Poses, information: Array, poses: Poses) -> NormalEquations:
     """Those of a fit that has already been made, from its optima and their information (..., 6, 6)."""
-    twists = RigidTransform.from_matrix(invert_pose(poses) @ optima).as_exp_coords()
+    twists = twists_between(poses, optima)
     equations = np.zeros((len(poses), 7, 8))
     equations[:, :6, :6], equations[:, :6, 7:] = information, information @ twists[..., None]
     return equations

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.spatial.transform import RigidTransform, Rotation
 
 from alignlab.core.jit import jit
-from alignlab.core.poses import Points, Pose, Poses, make_pose
+from alignlab.core.poses import Points, Pose, Poses, invert_pose, make_pose
 from alignlab.solvers.registration.geometry.axes import Axes
 
 _CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).transpose(0, 2, 1).reshape(3, 9)
@@ -19,6 +19,11 @@ def cross_matrices(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
 def from_twists(twists: NDArray[np.float64]) -> Poses:
     """The exponential map of SE(3)."""
     return RigidTransform.from_exp_coords(twists).as_matrix()
+
+
+def twists_between(starts: Poses, ends: Poses) -> NDArray[np.float64]:
+    """The logarithmic map: the twist, in each start's source frame, that takes it to its end."""
+    return RigidTransform.from_matrix(invert_pose(starts) @ ends).as_exp_coords()
 
 
 def adjoints(poses: Poses) -> NDArray[np.float64]:

@@ -25,7 +25,8 @@ class PlaneDirections(NamedTuple):
     @staticmethod
     def of(normals: Points) -> "PlaneDirections":
         """By mean shift, from normals in a random order whose signs do not matter."""
-        modes, fractions, count = [], [], len(normals)
+        modes: list[Points] = []
+        fractions, count = [], len(normals)
         while len(normals) and len(modes) < _DIRECTIONS:
             mode = normals[_closeness(normals[:_CANDIDATES], normals).sum(axis=1).argmax()]
             for _ in range(_MEAN_SHIFTS):

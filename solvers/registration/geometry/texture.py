@@ -119,7 +119,7 @@ def _sums_by_surfel(surfels: Surfels, points: Points, values: Values) -> tuple[V
     gaps = points - surfels.points[rows]
     is_on = (rows >= 0) & (np.einsum("ij,ij->i", gaps, gaps) < (1.5 * surfels.spacings[rows]) ** 2)
     sums = [np.bincount(rows.clip(min=0), is_on * each, len(surfels.points)) for each in (*values.T, 1.0)]
-    return np.column_stack(sums[:-1]), sums[-1]
+    return np.column_stack(sums[:-1]), sums[-1].astype(float)
 
 
 def _averaging(neighbours: NDArray[np.int32], weights: Values) -> csr_array:

@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.sparse import coo_array, csc_array, diags_array
 from scipy.sparse.linalg import splu, spsolve
-from scipy.spatial.transform import RigidTransform
 
 from alignlab.core.poses import Pose, Poses, invert_pose
 from alignlab.solvers.registration.auto.scan import Scan
-from alignlab.solvers.registration.geometry.gauss_newton import Array, NormalEquations
-from alignlab.solvers.registration.geometry.se3 import adjoints, cross_matrices, from_twists
+from alignlab.solvers.registration.geometry.gauss_newton import Array, NormalEquations, held_at
+from alignlab.solvers.registration.geometry.se3 import adjoints, cross_matrices, from_twists, twists_between
 from alignlab.solvers.registration.multiway.edges import Edge
 
 # Each pair also resists every motion by this fraction of its weight, which keeps a free direction where it is.
@@ -82,11 +81,10 @@ class PoseGraph:
 
 def edge_equations(edges: Sequence[Edge], poses: Poses) -> tuple[NormalEquations, np.ndarray]:
     """The residual of relative poses from the edges' own; and the mean squares by which the overlaps are then off."""
-    twists = RigidTransform.from_matrix(invert_pose(poses) @ [edge.pose for edge in edges]).as_exp_coords()
-    equations = np.zeros((len(edges), 7, 8))
-    equations[:, :6, :6] = [edge.information for edge in edges]
-    equations[:, :6, 7:] = equations[:, :6, :6] @ twists[..., None]
-    return equations, np.vecdot(twists, equations[:, :6, 7]) / np.clip([edge.overlap for edge in edges], 0.08, None)
+    optima = np.array([edge.pose for edge in edges])
+    equations = held_at(optima, np.array([edge.information for edge in edges]), poses)
+    squares = np.vecdot(twists_between(poses, optima), equations[:, :6, 7])
+    return equations, squares / np.clip([edge.overlap for edge in edges], 0.08, None)
 
 
 def optimise_edges(

@@ -75,19 +75,7 @@ class PairSearcher:
     ) -> None:
         self.scans, self.settings, self._frames, self._proposers = scans, settings, frames, proposers
         self._processes, self._finished, self._progress = processes, finished, progress
-        contents = (
-            (
-                scan.fine,
-                frame,
-                scan.view.viewpoint,
-                [scan.radius, scan.seed, zlib.crc32(repr(settings).encode())],
-                *(scan.paint.channels.values() if scan.paint else ()),
-            )
-            for scan, frame in zip(scans, frames, strict=True)
-        )
-        self._digests = [
-            hashlib.sha256(np.concatenate(each, axis=None).tobytes()).hexdigest()[:32] for each in contents
-        ]
+        self._digests = [_digest(scan, frame, settings) for scan, frame in zip(scans, frames, strict=True)]
         self.found: dict[tuple[int, int], list[Proposal]] = {}
         self._done = 0
 
@@ -143,3 +131,11 @@ def _search(
         answers += [(logit, pose) for pose, logit in found.elsewhere]
     kept = sorted(answers, key=lambda answer: -answer[0])[: settings.proposals_per_pair]
     return [float(value) for logit, pose in kept if logit >= settings.min_logit for value in (logit, *pose.ravel())]
+
+
+def _digest(scan: Scan, frame: Pose, settings: MergeSettings) -> str:
+    """Of all that a scan's proposals depend on."""
+    numbers = np.array([scan.radius, scan.seed, zlib.crc32(repr(settings).encode())])
+    channels = scan.paint.channels.values() if scan.paint else ()
+    contents = np.concatenate([scan.fine, frame, scan.view.viewpoint, numbers, *channels], axis=None)
+    return hashlib.sha256(contents.tobytes()).hexdigest()[:32]
