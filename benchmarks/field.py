@@ -40,19 +40,11 @@ def sets(settings: Settings) -> Iterator[Row]:
             )
             is_wide = problem["columns"]["overlap"] > MIN_OVERLAP
             rows.append(
-                (
-                    is_wide,
-                    right,
-                    right or any(others),
-                    result.verdict,
-                    result.confidence,
-                    right_plain,
-                    right_plain and plain.verdict == "sure",
-                )
+                {"is_wide": is_wide, "right": right, "listed": right or any(others)}
+                | {"verdict": result.verdict, "confidence": result.confidence}
+                | {"plain": right_plain, "plain_sure": right_plain and plain.verdict == "sure"}
             )
-        table = pd.DataFrame(
-            rows, columns=["is_wide", "right", "listed", "verdict", "confidence", "plain", "plain_sure"]
-        )
+        table = pd.DataFrame(rows)
         wide, narrow = table[table.is_wide], table[~table.is_wide]
         yield {
             "Set": name + " (set aside)" * (name in SET_ASIDE),
