@@ -198,9 +198,8 @@ def test_extra_proposers_are_verified_and_the_best_wins(shapes):
 
     def register_with(*poses):
         proposers = [SimpleNamespace(estimate=lambda source, target, seed, pose=pose: pose) for pose in poses]
-        return AutoRegistrar(proposers, settings={"without": ["axes", "voting", "later_passes"]}).register(
-            source, target
-        )
+        without = ["axes", "voting", "later_passes", "height_maps"]
+        return AutoRegistrar(proposers, settings={"without": without}).register(source, target)
 
     wrong, nearly_right = shapes.pose(180, 0) @ pose, shapes.pose(5, 0.02) @ pose
     result = register_with(wrong, np.full((4, 4), np.nan), nearly_right)

@@ -91,11 +91,13 @@ def _register(problem: Problem, search: Search, start: Pose, is_given: bool, is_
 
 
 def _in_clutter(problem: Problem, search: Search, whole: Fitted, rough: Assessment, guess: Pose | None) -> Assessment:
-    """Register the points that lie near the surface under the levels' pose, or else under the guess."""
+    """Register the points that lie near the surface under the levels' pose, or under a guess if that failed."""
     settings, (moving, fixed), answer = problem.settings, problem.scans, whole.assessment
-    pose, points = guess if rough.has_failed else rough.pose, moving.sample(settings.max_raw_points)
-    near = _near_surface(problem, pose, points) if pose is not None and settings.runs("clutter") else points[:0]
-    if pose is not None and len(near) >= settings.min_points:
+    # Flat faces count for little between the levels, so even a pose that failed there is put to the exact test.
+    pose = guess if rough.has_failed and guess is not None else rough.pose
+    points = moving.sample(settings.max_raw_points)
+    near = _near_surface(problem, pose, points) if settings.runs("clutter") else points[:0]
+    if len(near) >= settings.min_points:
         crop = problem.between(moving.part(moving.to_input(near)), fixed, keep_roles=True)
         local = _register(crop, search, pose, is_given=True, is_confirmed=not rough.cause)
         explains_more = answer.has_failed or local.stable * len(near) / len(points) >= 0.95 * whole.stable
