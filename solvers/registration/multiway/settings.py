@@ -49,8 +49,9 @@ class MergeSettings(Settings):
 
     # Merging components
     excess_logit_weight: float = 0.15  # of the log odds beyond `strong_logit`
-    # Data: these three are about what a logistic regression gives on 489 trials in tuning and generated rooms.
-    merge_prior: float = 0.5  # logit
+    # Data: the verifier doubts rooms more than it need. This joins home_2 and mit_lab, which 0.5 leaves in five groups.
+    merge_prior: float = 1.5  # logit
+    # Data: these two are about what a logistic regression gives on 489 trials in tuning and generated rooms.
     violation_weight: float = 8.0  # logit, for each unit of violation
     edge_violation_weight: float = 50.0  # logit
     # Data: in generated rooms, true merges stay under twice this, and those of look-alike places exceed three times.
