@@ -92,15 +92,18 @@ def _register(problem: Problem, search: Search, start: Pose, is_given: bool, is_
 
 def _in_clutter(problem: Problem, search: Search, whole: Fitted, rough: Assessment, guess: Pose | None) -> Assessment:
     """Register the points that lie near the surface under the levels' pose, or under a guess if that failed."""
-    settings, (moving, fixed), answer = problem.settings, problem.scans, whole.assessment
+    answer, crops = whole.assessment, []
     # Flat faces count for little between the levels, so even a pose that failed there is put to the exact test.
-    pose = guess if rough.has_failed and guess is not None else rough.pose
-    points = moving.sample(settings.max_raw_points)
-    near = _near_surface(problem, pose, points) if settings.runs("clutter") else points[:0]
-    if len(near) >= settings.min_points:
-        crop = problem.between(moving.part(moving.to_input(near)), fixed, keep_roles=True)
-        local = _register(crop, search, pose, is_given=True, is_confirmed=not rough.cause)
-        explains_more = answer.has_failed or local.stable * len(near) / len(points) >= 0.95 * whole.stable
+    first = guess if rough.has_failed and guess is not None else rough.pose
+    # A doubtful pose may crop the wrong points, so the next likeliest places are tried too.
+    for pose in (first, answer.pose, *rough.alternatives[:1]) if problem.settings.runs("clutter") else ():
+        if crop := _register_near(problem, search, pose, is_confirmed=not rough.cause):
+            crops.append(crop)
+        if not rough.cause or (crop and not crop.assessment.cause):
+            break
+    if crops:
+        local = max(crops, key=lambda crop: (not crop.assessment.has_failed, crop.stable))
+        explains_more = answer.has_failed or local.stable >= 0.95 * whole.stable
         if not rough.cause if local.assessment.has_failed else explains_more:
             return _with_other_places(problem, local.assessment, rough)
     if not answer.cause:
@@ -108,6 +111,18 @@ def _in_clutter(problem: Problem, search: Search, whole: Fitted, rough: Assessme
     # The levels show more causes, such as a wrong unit or a mirror image.
     is_explained = rough.cause in (Failure.SCALE, Failure.MIRROR) or not answer.has_failed
     return answer.failed(rough.cause, rough.figure) if isinstance(rough.cause, Failure) and is_explained else answer
+
+
+def _register_near(problem: Problem, search: Search, pose: Pose, *, is_confirmed: bool) -> Fitted | None:
+    """The stable fraction is that of the whole scan, so that different crops can be compared."""
+    moving, fixed = problem.scans
+    points = moving.sample(problem.settings.max_raw_points)
+    near = _near_surface(problem, pose, points)
+    if len(near) < problem.settings.min_points:
+        return None
+    crop = problem.between(moving.part(moving.to_input(near)), fixed, keep_roles=True)
+    local = _register(crop, search, pose, is_given=True, is_confirmed=is_confirmed)
+    return local._replace(stable=local.stable * len(near) / len(points))
 
 
 def _near_surface(problem: Problem, pose: Pose, points: Points) -> Points:
