@@ -84,7 +84,7 @@ class ScanPairs(ExperimentData):
         self.min_overlap = number("data.min_overlap", min_overlap, 0, 1)
         self.test_pairs = whole_or_none("data.test_pairs", test_pairs)
         self.eval_batch_size = whole("data.eval_batch_size", eval_batch_size)
-        self._scans: LRUCache[Any, Points] = LRUCache(_MOST_BYTES_KEPT, getsizeof=_size_in_bytes)
+        self._scans: LRUCache[Any, Any] = LRUCache(_MOST_BYTES_KEPT, getsizeof=_size_in_bytes)
 
     def __getstate__(self) -> dict[str, Any]:
         """A loader's worker needs neither the trainer nor the scans that were read here."""
@@ -115,7 +115,7 @@ class ScanPairs(ExperimentData):
 
     def test_problem(self, number: int) -> Problem:
         pair = self.test_pair(number)
-        attributes = self.attributes(pair.source), self.attributes(pair.target)
+        attributes = self._kept_attributes(pair.source), self._kept_attributes(pair.target)
         return self.problem(pair, self.test_seed, "test") | ({"attributes": attributes} if all(attributes) else {})
 
     def problem(self, pair: ScanPair, seed: int, split: str) -> Problem:
@@ -158,6 +158,10 @@ class ScanPairs(ExperimentData):
     def _kept_scan(self, path: Path) -> Points:
         return self.read_scan(path)
 
+    @cachedmethod(lambda self: self._scans, key=lambda _, path: (path, "attributes"))
+    def _kept_attributes(self, path: Path) -> Mapping[str, Any]:
+        return self.attributes(path)
+
 
 def pairs_of_poses(scene: str, poses: Mapping[Path, Pose]) -> list[ScanPair]:
     """Every two of the scans, given each one's pose in a common frame, whether they overlap or not."""
@@ -183,5 +187,5 @@ def random_move(rng: np.random.Generator, radius: float) -> Pose:
     return make_pose(Rotation.random(rng=rng).as_matrix(), radius * rng.uniform(-1, 1, 3))
 
 
-def _size_in_bytes(points: Points) -> int:
-    return points.nbytes
+def _size_in_bytes(kept: Points | Mapping[str, Any]) -> int:
+    return sum(map(_size_in_bytes, kept.values())) if isinstance(kept, Mapping) else np.asarray(kept).nbytes

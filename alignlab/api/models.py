@@ -1,6 +1,8 @@
 """A method by name or from a checkpoint, ready to use without Lightning."""
 
 from collections.abc import Mapping
+from copy import deepcopy
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
@@ -22,12 +24,16 @@ def load_solver(
     Args:
         settings: Laid over the model's own, under keys such as `model.words`.
     """
-    if method == "auto" and config_dir is None and not settings:
-        # Hydra takes longer to start than a small job does, and these files hold only plain values.
-        for file in sorted(Path(conf.__file__).parent.glob("model/auto_*.yaml")):
-            model = yaml.safe_load(file.read_text(encoding="utf-8"))
-            if model.pop("task") == task:
-                return resolve_name(model.pop("_target_"))(**model)
+    if method == "auto" and config_dir is None and not settings and task in _default_models():
+        model = deepcopy(_default_models()[task])
+        return resolve_name(model.pop("_target_"))(**model)
     from alignlab.api.stored_models import stored_solver
 
     return stored_solver(method, task, config_dir, settings)
+
+
+@cache
+def _default_models() -> dict[str, dict[str, Any]]:
+    """By task. Hydra takes longer to start than a small job does, and these files hold only plain values."""
+    files = Path(conf.__file__).parent.glob("model/auto_*.yaml")
+    return {model.pop("task"): model for model in (yaml.safe_load(file.read_bytes()) for file in files)}

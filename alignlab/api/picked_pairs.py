@@ -6,6 +6,7 @@ import numpy as np
 
 from alignlab.core.control import SITE, ControlResidual
 from alignlab.core.errors import InputError
+from alignlab.core.matches import checked_matches
 from alignlab.core.poses import Points, Pose
 from alignlab.io.clouds.units import CommonUnit
 from alignlab.io.scans.control import ControlTable
@@ -44,12 +45,7 @@ class PickedPairs:
 
 def matched_points(rows: Any, source: Points, target: Points) -> tuple[Points, Points]:
     """From rows (n, 2) of the two clouds as they were given. Those of points that are not finite are dropped."""
-    rows = np.asarray(rows.cpu() if hasattr(rows, "cpu") else rows)
-    if rows.ndim != 2 or rows.shape[1] != 2 or rows.dtype.kind not in "iu":
-        raise InputError(f"the correspondences must be whole numbers of shape (n, 2), not {rows.dtype} of {rows.shape}")
-    for column, cloud, name in zip(rows.T, (source, target), ("source", "target"), strict=True):
-        if len(outside := column[(column < 0) | (column >= len(cloud))]):
-            raise InputError(f"the correspondences name row {outside[0]} of the {name}, which has {len(cloud):,}")
+    rows = checked_matches(rows, source, target, "the correspondences")
     first, second = source[rows[:, 0]], target[rows[:, 1]]
     is_finite = np.isfinite(first + second).all(axis=1)
     return first[is_finite], second[is_finite]

@@ -187,6 +187,8 @@ class RegistrationJob:
         )
         guess = None if guess is None else made_rigid(in_one_unit(guess, unit, self._guess_name), moving)
 
+        if control and guess is not None:
+            raise InputError("control points give the first guess themselves, so give either them or init")
         picked = control and PickedPairs(control, (source.name, target.name), unit)
         guess = picked.pose(self._auto.settings.level) if picked else guess
 

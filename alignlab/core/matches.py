@@ -27,14 +27,15 @@ def mutual_matches(source: NDArray[Any], target: NDArray[Any]) -> Matches:
     return np.column_stack([source_rows[is_mutual], target_rows[forward[is_mutual]]])
 
 
-def checked_matches(given: Any, source: Points, target: Points) -> Matches:
-    matches = np.asarray(given)
+def checked_matches(given: Any, source: Points, target: Points, name: str) -> Matches:
+    matches = np.asarray(given.cpu() if hasattr(given, "cpu") else given)
     if not matches.size:
         return np.empty((0, 2), dtype=np.intp)
     if matches.ndim != 2 or matches.shape[1] != 2 or matches.dtype.kind not in "iu":
-        raise InputError(f"`match` must give whole numbers of shape (n, 2), not {matches.dtype} of {matches.shape}")
-    if (matches < 0).any() or (matches >= [len(source), len(target)]).any():
-        raise InputError(f"`match` gave rows that clouds of {len(source):,} and {len(target):,} points do not have")
+        raise InputError(f"{name} must be whole numbers of shape (n, 2), not {matches.dtype} of {matches.shape}")
+    for column, cloud, side in zip(matches.T, (source, target), ("source", "target"), strict=True):
+        if len(outside := column[(column < 0) | (column >= len(cloud))]):
+            raise InputError(f"{name} name row {outside[0]} of the {side}, which has {len(cloud):,}")
     return matches.astype(np.intp)
 
 

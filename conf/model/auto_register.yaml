@@ -5,5 +5,5 @@ _target_: alignlab.solvers.registration.auto.AutoRegistrar
 proposers: []
 # Further terms for the fits of the pose, each a `_target_`.
 residuals: []
-# Those that differ from the defaults, such as `model.settings.without=flips`; see docs/extending.md.
+# Those that differ from the defaults, such as `model.settings.without=[visibility]`; see docs/extending.md.
 settings: {}

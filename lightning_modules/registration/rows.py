@@ -58,7 +58,7 @@ def answer(
     matches, given, started = None, clouds(), time.perf_counter()
     # Without `seed`, it is a helper that happens to have the name.
     if hasattr(solver, "match") and (not has_own_pose or "seed" in inspect.signature(solver.match).parameters):
-        matches = checked_matches(solver.match(*given, seed=seed), source, target)
+        matches = checked_matches(solver.match(*given, seed=seed), source, target, "the rows from `match`")
         if not has_own_pose:
             return poses_of_matches(source, target, matches)[0], None, matches, time.perf_counter() - started
         given, started = clouds(), time.perf_counter()

@@ -14,10 +14,10 @@ def test_mutual_matches_are_those_of_the_full_distance_matrix():
 
 
 def test_no_matches_have_an_inlier_ratio_of_zero():
-    assert inlier_ratio(np.eye(3), np.eye(3), checked_matches([], np.eye(3), np.eye(3)), np.eye(4), 1) == 0
+    assert inlier_ratio(np.eye(3), np.eye(3), checked_matches([], np.eye(3), np.eye(3), "none"), np.eye(4), 1) == 0
 
 
 @pytest.mark.parametrize("matches", [[[0, 3]], [[-1, 0]], [[0.5, 1]], [0, 1]])
 def test_what_is_not_rows_of_the_clouds_is_refused(matches):
     with pytest.raises(ValueError, match="`match`"):
-        checked_matches(matches, np.eye(3), np.eye(3))
+        checked_matches(matches, np.eye(3), np.eye(3), "the rows from `match`")

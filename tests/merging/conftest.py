@@ -1,5 +1,7 @@
 """Scans whose first rows are shared markers, and a solver that needs only those: quick, and right by construction."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -39,7 +41,7 @@ class MarkedScans:
 
     def solve(self, scans, init=None, **_):
         self.inits.append(init)
-        markers, firsts, poses, edges = [scan[:MARKERS] for scan in scans], [], [], []
+        markers, firsts, poses, edges = [scan.points[:MARKERS] for scan in scans], [], [], []
         for number, own in enumerate(markers):
             for first in range(number + 1):
                 pose = np.eye(4) if first == number else procrustes(own, markers[first])
@@ -54,11 +56,15 @@ class MarkedScans:
         return Merge(np.array(poses), groups, tuple(edges), 0.5 * joined, 0.01 * joined * np.arange(1, len(scans) + 1))
 
 
+def unprepared(registrar, points, name, **_):
+    return SimpleNamespace(points=checked_cloud(points, name), is_station=False)
+
+
 @pytest.fixture
 def marked(monkeypatch):
     scans = MarkedScans()
     monkeypatch.setattr("alignlab.api.merging.process_count", lambda: 1)
-    monkeypatch.setattr(MultiwayRegistrar, "prepare", lambda self, points, name, **_: checked_cloud(points, name))
+    monkeypatch.setattr(MultiwayRegistrar, "prepare", unprepared)
     monkeypatch.setattr(MultiwayRegistrar, "merge", staticmethod(scans.solve))
     return scans
 

@@ -132,3 +132,5 @@ def test_picked_pairs_choose_among_the_poses_of_a_symmetric_shape():
         result = alignlab.register(source, target, control=pd.DataFrame(rows, columns=COLUMNS))
         assert mean_displacement(result.transform, turn @ truth, source) < 0.002
         assert [each.residual < 0.03 for each in result.control] == [True] * 4
+    with pytest.raises(InputError, match="either them or init"):
+        alignlab.register(source, target, init=truth, control=pd.DataFrame(rows, columns=COLUMNS))

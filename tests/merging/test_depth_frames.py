@@ -168,7 +168,7 @@ def trajectory(marked, monkeypatch):
 
     def solve(_, scans, **settings):
         found = invert_pose(poses[0]) @ poses
-        found[:, :3, 3] *= scans[0][0, 2] / 0.4
+        found[:, :3, 3] *= scans[0].points[0, 2] / 0.4
         return Merge(found, np.zeros(6, int), (), np.ones(6), np.zeros(6))
 
     monkeypatch.setattr("alignlab.api.merging.MultiwayRegistrar.merge", solve)

@@ -1,6 +1,7 @@
 """Laser surveys, ray-cast with 1 mm of noise, whose true poses are known."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,13 @@ from alignlab.cli import main
 from alignlab.core.poses import apply_pose, invert_pose, make_pose, mean_displacement
 from alignlab.io.clouds import Cloud, read_cloud
 from alignlab.io.clouds.crs import CoordinateSystem
-from alignlab.solvers.registration import MultiwayRegistrar
+from alignlab.solvers.registration import AutoRegistrar, MultiwayRegistrar
 from alignlab.solvers.registration.auto.raw_pair import RawPair
-from alignlab.solvers.registration.geometry.matches import surface_gap
+from alignlab.solvers.registration.geometry.surface_matches import surface_gap
+from alignlab.solvers.registration.multiway.components import Component
+from alignlab.solvers.registration.multiway.edges import EdgeFitter
+from alignlab.solvers.registration.multiway.proposals import Proposal
+from alignlab.solvers.registration.multiway.refine import refine_component
 from benchmarks.merging.surveys import NOISE, Survey, car_park, offices, scanned, tunnel
 from tests.rooms import Room, furniture
 
@@ -163,8 +168,28 @@ def test_a_turntable_before_a_still_room_is_noticed_and_the_range_joins_the_obje
     assert len(read_cloud("model.ply").points) == sum(map(len, frames))
 
 
+def test_scans_that_already_share_a_frame_are_not_taken_for_a_turntable(here, caplog):
+    rng = np.random.default_rng(0)
+    room = Room(6, 5, furniture(rng, 12, 6, 5))
+    frames = [room.scan([0, 0], heading, rng, pixels=160) for heading in (0, 25)]
+    assert np.allclose(alignlab.merge(frames).poses, np.eye(4), atol=0.01)
+    assert "turntable" not in caplog.text
+
+
+def test_an_exact_edge_does_not_bring_back_a_wrong_start(bays):
+    survey, scans = bays
+    fitter = EdgeFitter([scan.transformed(invert_pose(scan.frame)) for scan in scans], registrar.settings)
+    truth = {number: pose @ scans[number].frame for number, pose in enumerate(survey.poses)}
+    edges = [fitter.fit(Proposal(n, n + 1, invert_pose(truth[n + 1]) @ truth[n])) for n in (0, 1)]
+    component = Component(fitter, truth, (replace(edges[0], is_exact=True), edges[1]))
+    starts = truth | {2: make_pose(np.eye(3), [2.0, 1.0, 0.5]) @ truth[2]}
+    poses = refine_component(component, starts).component.poses
+    assert np.allclose(invert_pose(poses[0]) @ poses[2], invert_pose(truth[0]) @ truth[2], atol=2 * NOISE)
+
+
 @pytest.mark.slow
-def test_a_small_detail_scan_is_fitted_to_a_stations_raw_points():
+@pytest.mark.parametrize("level", [False, True])
+def test_a_small_detail_scan_is_fitted_to_a_stations_raw_points(level):
     rng = np.random.default_rng(0)
     scene = offices(rng)
     whole, close = (
@@ -174,9 +199,26 @@ def test_a_small_detail_scan_is_fitted_to_a_stations_raw_points():
     placed = apply_pose(close.poses[0], close.scans[0])
     detail = close.scans[0][np.linalg.norm(placed - [2.5, 3.8, 0.5], axis=1) < 1.1]
     survey = Survey([whole.scans[0], detail], np.concatenate([whole.poses, close.poses]))
-    found = merge(survey.scans, init=survey.rough_poses(rng))
+    found = MultiwayRegistrar({"level": level}).merge(survey.scans, init=survey.rough_poses(rng), processes=1)
     assert not found.groups.any()
     assert survey.errors(found.poses, found.groups).max() < NOISE
+
+
+def test_a_part_of_a_moved_scan_keeps_its_vertical(bays):
+    scan = bays[1][0].transformed(invert_pose(bays[1][0].frame))
+    part = scan.part(scan.points[scan.points[:, 2] > 0])
+    assert part.frame[:3, :3] @ part.up == pytest.approx(bays[1][0].frame[2, :3])
+
+
+def test_the_settings_of_a_given_registrar_reach_the_scans(bays, here, monkeypatch):
+    seen = []
+    solve = MultiwayRegistrar.merge
+    monkeypatch.setattr(MultiwayRegistrar, "merge", lambda self, scans, **_: seen.extend(scans) or solve(self, scans))
+    alignlab.merge(bays[0].scans[:1], method=AutoRegistrar(settings={"without": ["stations"]}))
+    assert bays[1][0].is_station
+    assert not seen[0].is_station
+    with pytest.raises(ValueError, match="residuals"):
+        alignlab.merge(bays[0].scans[:1], method=AutoRegistrar(residuals=[print]))
 
 
 def test_depth_that_is_rounded_to_steps_gives_no_facets():

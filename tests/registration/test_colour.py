@@ -107,3 +107,10 @@ def test_merge_joins_painted_walls_only_by_their_colours(shapes):
     for pose, move, scan in zip(result.poses, moves, scans, strict=True):
         assert mean_displacement(pose @ move, np.eye(4), scan.points) < 0.002
     assert len(set(alignlab.merge(moved, colour=False).groups)) == 3
+
+
+def test_flat_scans_that_start_a_little_off_each_others_plane_are_joined():
+    scans = two_scans("wall")
+    result = alignlab.merge(scans, init=[np.eye(4), make_pose(np.eye(3), np.array([0.02, 0.03, 0.02]))])
+    assert not result.groups.any()
+    assert mean_displacement(result.poses[1], np.eye(4), scans[1].points) < 0.002

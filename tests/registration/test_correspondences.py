@@ -27,9 +27,11 @@ def test_rows_count_the_points_as_given_and_lead_to_a_pose_that_no_search_propos
     source = np.vstack([np.full((5, 3), np.nan), apply_pose(invert_pose(truth), target[kept])])
     rows = rng.integers([len(source), len(target)], size=(1000, 2))
     rows[:30] = np.column_stack([5 + np.arange(30), kept[:30]])
-    blind = AutoRegistrar(settings={"without": ["axes", "voting", "later_passes"]})
+    blind = AutoRegistrar(settings={"without": ["axes", "voting", "later_passes", "height_maps"]})
+    assert mean_displacement(alignlab.register(source, target, blind).transform, truth, source[5:]) > 0.1
     result = alignlab.register(source, target, blind, correspondences=rows)
     assert mean_displacement(result.transform, truth, source[5:]) < 1e-3
+    assert alignlab.register(source, target, correspondences=[]).verdict == alignlab.register(source, target).verdict
     with pytest.raises(InputError, match=f"row {len(target)} of the target"):
         alignlab.register(source, target, correspondences=[[0, len(target)]])
     with pytest.raises(InputError, match="shape"):

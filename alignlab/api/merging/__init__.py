@@ -101,10 +101,8 @@ def merge(
     outputs = Outputs(_path(output), _path(poses), _path(matrices), _path(report), voxel)
     if depth_scale is not None and positive("the depth scale", depth_scale) < 1:
         depth_scale = values_to_a_metre(depth_scale)
-    reading, registrar = (
-        Reading(seed, encoding, checked_range(range), bool(colour)),
-        _registrar(method, config_dir, level),
-    )
+    registrar = _registrar(method, config_dir, level)
+    reading = Reading(seed, encoding, checked_range(range), bool(colour), registrar.settings)
     table = None if control is None else read_control(control, encoding)
     uses_stored, init = init is None, None if isinstance(init, str) and init.lower() == "none" else init
     init_path = _path(init) if isinstance(init, str | PathLike) else None
@@ -170,6 +168,8 @@ def _warn_of_differences(scans: Sequence[ReadScan]) -> None:
 def _registrar(method: Method, config_dir: FilePath | None, level: bool) -> MultiwayRegistrar:
     solver = solver_of(method, config_dir)
     if isinstance(solver, AutoRegistrar):
+        if solver.residuals:
+            raise InputError("merge takes a method's settings and proposers, but cannot use its residuals")
         settings = MergeSettings(**vars(solver.settings))
         return MultiwayRegistrar(replace(settings, level=bool(level) or settings.level), solver.proposers)
     if not hasattr(solver, "estimate"):

@@ -28,6 +28,7 @@ from alignlab.io.wording import some
 from alignlab.solvers.registration.auto.scan import Scan
 from alignlab.solvers.registration.geometry.downsample import subsample
 from alignlab.solvers.registration.multiway import MultiwayRegistrar
+from alignlab.solvers.registration.multiway.settings import MergeSettings
 
 _SAMPLE_POINTS = 10_000
 # A table beside the scans, such as of control points, has fewer rows than this, and under a tenth of theirs.
@@ -75,9 +76,7 @@ class ReadScan:
     @property
     def shown(self) -> Points:
         """Points for a picture, as they are stored. A station's sample would show little but the floor beneath it."""
-        return (
-            self.prepared.points / self.factors if isinstance(self.prepared, Scan) and self.is_station else self.sample
-        )
+        return self.prepared.points / self.factors if self.is_station else self.sample
 
 
 class Reading(NamedTuple):
@@ -87,6 +86,7 @@ class Reading(NamedTuple):
     encoding: str | None
     limits: Limits | None
     colour: bool
+    settings: MergeSettings
 
 
 _Outcomes = dict[str, ReadScan | InputError]
@@ -168,12 +168,12 @@ def _thinned(
         scaled = scaled_points(kept, factors, "scan")
     viewpoint = scaled_viewpoint(cloud, factors)
     (scanner_pose,) = cloud.scanner_poses
-    index = cloud.fields.get(SCAN_INDEX)
+    index, registrar = cloud.fields.get(SCAN_INDEX), MultiwayRegistrar(reading.settings)
     return ReadScan(
         name,
         source,
         part,
-        MultiwayRegistrar().prepare(scaled, viewpoint=viewpoint, attributes=attributes, seed=reading.seed, name=name),
+        registrar.prepare(scaled, viewpoint=viewpoint, attributes=attributes, seed=reading.seed, name=name),
         factors,
         subsample(points, _SAMPLE_POINTS, np.random.default_rng(0)),
         len(points),

@@ -7,7 +7,7 @@ from alignlab.solvers.registration.auto.detail import Detail
 from alignlab.solvers.registration.auto.scan import Scan
 from alignlab.solvers.registration.geometry.facets import match_facets
 from alignlab.solvers.registration.geometry.gauss_newton import NormalEquations
-from alignlab.solvers.registration.geometry.matches import PARALLEL, Matches, joined
+from alignlab.solvers.registration.geometry.surface_matches import PARALLEL, SurfaceMatches, joined
 
 # A point is matched this many kernel scales from a facet, beyond which its weight is under a hundredth.
 _REACH = 3
@@ -35,7 +35,7 @@ class RawPair:
         """How many of the points lie on their own scan's facets."""
         return sum(int((detail.own_facets[:samples] >= 0).sum()) for detail, _ in self._sides)
 
-    def matches(self, pose: Pose, scale: float, samples: int | None = None, margin: float = 1) -> Matches:
+    def matches(self, pose: Pose, scale: float, samples: int | None = None, margin: float = 1) -> SurfaceMatches:
         """Both ways, from the first `samples` points of each. Facets are widened by `margin` scales of the kernel."""
         moving, fixed = self._sides
         forward, inverse = _onto(*moving, *fixed, pose, scale, samples, margin), invert_pose(pose)
@@ -48,12 +48,14 @@ class RawPair:
         )
         return joined([forward, back])
 
-    def facing(self, pose: Pose, limit: float, samples: int | None = None) -> Matches:
+    def facing(self, pose: Pose, limit: float, samples: int | None = None) -> SurfaceMatches:
         """The points that lie squarely over a firm, parallel facet, within `limit` of it."""
         matches = self.matches(pose, limit / _REACH, samples, margin=0)
         return matches.where(matches.is_parallel)
 
-    def fitted_matches(self, pose: Pose, least_scale: float, samples: int | None = None) -> tuple[Matches, float]:
+    def fitted_matches(
+        self, pose: Pose, least_scale: float, samples: int | None = None
+    ) -> tuple[SurfaceMatches, float]:
         """With a kernel scale that follows the residuals, which a real scanner's errors make larger than its noise."""
         matches = self.matches(pose, max(least_scale, _MAX_ERROR * self.noise), samples)
         median = float(np.median(np.abs(matches.residuals))) if len(matches.rows) else 0.0
@@ -61,7 +63,7 @@ class RawPair:
 
     def equations(self, poses: Poses, least_scale: float, samples: int) -> NormalEquations:
         """A `Residual`."""
-        return np.array([Matches.equations(*self.fitted_matches(pose, least_scale, samples)) for pose in poses])
+        return np.array([SurfaceMatches.equations(*self.fitted_matches(pose, least_scale, samples)) for pose in poses])
 
     def violations(self, pose: Pose, samples: int | None = None) -> int:
         """How many points lie where the other station saw through, though it would have hit their facets."""
@@ -93,7 +95,7 @@ def _onto(
     scale: float,
     samples: int | None,
     margin: float,
-) -> Matches:
+) -> SurfaceMatches:
     local = np.diag([1 / other_size] * 3 + [1]) @ pose @ np.diag([size] * 3 + [1])
     facets, heights = match_facets(other.facets, own.points[:samples], local, margin * scale / other_size)
     rows = np.flatnonzero((facets >= 0) & (np.abs(heights) < _REACH * scale / other_size))
@@ -106,5 +108,5 @@ def _onto(
         is_kept &= other.facets.is_firm[facets[rows]]
     if own.viewpoint is not None and other.viewpoint is not None:
         is_kept &= np.einsum("ij,ij->i", own.viewpoint - points, normals) > 0
-    found = Matches(rows, size * points, normals, other_size * heights[rows], is_parallel & (own_facets >= 0))
+    found = SurfaceMatches(rows, size * points, normals, other_size * heights[rows], is_parallel & (own_facets >= 0))
     return found.where(is_kept)

@@ -17,11 +17,11 @@ from alignlab.solvers.registration.auto.settings import IcpSchedule
 from alignlab.solvers.registration.auto.surface_fit import SurfaceFit
 from alignlab.solvers.registration.geometry.correspondences import find_correspondences, nearest_rows, point_to_plane
 from alignlab.solvers.registration.geometry.gauss_newton import NormalEquations, held_at
-from alignlab.solvers.registration.geometry.matches import advantage
 from alignlab.solvers.registration.geometry.robust_fit import STABLE_DEVIATIONS
 from alignlab.solvers.registration.geometry.se3 import tilts
 from alignlab.solvers.registration.geometry.softassign import softassign
 from alignlab.solvers.registration.geometry.square_planes import PlaneDirections, squareness
+from alignlab.solvers.registration.geometry.surface_matches import advantage
 from alignlab.solvers.registration.geometry.surfels import Surfels
 from alignlab.solvers.registration.geometry.warp import Warp
 

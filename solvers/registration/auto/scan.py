@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from alignlab.core.poses import Points, Pose, apply_pose, make_pose, rms_radius
@@ -51,8 +52,9 @@ class Scan:
         viewpoint: Points | None = None,
         mesh: Mesh | None = None,
         paint: Paint | None = None,
+        to_stored: NDArray[np.float64] | None = None,
     ) -> None:
-        """With a mesh, the points are samples of it by area."""
+        """With a mesh, the points are samples of it by area. `to_stored` undoes any rotation since they were read."""
         self._points, self._mesh, self._transform, self.settings, self.seed = points, mesh, np.eye(4), settings, seed
         rng, few_points = np.random.default_rng(seed), settings.subsample_points
         many = subsample(points, settings.max_raw_points, rng)
@@ -78,7 +80,8 @@ class Scan:
 
         voxels, self.voxel = voxel_downsample_to(self.fine, settings.level_points, settings.min_level_voxel)
         surfels = self.surfels_of(voxels, rng)
-        self._stored_axes, stated = self.frame[:3, :3], None if viewpoint is None else self.to_local(viewpoint)
+        self._stored_axes = self.frame[:3, :3] if to_stored is None else to_stored @ self.frame[:3, :3]
+        stated = None if viewpoint is None else self.to_local(viewpoint)
         self.up, station = self._stored_axes[2], None
         if not mesh and len(many) >= settings.min_station_points and settings.runs("stations"):
             station = find_station(
@@ -133,7 +136,8 @@ class Scan:
         """Some of the raw points as a scan of their own."""
         viewpoint = self.to_input(self.view.viewpoint) if self.view.is_known else None
         paint = self.paint and self.paint._replace(points=self.to_input(self.paint.points.astype(float)))
-        return Scan(points, self.settings, self.seed, viewpoint, paint=paint)
+        to_stored = self._stored_axes @ self.frame[:3, :3].T
+        return Scan(points, self.settings, self.seed, viewpoint, paint=paint, to_stored=to_stored)
 
     def transformed(self, similarity: Pose) -> "Scan":
         """The scan with its input coordinates moved or scaled. That takes no time, since local ones do not change."""

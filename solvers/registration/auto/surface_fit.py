@@ -15,13 +15,13 @@ from alignlab.solvers.registration.geometry.gauss_newton import (
     gauss_newton,
     normal_equations,
 )
-from alignlab.solvers.registration.geometry.matches import Matches
 from alignlab.solvers.registration.geometry.robust_fit import (
     STABLE_DEVIATIONS,
     cauchy_weights,
     stable_deviation,
     tukey_weights,
 )
+from alignlab.solvers.registration.geometry.surface_matches import SurfaceMatches
 
 # Distances below these are a mesh's rounding to single precision, in radii; and the error of a patch, in spacings.
 _MESH_ROUNDING, _PATCH_ERROR = 1e-5, 0.02
@@ -78,8 +78,8 @@ class SurfaceFit:
         return np.abs(self.residuals) <= STABLE_DEVIATIONS * self.deviation
 
     @property
-    def matches(self) -> Matches:
-        found = Matches(np.arange(len(self.points)), self.points, self.normals, self.residuals, self.is_fitted)
+    def matches(self) -> SurfaceMatches:
+        found = SurfaceMatches(np.arange(len(self.points)), self.points, self.normals, self.residuals, self.is_fitted)
         return found.where(self.is_fitted)
 
     @property

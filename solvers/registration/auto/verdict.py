@@ -13,8 +13,8 @@ from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.auto.scan import Scan
 from alignlab.solvers.registration.geometry.axes import CUBE_ROTATIONS
 from alignlab.solvers.registration.geometry.gauss_newton import Array, split_slides_from_spins
-from alignlab.solvers.registration.geometry.matches import surface_gap
 from alignlab.solvers.registration.geometry.normals import fit_planes
+from alignlab.solvers.registration.geometry.surface_matches import surface_gap
 
 _GAP_POINTS = 1_000
 

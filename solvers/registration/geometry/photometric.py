@@ -32,7 +32,6 @@ class Agreement(NamedTuple):
         information: As the verifier's matrices (poses, 6, 6), for a weight of 1 where the textures agree perfectly.
     """
 
-    correlations: Array
     logits: Array
     information: Array
 
@@ -87,7 +86,7 @@ class TexturedPair(NamedTuple):
             own, other.shape
         ).reshape(flat)
         weights = matched.excess * (logits > 0) / (np.abs(np.trace(products[:, 3:, 3:], axis1=1, axis2=2)) + 1e-30)
-        return Agreement(matched.correlations, logits, weights[:, None, None] * (products + products.mT) / 2)
+        return Agreement(logits, weights[:, None, None] * (products + products.mT) / 2)
 
     def equations(self, poses: Poses, samples: int) -> NormalEquations:
         """Where the textures agree perfectly, each match has a weight of 1; where only by chance, none."""

@@ -5,10 +5,11 @@ from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
-from scipy.spatial import ConvexHull, QhullError
+from scipy.spatial import ConvexHull
 
 from alignlab.core.poses import Points, Pose, apply_pose
 from alignlab.core.threads import threaded_map
+from alignlab.solvers.registration.auto.scan import Scan
 from alignlab.solvers.registration.geometry.se3 import levelled
 from alignlab.solvers.registration.multiway.components import Component
 from alignlab.solvers.registration.multiway.edges import EdgeFitter
@@ -29,7 +30,7 @@ class StartingPoses:
             up = poses[min(poses)][:3, :3] @ scans[min(poses)].up
             poses = {number: levelled(pose, scans[number].up, up) for number, pose in poses.items()}
         self.poses, self._given, self._is_binding = poses, Component(fitter, poses), is_binding
-        self._hull, self._lie_apart = cache(lambda n: _hull(scans[n].coarse.surfels.points)), cache(self._test_apart)
+        self._hull, self._lie_apart = cache(lambda n: _hull(scans[n])), cache(self._test_apart)
         self._refuted: set[int] = set()
 
     def proposals(self, selector: PairSelector) -> list[Proposal]:
@@ -61,7 +62,7 @@ class StartingPoses:
         """Whether hardly any of either scan lies in the other's convex hull."""
         for inner, outer in ((first, second), (second, first)):
             points = apply_pose(self._given.relative_pose(inner, outer), self._given.scans[inner].keypoints)
-            is_inside = (points @ self._hull(outer)[:, :3].T + self._hull(outer)[:, 3]).max(axis=1, initial=0) <= 0
+            is_inside = (points @ self._hull(outer)[:, :3].T + self._hull(outer)[:, 3]).max(axis=1) <= 0
             if is_inside.mean() >= self._given.settings.min_overlap:
                 return False
         return True
@@ -89,9 +90,10 @@ def _favoured(proposal: Proposal, prior: float) -> Proposal:
     return replace(proposal, logit=proposal.logit + prior, prior=prior)
 
 
-def _hull(points: Points) -> Points:
-    """The planes of the faces. A scan that is exactly flat has none, and so excludes nothing."""
-    try:
-        return ConvexHull(points).equations
-    except QhullError:
-        return np.empty((0, 4))
+def _hull(scan: Scan) -> Points:
+    """The planes of the faces. A flat scan is given the thickness from which ICP still draws a guess onto it."""
+    surfels = scan.coarse.surfels
+    # The first principal axis is the shortest.
+    reach = np.array([scan.settings.guess_icp.kernel_scales[0] * surfels.spacing, 0, 0])
+    flattened = surfels.points * [0, 1, 1]
+    return ConvexHull(np.vstack([surfels.points, flattened + reach, flattened - reach]), qhull_options="QJ").equations

@@ -13,7 +13,7 @@ from alignlab.solvers.registration.auto.raw_pair import NOISE_INFORMATION, RawPa
 from alignlab.solvers.registration.auto.scan import Scan
 from alignlab.solvers.registration.geometry.correspondences import find_correspondences, nearest_rows, point_to_plane
 from alignlab.solvers.registration.geometry.gauss_newton import Motions, NormalEquations
-from alignlab.solvers.registration.geometry.matches import PARALLEL, Matches
+from alignlab.solvers.registration.geometry.surface_matches import PARALLEL, SurfaceMatches
 from alignlab.solvers.registration.geometry.surfels import Surfels
 from alignlab.solvers.registration.geometry.visibility import facing
 from alignlab.solvers.registration.multiway.components import Component
@@ -28,10 +28,10 @@ class Overlap(Protocol):
     spacing: float
     noise_information: float  # as much as errors in the normals alone give to any motion
 
-    def matches(self, pose: Pose, scale: float) -> Matches:
+    def matches(self, pose: Pose, scale: float) -> SurfaceMatches:
         """Those that a robust kernel of this scale heeds."""
 
-    def facing(self, pose: Pose) -> Matches:
+    def facing(self, pose: Pose) -> SurfaceMatches:
         """Those between parallel surfaces, up to a spacing apart."""
 
     def kernel_scale(self, pose: Pose) -> float:
@@ -46,10 +46,10 @@ class RawOverlap:
         self._pair, self._samples, self.noise_information = RawPair(source, target), samples, NOISE_INFORMATION
         self.spacing = max(source.coarse.surfels.spacing, target.coarse.surfels.spacing)
 
-    def matches(self, pose: Pose, scale: float) -> Matches:
+    def matches(self, pose: Pose, scale: float) -> SurfaceMatches:
         return self._pair.matches(pose, scale, self._samples)
 
-    def facing(self, pose: Pose) -> Matches:
+    def facing(self, pose: Pose) -> SurfaceMatches:
         return self._pair.facing(pose, self.spacing, self._samples)
 
     def kernel_scale(self, pose: Pose) -> float:
@@ -72,7 +72,7 @@ def information_of(overlap: Overlap, pose: Pose) -> tuple[NormalEquations, Norma
     return equations, raised
 
 
-def _weighed(matches: Matches, scale: float, min_points: int) -> NormalEquations:
+def _weighed(matches: SurfaceMatches, scale: float, min_points: int) -> NormalEquations:
     """In units of the matches' own error, so that the matrix is their information."""
     if len(matches.rows) < min_points:
         return np.zeros((7, 8))
@@ -86,13 +86,13 @@ class VoxelOverlap:
         self._sample, self._surface, self.spacing, self._side = sample, surface, spacing, side
         self._settings, self.noise_information = source.settings, source.settings.degenerate_information
 
-    def matches(self, pose: Pose, scale: float = 0) -> Matches:
+    def matches(self, pose: Pose, scale: float = 0) -> SurfaceMatches:
         found = find_correspondences(self._sample, self._surface, pose[None], samples=len(self._sample.points))
         rows = np.flatnonzero(found.within(self.spacing) & (self._side * found.cosines >= 0))
         points, normals, residuals = self._sample.points[rows], self._sample.normals[rows], found.residuals[0, rows]
-        return Matches(rows, points, normals, residuals.astype(float), np.abs(found.cosines[0, rows]) > PARALLEL)
+        return SurfaceMatches(rows, points, normals, residuals.astype(float), np.abs(found.cosines[0, rows]) > PARALLEL)
 
-    def facing(self, pose: Pose) -> Matches:
+    def facing(self, pose: Pose) -> SurfaceMatches:
         return (matches := self.matches(pose)).where(matches.is_parallel)
 
     def kernel_scale(self, pose: Pose) -> float:

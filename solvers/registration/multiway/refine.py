@@ -13,8 +13,8 @@ from alignlab.core.poses import Pose, invert_pose
 from alignlab.core.threads import threaded_map
 from alignlab.solvers.registration.auto.detail import BATCH
 from alignlab.solvers.registration.geometry.gauss_newton import NormalEquations
-from alignlab.solvers.registration.geometry.matches import Matches, advantage
 from alignlab.solvers.registration.geometry.se3 import levelled, tilts
+from alignlab.solvers.registration.geometry.surface_matches import SurfaceMatches, advantage
 from alignlab.solvers.registration.multiway.components import Component
 from alignlab.solvers.registration.multiway.overlaps import Overlap, Overlaps, RawOverlap, information_of
 from alignlab.solvers.registration.multiway.pose_graph import PoseGraph, edge_equations
@@ -56,7 +56,7 @@ class _JointFit:
             pair: each for pair, each in self._voxels.items() if pair not in self._raw and pair[::-1] not in self._raw
         }
         self.overlaps |= self._raw
-        self.mixes_voxels = bool(self._raw and self._voxels)
+        self.mixes_voxels, self.has_exact_edges = bool(self._raw and self._voxels), bool(self._exact)
 
     def on_voxels(self, poses: PoseOf, level: bool) -> PoseOf:
         held = {pair: each for pair, each in self._raw.items() if pair not in self._voxels}
@@ -72,15 +72,14 @@ class _JointFit:
     def favours(self, first: PoseOf, second: PoseOf, unknowns: int) -> bool:
         """Whether the first poses, with so many more unknowns a scan, put clearly more points on the surfaces."""
 
-        def compared(pair: Pair) -> tuple[Matches, Matches, float]:
+        def compared(pair: Pair) -> tuple[SurfaceMatches, SurfaceMatches, float]:
             own, other = (invert_pose(poses[pair[1]]) @ poses[pair[0]] for poses in (first, second))
             overlap = self.overlaps[pair]
             scale = min(overlap.kernel_scale(own), overlap.kernel_scale(other))
             return overlap.matches(own, scale), overlap.matches(other, scale), scale
 
-        # Voxels cannot judge a pose that was fitted by exact distances.
         gain = advantage(threaded_map(compared, self.overlaps), unknowns * (len(first) - 1))
-        return bool(self._exact) or gain >= self.component.settings.sure_z
+        return gain >= self.component.settings.sure_z
 
     def uncertainties(self, poses: PoseOf, level: bool) -> dict[int, float]:
         """Against the first scan."""
@@ -133,9 +132,11 @@ def refine_component(component: Component, starts: PoseOf) -> Refined:
         # Voxels can draw two faces of a column together, so the raw points are also fitted from the start itself.
         if start and fit.mixes_voxels and fit.favours(again := fit.on_raw_points(start, level), poses, 0):
             poses = again
-        if start and not fit.favours(poses, start, 6):
+        # Voxels cannot judge a pose that was fitted by exact distances or by colours.
+        can_judge = not fit.has_exact_edges
+        if can_judge and start and not fit.favours(poses, start, 6):
             poses = start
-        elif not level and (upright := _without_tilts(component, poses)):
+        elif can_judge and not level and (upright := _without_tilts(component, poses)):
             upright = fit.on_raw_points(fit.on_voxels(upright, level=True), level=True, first=-2)
             poses, level = (poses, False) if fit.favours(poses, upright, 2) else (upright, True)
     return Refined(replace(component, poses=poses), fit.overlaps, fit.uncertainties(poses, level))

@@ -14,7 +14,7 @@ from alignlab.solvers.registration.auto.hypotheses import probabilities
 from alignlab.solvers.registration.auto.scan import Scan
 from alignlab.solvers.registration.geometry.correspondences import find_correspondences
 from alignlab.solvers.registration.geometry.gauss_newton import Array
-from alignlab.solvers.registration.geometry.matches import surface_gap
+from alignlab.solvers.registration.geometry.surface_matches import surface_gap
 from alignlab.solvers.registration.multiway.proposals import Proposal
 from alignlab.solvers.registration.multiway.refine import Refined
 

@@ -8,8 +8,8 @@ from alignlab.core.poses import Points, Pose, Poses, apply_pose, invert_pose, ma
 from alignlab.solvers.registration.auto.exact.verifier import ExactVerifier
 from alignlab.solvers.registration.geometry.axes import CUBE_ROTATIONS, Axes, axis_alignments
 from alignlab.solvers.registration.geometry.gauss_newton import normal_equations, split_slides_from_spins
-from alignlab.solvers.registration.geometry.matches import PARALLEL
 from alignlab.solvers.registration.geometry.robust_fit import cauchy_weights
+from alignlab.solvers.registration.geometry.surface_matches import PARALLEL
 
 
 def quarter_rotations(verifier: ExactVerifier, pose: Pose) -> Poses:

@@ -7,9 +7,9 @@ from alignlab.solvers.registration.auto.exact.verifier import ExactVerifier
 from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.geometry.axes import spread_directions
 from alignlab.solvers.registration.geometry.gauss_newton import Array
-from alignlab.solvers.registration.geometry.matches import PARALLEL
 from alignlab.solvers.registration.geometry.mesh import dots
 from alignlab.solvers.registration.geometry.robust_fit import cauchy_weights
+from alignlab.solvers.registration.geometry.surface_matches import PARALLEL
 
 
 def on_other_faces(verifier: ExactVerifier, pose: Pose, points: Points) -> Poses:

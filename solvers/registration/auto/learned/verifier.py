@@ -51,7 +51,7 @@ class LearnedVerifier:
         logits, likelihoods = network.logits("verify", features), areas[:, Term.LIKELIHOOD]
         by_colour = np.zeros(len(poses))
         if problem.textures:
-            _, by_colour, added = problem.textures.agreement(poses, self._samples)
+            by_colour, added = problem.textures.agreement(poses, self._samples)
             weights = settings.colour_weight * np.abs(np.trace(information[:, 3:, 3:], axis1=1, axis2=2))
             information = information + weights[:, None, None] * added
         columns = logits + by_colour, overlaps, is_full, z_scores, is_shared, conflicts, likelihoods, by_colour

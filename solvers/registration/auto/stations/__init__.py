@@ -16,7 +16,7 @@ from alignlab.solvers.registration.auto.start import Found, Origin, Start
 from alignlab.solvers.registration.auto.stations.plan import plan_poses
 from alignlab.solvers.registration.auto.stations.verifier import StationVerifier
 from alignlab.solvers.registration.auto.verdict import Assessment, Doubt, Failure, weigh
-from alignlab.solvers.registration.geometry.matches import surface_gap
+from alignlab.solvers.registration.geometry.surface_matches import surface_gap
 
 _VERIFIED = 3
 

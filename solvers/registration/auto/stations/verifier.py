@@ -10,7 +10,7 @@ from alignlab.solvers.registration.auto.problem import Problem
 from alignlab.solvers.registration.auto.raw_pair import NOISE_INFORMATION, RawPair
 from alignlab.solvers.registration.auto.settings import IcpSchedule
 from alignlab.solvers.registration.geometry.gauss_newton import Array
-from alignlab.solvers.registration.geometry.matches import Matches
+from alignlab.solvers.registration.geometry.surface_matches import SurfaceMatches
 
 # A point is firm against a motion if that takes it off its facet by this fraction of the motion's RMS length.
 # Gentler slopes count in part, down to those that an error in a normal explains.
@@ -52,13 +52,13 @@ class StationVerifier:
         firm, steps = self._firm_points(*self._on_surfaces(hypothesis.pose, None))
         return steps[firm < _FEWEST_FIRM]
 
-    def _on_surfaces(self, pose: Pose, samples: int | None) -> tuple[Matches, Array]:
+    def _on_surfaces(self, pose: Pose, samples: int | None) -> tuple[SurfaceMatches, Array]:
         """The matches that lie within the noise, and their information."""
         matches, scale = self.pair.fitted_matches(pose, 0, samples)
         matches = matches.where(np.abs(matches.residuals) < scale)
         return matches, matches.equations(scale)[:6, :6]
 
-    def _firm_points(self, matches: Matches, information: Array) -> tuple[Array, Array]:
+    def _firm_points(self, matches: SurfaceMatches, information: Array) -> tuple[Array, Array]:
         """For each of the three weakest motions, how many of the matches resist it; and its step."""
         steps = self.problem.motions.eigenmotions(information)[1][:3]
         slopes = self.problem.motions.jacobian(matches.points, matches.normals) @ steps.T

@@ -19,7 +19,7 @@ _BLOCKS_A_SIDE = 4
 PARALLEL = 0.9
 
 
-class Matches(NamedTuple):
+class SurfaceMatches(NamedTuple):
     """Of some of a fixed list of sample points, in the frame of the scan that moves.
 
     Attributes:
@@ -34,8 +34,8 @@ class Matches(NamedTuple):
     residuals: Array
     is_parallel: NDArray[np.bool_]
 
-    def where(self, is_kept: NDArray[np.bool_]) -> "Matches":
-        return Matches._make(column[is_kept] for column in self)
+    def where(self, is_kept: NDArray[np.bool_]) -> "SurfaceMatches":
+        return SurfaceMatches._make(column[is_kept] for column in self)
 
     def weights(self, scale: float) -> Array:
         """Those of the Geman-McClure kernel."""
@@ -57,8 +57,8 @@ class Matches(NamedTuple):
         return float(max(pulls @ self.residuals, by_block) / weights.sum())
 
 
-def joined(parts: Sequence[Matches]) -> Matches:
-    return Matches(*map(np.concatenate, zip(*parts, strict=True)))
+def joined(parts: Sequence[SurfaceMatches]) -> SurfaceMatches:
+    return SurfaceMatches(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def surface_gap(residuals: Array, normals: Points) -> float:
@@ -74,7 +74,7 @@ def surface_gap(residuals: Array, normals: Points) -> float:
     return float(max([np.quantile(sizes, _WITHIN_A_DEVIATION), *(np.median(sizes[rows]) for rows in groups)]))
 
 
-def advantage(pairs: Iterable[tuple[Matches, Matches, float]], unknowns: int) -> float:
+def advantage(pairs: Iterable[tuple[SurfaceMatches, SurfaceMatches, float]], unknowns: int) -> float:
     """By how many standard errors more points lie on the surfaces under some poses than under others.
 
     It is a paired test. Each pair of scans gives its matches under the first and the second, and a kernel scale.
