@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations, groupby
@@ -115,7 +116,8 @@ class ScanPairs(ExperimentData):
 
     def test_problem(self, number: int) -> Problem:
         pair = self.test_pair(number)
-        attributes = self._kept_attributes(pair.source), self._kept_attributes(pair.target)
+        # Copied as the points are, so that a method which changes them spoils no later pair.
+        attributes = tuple(deepcopy(self._kept_attributes(path)) for path in (pair.source, pair.target))
         return self.problem(pair, self.test_seed, "test") | ({"attributes": attributes} if all(attributes) else {})
 
     def problem(self, pair: ScanPair, seed: int, split: str) -> Problem:

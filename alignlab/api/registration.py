@@ -176,6 +176,8 @@ class RegistrationJob:
         correspondences: Any = None,
     ) -> Registration:
         """The solver sees prepared clouds in one unit; the result is in their own."""
+        if control and self._guess is not None:
+            raise InputError("control points give the first guess themselves, so give either them or init")
         logger.info("registering %s points onto %s", f"{len(source.points):,}", f"{len(target.points):,}")
         unit = CommonUnit.of(source, target, self.scale)
         guess = self._guess
@@ -187,8 +189,6 @@ class RegistrationJob:
         )
         guess = None if guess is None else made_rigid(in_one_unit(guess, unit, self._guess_name), moving)
 
-        if control and guess is not None:
-            raise InputError("control points give the first guess themselves, so give either them or init")
         picked = control and PickedPairs(control, (source.name, target.name), unit)
         guess = picked.pose(self._auto.settings.level) if picked else guess
 

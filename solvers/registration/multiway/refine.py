@@ -133,12 +133,12 @@ def refine_component(component: Component, starts: PoseOf) -> Refined:
         if start and fit.mixes_voxels and fit.favours(again := fit.on_raw_points(start, level), poses, 0):
             poses = again
         # Voxels cannot judge a pose that was fitted by exact distances or by colours.
-        can_judge = not fit.has_exact_edges
-        if can_judge and start and not fit.favours(poses, start, 6):
-            poses = start
-        elif can_judge and not level and (upright := _without_tilts(component, poses)):
-            upright = fit.on_raw_points(fit.on_voxels(upright, level=True), level=True, first=-2)
-            poses, level = (poses, False) if fit.favours(poses, upright, 2) else (upright, True)
+        if not fit.has_exact_edges:
+            if start and not fit.favours(poses, start, 6):
+                poses = start
+            elif not level and (upright := _without_tilts(component, poses)):
+                upright = fit.on_raw_points(fit.on_voxels(upright, level=True), level=True, first=-2)
+                poses, level = (poses, False) if fit.favours(poses, upright, 2) else (upright, True)
     return Refined(replace(component, poses=poses), fit.overlaps, fit.uncertainties(poses, level))
 
 
