@@ -28,6 +28,7 @@ _TABLE_NOTE = (
 )
 _PAPER_NOTE = "Means over the runs' seeds, ± half the 95% confidence interval where there are several."
 _TEST_NOTE = "Each p is that of a two-sided paired permutation test against {}, over the test problems."
+_UNTESTED_NOTE = "A p needs a metric that is a mean over the problems, and a row of {} with the same data."
 _CURVES_NOTE = (
     f"{CURVES_MEANING} "
     "Each line is the mean over seeds, and its band reaches from the lowest seed to the highest. "
@@ -66,7 +67,8 @@ def compare_runs(
         tables.append(table)
         tested = _TEST_NOTE.format(against) if any(column.endswith("_p") for column in table) else ""
         papers.append((for_paper, len(settings[0].labels), f"{task.capitalize()}. {_PAPER_NOTE} {tested}"))
-        remark = f"{_remark_on_repeats(settings)} {tested}".strip()
+        untested = _UNTESTED_NOTE.format(against) if against else ""
+        remark = " ".join(filter(None, [_remark_on_repeats(settings), tested, untested]))
         terms = metric_meanings(task, shown)
         definitions = "".join(f"{term}: {meaning}\n" for term, meaning in terms.items())
         texts.append(f"{shown.to_string(index=False)}\n\n{definitions}{remark}".rstrip())

@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from alignlab.runner.configs import flatten
+from alignlab.runner.recipes import TRAINING_CHOICES
 from alignlab.runner.run_folder import RunFolder
 
-_TRAINING_GROUPS = ("optimizer", "scheduler", "callbacks")
 # The last parts of keys that say where a run was made or what it showed, which is no part of its setting.
 _INCIDENTAL = {
     *("accelerator", "device", "devices", "num_nodes", "strategy", "num_workers"),
@@ -24,7 +24,7 @@ _IMPLIED_BY = {
     "ckpt": ["model"],
     "trained on": ["model"],
     "ckpt sha256": ["model", "ckpt"],
-    **{group: ["model", group] for group in _TRAINING_GROUPS},
+    **{group: ["model", group] for group in TRAINING_CHOICES},
 }
 _CODE, _DATA = "code version", "data version"
 _DIGESTS = (_CODE, _DATA, "ckpt sha256")
@@ -95,8 +95,8 @@ def _labels(runs: Sequence[Run]) -> pd.DataFrame:
 
     columns = ["experiment", "model"]
     columns += ["data"] if differs("data", ["experiment"]) else []
-    columns += [group for group in ("budget", *_TRAINING_GROUPS) if settings[group].nunique() > 1]
-    for key in settings.columns.drop(["experiment", "model", "data", "budget", *_TRAINING_GROUPS, _CODE]):
+    columns += [group for group in ("budget", *TRAINING_CHOICES) if settings[group].nunique() > 1]
+    for key in settings.columns.drop(["experiment", "model", "data", "budget", *TRAINING_CHOICES, _CODE]):
         # The other groups read their figures from the budget, and would only repeat its columns.
         own = settings[key].dropna()
         repeats = any((text.loc[own.index, column] == own).all() for column in columns if column.startswith("budget."))
@@ -114,7 +114,7 @@ def _settings_table(runs: Sequence[Run]) -> pd.DataFrame:
     table = pd.DataFrame(settings, columns=keys, dtype=object)
     # Runs from before fingerprints had other keys. The code's version tells them apart, rather than each of those.
     table = table.mask(table.isna() & table.notna().groupby(table[_CODE] == "").transform("any"), "")
-    training = [key for key in table if key.split(".")[0] in _TRAINING_GROUPS or key == "trainer.precision"]
+    training = [key for key in table if key.split(".")[0] in TRAINING_CHOICES or key == "trainer.precision"]
     table.loc[[not run.trained for run in runs], training] = None
     return table
 
@@ -125,7 +125,7 @@ def _settings(run: Run) -> dict[str, str | None]:
     return {
         "experiment": names["experiment"] or names["data"],
         **{group: names[group] for group in ("model", "data", "budget")},
-        **{group: _choice(names[group]) if group in names else None for group in _TRAINING_GROUPS},
+        **{group: _choice(names[group]) if group in names else None for group in TRAINING_CHOICES},
         **{key: str(value) for key, value in _keys(run).items() if not key.endswith(".seed")},
         # What `auto` came to on that machine.
         "trainer.precision": str(record.get("precision", config["trainer"].get("precision"))),
@@ -139,7 +139,7 @@ def _settings(run: Run) -> dict[str, str | None]:
 
 
 def _keys(run: Run) -> dict[str, Any]:
-    groups = ("model", "data", "budget", "task", "trainer", *_TRAINING_GROUPS)
+    groups = ("model", "data", "budget", "task", "trainer", *TRAINING_CHOICES)
     keys = flatten({group: run.config[group] for group in groups if isinstance(run.config.get(group), dict)})
     return {key: value for key, value in keys.items() if _counts(key)}
 

@@ -35,13 +35,11 @@ def is_named(setting: Replicates, against: str) -> bool:
 def paired_tests(settings: Sequence[Replicates], against: str, metrics: Sequence[str]) -> pd.DataFrame:
     """The p of each row's metrics, against the one named row that was tested on the same problems. Else NaN."""
     problems = [_by_problem(setting, metrics) for setting in settings]
+    data = [_data_labels(setting, against) for setting in settings]
     named = [row for row, setting in enumerate(settings) if is_named(setting, against)]
     values = pd.DataFrame(math.nan, range(len(settings)), list(metrics))
     for row, own in enumerate(problems):
-        same = [other for other in named if problems[other].index.equals(own.index)]
-        # Experiments may share their problems' names, as clean and noisy pairs of the same shapes do.
-        experiment = settings[row].labels["experiment"]
-        same = [other for other in same if settings[other].labels["experiment"] == experiment] or same
+        same = [other for other in named if data[other] == data[row] and problems[other].index.equals(own.index)]
         if len(same) > 1:
             labels = pd.DataFrame([settings[other].labels for other in same])
             columns = " or ".join(f"{column}=VALUE" for column in labels if labels[column].nunique() > 1)
@@ -50,6 +48,15 @@ def paired_tests(settings: Sequence[Replicates], against: str, metrics: Sequence
             differences = (own - problems[same[0]]).reindex(columns=metrics)
             values.loc[row] = [sign_flip_p(differences[metric].to_numpy()) for metric in metrics]
     return values
+
+
+def _data_labels(setting: Replicates, against: str) -> dict[str, str]:
+    """Those that may change the problems but not their names, as noise does; less those that are being compared."""
+    compared = {column for column in setting.labels if f",{column}=" in f",{against}"}
+    if compared & {"experiment", "data"}:
+        return {}
+    own = (column for column in setting.labels if column == "experiment" or column.startswith("data"))
+    return {column: setting.labels[column] for column in own if column not in compared}
 
 
 def sign_flip_p(differences: np.ndarray) -> float:

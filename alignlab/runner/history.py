@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -52,6 +53,9 @@ class TrainingHistory(Callback):
         due = time.monotonic() - self._saved_at > _SECONDS_BETWEEN_CHECKPOINTS
         if not trainer.is_last_batch and trainer.strategy.reduce_boolean_decision(due):
             self._save(trainer)
+            # The checkpoint holds the curves too. On Windows, a spreadsheet that shows their file locks it.
+            with suppress(OSError):
+                self._write_curves(trainer)
 
     def on_validation_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         # Now, before a later callback such as `WeightAveraging` swaps the weights that it had validated out again.
@@ -68,6 +72,7 @@ class TrainingHistory(Callback):
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
         self.stopped_early = trainer.should_stop
         self._save(trainer)
+        self._write_curves(trainer)
 
     def _read_back(self) -> None:
         for row in self.rows[self._rows_read :]:
@@ -76,9 +81,11 @@ class TrainingHistory(Callback):
 
     def _save(self, trainer: Trainer) -> None:
         trainer.save_checkpoint(self.folder.last_checkpoint, weights_only=False)
+        self._saved_at = time.monotonic()
+
+    def _write_curves(self, trainer: Trainer) -> None:
         if trainer.is_global_zero:
             write_text(self.folder.curves_file, self.curves.to_csv(index=False))
-        self._saved_at = time.monotonic()
 
     def state_dict(self) -> dict[str, Any]:
         self._read_back()

@@ -49,6 +49,9 @@ def readable_overrides(overrides: Sequence[str]) -> list[str]:
         # A solver's settings have their defaults in its code, which also refuses unknown names.
         if key.startswith("model.settings."):
             key = f"++{key}"
+        # Hydra reads two backslashes as one, which would turn \\server\share into a folder of the local drive.
+        if value.startswith("\\\\"):
+            value = quoted(value)
         try:
             parser.parse_overrides([override := key + equals + value])
         except OverrideParseException:

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from alignlab.runner.run_folder import RunFolder
 JOB_FILE = "job.json"
 ERROR_FILE = "error.json"
 ALIVE_FILE = "parent.lock"
+_SECONDS_BETWEEN_CHECKS = 0.2
 
 
 def is_rank_zero(job: Job) -> bool:
@@ -33,7 +35,8 @@ def is_rank_zero(job: Job) -> bool:
 
 
 def run_in_worker(job: Job, folder: RunFolder, environment: Mapping[str, str] | None = None) -> None:
-    with exit_on_termination(), tempfile.TemporaryDirectory(prefix="alignlab-") as exchange:
+    # On Windows, a rank that is still ending keeps the lock's file from being deleted.
+    with exit_on_termination(), tempfile.TemporaryDirectory(prefix="alignlab-", ignore_cleanup_errors=True) as exchange:
         write_text(Path(exchange, JOB_FILE), json.dumps({"job": asdict(job), "folder": str(folder.path)}))
         # The worker sees the modules that this process sees, in a checkout that is not installed too.
         variables = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), **(environment or {})}
@@ -42,7 +45,10 @@ def run_in_worker(job: Job, folder: RunFolder, environment: Mapping[str, str] | 
         alive = FileLock(Path(exchange, ALIVE_FILE))
         with alive, subprocess.Popen(command, env=variables, stdin=subprocess.DEVNULL) as worker:
             try:
-                code = worker.wait()
+                # On Windows, Ctrl-C does not interrupt a wait that has no limit.
+                while (code := worker.poll()) is None:
+                    with suppress(subprocess.TimeoutExpired):
+                        worker.wait(_SECONDS_BETWEEN_CHECKS)
             finally:
                 alive.release()
                 worker.wait()

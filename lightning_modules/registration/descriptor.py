@@ -62,7 +62,9 @@ class DescriptorModule(LearnedModule):
         errors = []
         for problem in problems:
             cosines, is_near = self._compared(problem, np.random.default_rng(0))
-            errors.append(1 - float(is_near.gather(1, cosines.argmax(dim=1, keepdim=True)).float().mean()))
+            found = is_near.gather(1, cosines.argmax(dim=1, keepdim=True)).float().mean()
+            # A lone anchor cannot go wrong, and shows that the pair has next to no overlap under its pose.
+            errors.append(1 - float(found) if len(cosines) > 1 else 1.0)
         return errors
 
     def _compared(self, pair: dict[str, Any], rng: np.random.Generator) -> tuple[Tensor, Tensor]:

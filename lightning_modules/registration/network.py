@@ -13,6 +13,8 @@ from alignlab.lightning_modules.learned import LearnedModule
 from alignlab.lightning_modules.registration.scoring import RegistrationScoring
 from alignlab.networks.estimator import NetworkEstimator
 
+_SAMPLED_ROWS = ("source_rows", "target_rows")
+
 
 class RegistrationModule(LearnedModule):
     """Subclasses give the loss. `network(source, target)` returns a tuple whose first item is the poses.
@@ -43,11 +45,20 @@ class RegistrationModule(LearnedModule):
     def stacked(self, pairs: list[dict[str, Any]]) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
         """NumPy's pairs as the network takes them in a test, in batches of one size, each with its pairs' positions."""
         estimator = self._estimator()
-        taken = [(*estimator.subsampled(pair["source"], pair["target"]), pair["pose"]) for pair in pairs]
+        taken = [estimator.subsampled(pair["source"], pair["target"]) for pair in pairs]
         for rows in groups_by_shape(taken):
-            arrays = (np.stack([taken[row][field] for row in rows]) for field in range(3))
-            tensors = (torch.from_numpy(array).to(self.device) for array in arrays)
-            yield rows, self._in_input_precision(dict(zip(("source", "target", "pose"), tensors, strict=True)))
+            # Rows that were drawn from the whole clouds would name other points now.
+            fields = {key: [pairs[row][key] for row in rows] for key in pairs[0] if key not in _SAMPLED_ROWS}
+            fields["source"], fields["target"] = map(list, zip(*(taken[row] for row in rows), strict=True))
+            batch = {key: self._on_device(values) for key, values in fields.items()}
+            yield rows, self._in_input_precision(batch)
+
+    def _on_device(self, values: list[Any]) -> Any:
+        """As one tensor if they are numbers, or arrays of one shape."""
+        is_numeric = all(isinstance(v, np.ndarray | np.generic) and v.dtype.kind in "biuf" for v in values)
+        if is_numeric and len({value.shape for value in values}) == 1:
+            return torch.from_numpy(np.stack(values)).to(self.device)
+        return values
 
     def _estimator(self) -> NetworkEstimator:
         """Not `as_solver`, which a subclass may replace with a solver of any kind."""
@@ -71,7 +82,7 @@ class RegistrationModule(LearnedModule):
 
     def predict(self, batch: dict[str, Tensor]) -> Any:
         """The network's output for a training batch, on the sampled points where the batch has a sample."""
-        rows = {key: batch[key] for key in ("source_rows", "target_rows") if key in batch}
+        rows = {key: batch[key] for key in _SAMPLED_ROWS if key in batch}
         return self.network(batch["source"], batch["target"], **rows)
 
     def _poses(self, problems: list[dict[str, Any]]) -> Any:

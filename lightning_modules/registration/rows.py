@@ -40,16 +40,20 @@ class KnownMatches:
         return self.matches
 
 
+def gives_own_pose(solver: Any) -> bool:
+    """Otherwise its pose is that of its matches, which `DescriptorMatcher.estimate` would only find again."""
+    estimate = getattr(solver, "estimate", None)
+    is_inherited = getattr(estimate, "__func__", None) is DescriptorMatcher.estimate
+    return hasattr(solver, "register") or not (estimate is None or is_inherited)
+
+
 def answer(
     solver: Any, source: Points, target: Points, refine: bool, seed: int, attributes: Attributes | None = None
 ) -> tuple[Pose, Registration | None, Matches | None, float]:
     """The method's best pose, its verdict and its matches where it has those, and the seconds that the pose took."""
     if not any(hasattr(solver, name) for name in ("register", "estimate", "match")):
         solver = DescriptorMatcher(solver)
-    # Its `estimate` would only find the same matches again.
-    has_own_pose = not isinstance(solver, DescriptorMatcher) and (
-        hasattr(solver, "register") or hasattr(solver, "estimate")
-    )
+    has_own_pose = gives_own_pose(solver)
 
     def clouds() -> tuple[Points, Points]:
         """Copies, so that a solver which works in place cannot change what it is scored on."""

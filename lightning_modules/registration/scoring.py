@@ -19,6 +19,7 @@ from alignlab.lightning_modules.registration.rows import (
     KnownMatches,
     KnownPose,
     answer,
+    gives_own_pose,
     score_pair,
     score_pair_in_worker,
 )
@@ -58,7 +59,8 @@ class RegistrationScoring(Scoring):
     def score_batch(self, solver: Any, problems: list[dict[str, Any]]) -> list[Row]:
         """A network registers the whole batch at once, and each pair is charged an equal part of the time."""
         problems = [_complete(problem) for problem in problems]
-        if isinstance(getattr(solver, "descriptor", None), nn.Module):
+        has_network = isinstance(getattr(solver, "descriptor", None), nn.Module)
+        if has_network and hasattr(solver, "match") and not gives_own_pose(solver):
             return self._score_matched_here(solver, problems)
         if not hasattr(solver, "estimate_batch"):
             return self._score_each([solver] * len(problems), problems, automatic=1)

@@ -8,10 +8,12 @@ from alignlab.core.matches import inlier_ratio
 from alignlab.core.poses import apply_pose, make_pose, mean_displacement
 from alignlab.core.torch_checkpoints import load_checkpoint
 from alignlab.lightning_modules.registration.descriptor import DescriptorModule
+from alignlab.lightning_modules.registration.scoring import RegistrationScoring
 from alignlab.networks import cylinder_features as features
 from alignlab.networks.batch_renorm import BatchRenorm
 from alignlab.networks.cylinder_net import CylinderNet
 from alignlab.runner.recipes import pretrained_path
+from alignlab.solvers.registration.descriptor_matcher import DescriptorMatcher
 from tests.rooms import Room, furniture
 
 ROOM = Room(4, 3, furniture(np.random.default_rng(0), 9, 4, 3))
@@ -76,8 +78,31 @@ def test_training_picks_more_partners_than_the_same_steps_at_a_rate_of_zero():
 def test_a_pair_without_overlap_teaches_nothing_and_spoils_no_other():
     module, cloud = DescriptorModule(CylinderNet(width=4), anchors=8), SCANS[0][:300]
     assert module.loss({"source": [cloud], "target": [cloud + 100], "pose": [np.eye(4)]}) == 0
-    module.loss({"source": [cloud] * 2, "target": [cloud + 100, cloud], "pose": [np.eye(4)] * 2}).backward()
-    assert all(weight.grad.isfinite().all() for weight in module.parameters())
+    apart = {"source": cloud, "target": cloud + 100, "pose": np.eye(4)}
+    assert module.validation_errors([apart]) == [1]
+    gradients = []
+    for targets in ([cloud], [cloud, cloud + 100]):
+        torch.manual_seed(0)
+        batch = {"source": [cloud] * len(targets), "target": targets, "pose": [np.eye(4)] * len(targets)}
+        loss = module.eval().loss(batch)
+        gradients.append(torch.autograd.grad(len(targets) * loss, list(module.parameters())))
+    torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize("base", [object, DescriptorMatcher])
+def test_a_solver_with_a_network_inside_is_scored_on_its_own_pose(base):
+    class Solver(base):
+        descriptor, keypoints, unit, poses = CylinderNet(width=4), 10, None, 1
+
+        def __init__(self):
+            pass
+
+        def estimate(self, source, target, seed=0):
+            return POSE
+
+    pair = {"source": SCANS[0][:300], "target": apply_pose(POSE, SCANS[0][:300]), "pose": POSE}
+    (row,) = RegistrationScoring(refine=False).score_batch(Solver(), [pair])
+    assert row["rmse"] == 0
 
 
 def test_the_shipped_weights_are_small_and_register_an_unseen_room_in_millimetres():

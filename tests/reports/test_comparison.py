@@ -15,6 +15,7 @@ from scipy import stats
 from alignlab.cli import main
 from alignlab.reports import comparison
 from alignlab.reports.charts import MOST_CURVE_POINTS, mean_curve_chart, on_common_steps
+from alignlab.reports.paper_tables import latex_table
 from alignlab.runner.run_folder import RunFolder, finished_runs
 
 OLD_RUN = Path(__file__).parents[1] / "stored" / "format_1" / "run"
@@ -240,6 +241,27 @@ def test_a_row_is_tested_against_its_own_experiments_baseline_and_never_on_anoth
     other.write_record(other.record() | {"data": {"dataset": "another"}})
     table = comparison.compare_runs(finished_runs(tmp_path), tmp_path, metrics=["recall"], against="icp")
     assert table["test/recall_p"].tolist() == pytest.approx([np.nan, 1, np.nan, 2 / 2**6, np.nan], nan_ok=True)
+
+
+def test_a_row_is_tested_on_other_data_only_where_that_data_is_named(write_run, tmp_path, capsys):
+    for noise, right in ((0.0, 8), (0.1, 2)):
+        for model in (ICP, {}):
+            with_samples(write_run({**model, "data.pairs.noise": noise}), [True] * right + [False] * (8 - right))
+    with_samples(write_run({"names.experiment": "other"}), [False] * 8)
+
+    def p_values(against):
+        table = comparison.compare_runs(finished_runs(tmp_path), tmp_path, metrics=["recall"], against=against)
+        return table["test/recall_p"].fillna(-1).tolist()
+
+    assert p_values("icp") == [-1, 1, -1, 1, -1]
+    assert "a row of icp with the same data" in capsys.readouterr().out
+    assert p_values("model=icp,data.pairs.noise=0.0") == pytest.approx([-1, 1, 2 / 2**6, 2 / 2**6, -1])
+
+
+def test_a_table_of_many_metrics_is_turned_to_fit_the_page():
+    table = pd.DataFrame({"model": ["a", "b"]} | {f"metric{n}": [f"0.{n}", f"1.{n}"] for n in range(10)})
+    assert "{lrr}\n\\toprule\nmodel & a & b \\\\\n\\midrule\nmetric0 & 0.0 & 1.0" in latex_table(table, 1, "")
+    assert "model & metric0 & metric1 \\\\" in latex_table(table.iloc[:, :3], 1, "")
 
 
 def test_a_mean_over_scenes_is_tested_with_each_scenes_weight(write_run, tmp_path):

@@ -9,6 +9,7 @@ import alignlab
 from alignlab.api.models import load_solver
 from alignlab.lightning_modules.schedules import SCHEDULES
 from alignlab.runner import history
+from tests.systems import needs_posix
 
 
 @pytest.mark.parametrize("budget", ["paper", "quick"], ids=["plateau", "cosine"])
@@ -32,6 +33,7 @@ def test_ctrl_c_then_ckpt_alone_ends_exactly_like_an_unbroken_run(run, plugin, m
 
 
 @pytest.mark.slow
+@needs_posix
 def test_kill_9_then_resume(command, run, assert_same_training):
     command("output_dir=a", "trainer=cpu", FAULT="SIGKILL", code=-signal.SIGKILL)
     run("ckpt=a")

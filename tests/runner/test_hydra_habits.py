@@ -6,11 +6,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
+from hydra.core.override_parser.overrides_parser import OverridesParser
 
 import alignlab
 from alignlab.cli import main
 from alignlab.runner.configs import Configs
 from alignlab.runner.job import entries
+from alignlab.runner.overrides import readable_overrides
 from alignlab.runner.planning import plan_job
 
 
@@ -180,3 +182,9 @@ def test_a_config_of_the_users_is_never_passed_over_for_a_built_in_one_of_its_na
     for model in ("ma_ce", "pn"):
         with pytest.raises(ValueError, match=r"mine/model/ma_ce\.yaml differs from the built-in"):
             plan_job([f"model={model}"], configs)
+
+
+@pytest.mark.parametrize("path", [r"\\server\share\runs", r"C:\new\runs", r"C:\My files (2)\runs", "D:\\"])
+def test_a_windows_path_arrives_as_it_was_typed(path):
+    (parsed,) = OverridesParser.create().parse_overrides(readable_overrides([f"output_dir={path}"]))
+    assert parsed.value() == path

@@ -72,7 +72,9 @@ def test_a_run_folder_says_what_was_run_and_its_metrics_follow_from_its_samples(
 
 
 def test_the_report_loads_nothing_from_outside(trained):
-    page = re.sub(r"<script>.*?</script>", "", (trained / "report.html").read_text(encoding="utf-8"), flags=re.DOTALL)
+    whole = (trained / "report.html").read_text(encoding="utf-8")
+    assert not re.search(r"fetch\(|XMLHttpRequest|import\(|@import|https?://(?!www\.w3\.org/)", whole)
+    page = re.sub(r"<script>.*?</script>", "", whole, flags=re.DOTALL)
     assert set(re.findall(r'(?:src|href)="([^":]*)', page)) == {"data"}
     assert page.count('<figure class="view">') == 3
     assert page.count("<img") == 3

@@ -150,7 +150,7 @@ def _changed(scan: ReadScan) -> InputError:
 
 
 def _write_report(path: Path, result: MergedScans, scans: Sequence[ReadScan]) -> None:
-    from alignlab.reports.merging import merge_page
+    from alignlab.reports.merging_page import merge_page
 
     logger.info("writing the report")
     placed = [apply_pose(pose, scan.shown) for pose, scan in zip(result.poses, scans, strict=True)]
