@@ -10,7 +10,7 @@ from alignlab.core.errors import InputError
 from alignlab.io.clouds.cloud import Cloud
 from alignlab.io.clouds.fields import RGB
 from alignlab.io.clouds.limits import checked_count, cut_short
-from alignlab.io.clouds.lines import Line, as_type, number_rows, warn_if_unfinished, worded_lines
+from alignlab.io.clouds.lines import Line, WordedLines, as_type, number_rows, warn_if_unfinished
 from alignlab.io.tables.files import read_table_text
 
 _FIXED_COLUMNS = 8
@@ -40,7 +40,7 @@ def read(path: Path, encoding: str | None = None) -> Cloud:
             track_lengths.append(length)
             yield number, words[:_FIXED_COLUMNS]
 
-    rows = number_rows(without_tracks(worded_lines(text))).values.reshape(-1, _FIXED_COLUMNS)
+    rows = number_rows(without_tracks(WordedLines(text))).values.reshape(-1, _FIXED_COLUMNS)
     stated = re.search(r"#\s*Number of points:\s*(\d+)", text[:_HEAD_BYTES], re.IGNORECASE)
     if stated and len(rows) < (promised := checked_count(stated[1], "points")):
         raise cut_short(len(rows), promised, "points")

@@ -4,6 +4,7 @@ import logging
 import re
 from array import array
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -23,15 +24,57 @@ Line = tuple[int, list[str]]
 _WINDOWS_NAN = re.compile(r"1\.#(?:IND|QNAN|SNAN)0*|nan\((?:ind|snan)\)")
 
 
-def worded_lines(text: str) -> Iterator[Line]:
-    """The number and words of each line that holds more than a `#` comment."""
-    # Looking for one character is many times quicker than looking for a word.
-    if ("#" in text and "1.#" in text) or ("(" in text and "nan(" in text):
-        text = _WINDOWS_NAN.sub("nan", text)
-    for first, lines in line_blocks(text):
-        for number, line in enumerate(lines, first):
-            if words := line.partition("#")[0].split():
-                yield number, words
+class WordedLines:
+    """Iterates over the number and words of each line that holds more than a `#` comment."""
+
+    def __init__(self, text: str) -> None:
+        # Looking for one character is many times quicker than looking for a word.
+        if ("#" in text and "1.#" in text) or ("(" in text and "nan(" in text):
+            text = _WINDOWS_NAN.sub("nan", text)
+        self._blocks = line_blocks(text)
+        self._first, self._block, self._place = 1, [""], 1
+
+    def __iter__(self) -> Iterator[Line]:
+        """Goes on from wherever the last reading stopped."""
+        while self._has_more():
+            self._place = place = self._place + 1
+            if words := _words(self._block[place - 1]):
+                yield self._first + place - 1, words
+
+    def __next__(self) -> Line:
+        return next(iter(self))
+
+    def peek(self, count: int) -> list[list[str]]:
+        """The words of up to `count` of the lines that come next."""
+        self._has_more()
+        return list(islice(filter(None, map(_words, self._block[self._place :])), count))
+
+    def numbers(self, count: int, lists: bool = False) -> Ragged:
+        """`number_rows` of the next `count` lines, or of all that are left."""
+        parts = [number_rows([])]
+        while count and self._has_more():
+            lines = self._block[self._place : self._place + count]
+            parts.append(_block_of_numbers(lines, self._first + self._place, lists))
+            self._place, count = self._place + len(lines), count - len(parts[-1])
+        return Ragged(np.concatenate([part.sizes for part in parts]), np.concatenate([part.values for part in parts]))
+
+    def _has_more(self) -> bool:
+        if self._place == len(self._block) and (block := next(self._blocks, None)):
+            (self._first, self._block), self._place = block, 0
+        return self._place < len(self._block)
+
+
+def _words(line: str) -> list[str]:
+    return line.partition("#")[0].split()
+
+
+def _block_of_numbers(lines: list[str], first: int, lists: bool) -> Ragged:
+    """NumPy is several times as quick, but takes only rows of one length, and its errors name no line of the file."""
+    if 0 < len(_words(lines[0])) <= MAX_FIELDS:
+        with suppress(ValueError):
+            table = np.loadtxt(lines, ndmin=2)
+            return Ragged(np.full(len(table), table.shape[1]), table.ravel())
+    return number_rows(((number, words) for number, words in enumerate(map(_words, lines), first) if words), lists)
 
 
 def number_rows(lines: Iterable[Line], lists: bool = False) -> Ragged:
@@ -49,11 +92,11 @@ def number_rows(lines: Iterable[Line], lists: bool = False) -> Ragged:
     return Ragged(np.asarray(sizes), np.asarray(values))
 
 
-def take_rows(lines: Iterator[Line], count: int, things: str, types: Iterable[Any] = (), lists: bool = False) -> Ragged:
+def take_rows(lines: WordedLines, count: int, things: str, types: Iterable[Any] = (), lists: bool = False) -> Ragged:
     """The next `count` lines as numbers: doubles, or Python's own if any of `types` is a 64-bit integer."""
     is_exact = any(dtype.kind in "iu" and dtype.itemsize == 8 for dtype in types)
-    taken = list(islice(lines, count)) if is_exact else islice(lines, count)
-    rows = number_rows(taken, lists)
+    taken = list(islice(lines, count)) if is_exact else []
+    rows = number_rows(taken, lists) if is_exact else lines.numbers(count, lists)
     if len(rows) < count:
         raise cut_short(len(rows), count, things)
     if not is_exact:

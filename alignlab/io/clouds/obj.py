@@ -20,7 +20,7 @@ from alignlab.io.clouds.cloud import Cloud
 from alignlab.io.clouds.directions import turned_normals
 from alignlab.io.clouds.faces import TEXTURE, Faces
 from alignlab.io.clouds.fields import NORMAL, RGB, UV, Fields, colours, stacked, without
-from alignlab.io.clouds.lines import number_rows, warn_if_unfinished, worded_lines
+from alignlab.io.clouds.lines import WordedLines, number_rows, warn_if_unfinished
 from alignlab.io.clouds.precision import text_rows
 from alignlab.io.clouds.ragged import Indices, Ragged
 from alignlab.io.text import line_blocks, read_text
@@ -57,7 +57,7 @@ def read(path: Path) -> Cloud:
 
 
 def _lists(text: str, keyword: str, least: int) -> Ragged:
-    lines = worded_lines(text if keyword in text else "")
+    lines = WordedLines(text if keyword in text else "")
     rows = number_rows((number, words[1:]) for number, words in lines if words[0] == keyword)
     if (short := np.flatnonzero(rows.sizes < least)).size:
         raise InputError(f"its {keyword} line number {short[0] + 1} has fewer than {least} values")
@@ -74,7 +74,7 @@ def _corners(text: str, totals: tuple[int, int, int]) -> tuple[Indices, Indices]
     seen = dict.fromkeys(_LISTS, 0)
     # A corner is spelt again by each face that meets there, which is about six.
     corner = lru_cache(_REMEMBERED_CORNERS)(lambda word: _corner(word, seen, totals))
-    for number, (keyword, *words) in worded_lines(text):
+    for number, (keyword, *words) in WordedLines(text):
         if keyword in seen:
             seen[keyword] += 1
         elif keyword == "f":

@@ -11,14 +11,14 @@ from alignlab.io.clouds.cloud import Cloud
 from alignlab.io.clouds.faces import Faces
 from alignlab.io.clouds.fields import AXES, NORMAL, RGB, RGBA, UV, colours, split_points, stacked, with_colours, without
 from alignlab.io.clouds.limits import checked_count
-from alignlab.io.clouds.lines import Line, as_type, expect_end, take_rows, worded_lines
+from alignlab.io.clouds.lines import Line, WordedLines, as_type, expect_end, take_rows
 from alignlab.io.clouds.precision import text_rows
 from alignlab.io.clouds.ragged import Ragged, runs
 from alignlab.io.text import read_text
 
 
 def read(path: Path) -> Cloud:
-    lines = worded_lines(read_text(path))
+    lines = WordedLines(read_text(path))
     prefix, vertex_count, face_count = _read_header(lines)
     if vertex_count == 0:
         return Cloud(np.empty((0, 3)))

@@ -5,7 +5,7 @@ import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, groupby, islice
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ from alignlab.io.clouds.fields import (
     without,
 )
 from alignlab.io.clouds.limits import MAX_FIELDS, MAX_HEADER_BYTES, checked_count, cut_short
-from alignlab.io.clouds.lines import Line, as_type, expect_end, take_rows, worded_lines
+from alignlab.io.clouds.lines import Line, WordedLines, as_type, expect_end, take_rows
 from alignlab.io.clouds.precision import fits_single_precision
 from alignlab.io.clouds.rotations import pose_from, quaternion_of, stated_pose
 from alignlab.io.text import decode, read_text, refusing
@@ -53,10 +53,10 @@ def read(path: Path) -> Cloud:
     with path.open("rb") as file:
         head = file.read(MAX_HEADER_BYTES)
     if header_end := re.search(rb"^DATA[ \t]+binary\w*[ \t]*\r?\n", head, re.MULTILINE):
-        header = _read_header(worded_lines(decode(head[: header_end.end()])))
+        header = _read_header(WordedLines(decode(head[: header_end.end()])))
         columns = _binary_columns(header, memoryview(path.read_bytes())[header_end.end() :])
     else:
-        lines = worded_lines(read_text(path))
+        lines = WordedLines(read_text(path))
         header = _read_header(lines)
         columns = _text_columns(header, lines)
     for name in _PACKED_COLOURS:
@@ -92,11 +92,11 @@ def _read_header(lines: Iterator[Line]) -> MetaData:
     return header
 
 
-def _text_columns(header: MetaData, lines: Iterator[Line]) -> Fields:
+def _text_columns(header: MetaData, lines: WordedLines) -> Fields:
     record = header.build_dtype()
     names = record.names or ()
-    first_lines = list(islice(lines, min(header.points, _ROWS_INSPECTED)))
-    rows = take_rows(chain(first_lines, lines), header.points, "points", (record[name] for name in names))
+    first_lines = lines.peek(min(header.points, _ROWS_INSPECTED))
+    rows = take_rows(lines, header.points, "points", (record[name] for name in names))
     table = rows.as_matrix("point")
     expect_end(lines)
     if header.points and table.shape[1] != len(names):
@@ -106,7 +106,7 @@ def _text_columns(header: MetaData, lines: Iterator[Line]) -> Fields:
         dtype = np.dtype(np.float64) if common_name(name) in AXES else record[name]
         with np.errstate(over="ignore", invalid="ignore"):
             # A colour is the bits of a float, as in 4.2108e+06. Some writers print those bits as an integer.
-            if name in _PACKED_COLOURS and all(words[place].isdecimal() for _, words in first_lines):
+            if name in _PACKED_COLOURS and all(words[place].isdecimal() for words in first_lines):
                 dtype = dtype if (values % 1).any() or dtype.itemsize != 4 else np.dtype(np.uint32)
             columns[name] = as_type(values, dtype, f"the field {name}").astype(dtype, copy=False)
     return columns

@@ -28,7 +28,7 @@ from alignlab.io.clouds.fields import (
     without,
 )
 from alignlab.io.clouds.limits import MAX_FIELDS, MAX_HEADER_BYTES, checked_count
-from alignlab.io.clouds.lines import Line, as_type, expect_end, worded_lines
+from alignlab.io.clouds.lines import Line, WordedLines, as_type, expect_end
 from alignlab.io.clouds.ply_elements import (
     Columns,
     Element,
@@ -69,10 +69,10 @@ def read(path: Path) -> Cloud:
     header_end = re.search(rb"^end_header[ \t]*\r?\n", head, re.MULTILINE)
     if header_end and re.search(rb"^format[ \t]+binary", head[: header_end.end()], re.MULTILINE):
         text = decode(head[: header_end.end()])
-        tables = _read_binary(_read_header(worded_lines(text)), path.read_bytes(), header_end.end())
+        tables = _read_binary(_read_header(WordedLines(text)), path.read_bytes(), header_end.end())
     else:
         text = _with_decimal_points(read_text(path))
-        lines = worded_lines(text)
+        lines = WordedLines(text)
         tables = {element.name: read_text_element(element, lines) for element in _read_header(lines)}
         expect_end(lines)
 

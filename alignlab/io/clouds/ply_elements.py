@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from alignlab.core.errors import InputError
 from alignlab.io.clouds.fields import RGB, RGBA
 from alignlab.io.clouds.limits import cut_short
-from alignlab.io.clouds.lines import Line, as_type, take_rows
+from alignlab.io.clouds.lines import WordedLines, as_type, take_rows
 from alignlab.io.clouds.ragged import Indices, Ragged, runs
 
 Columns = dict[str, NDArray[Any] | Ragged]
@@ -35,7 +35,7 @@ class Element:
 _CORNER_COLOURS = Property("color", np.dtype("f4"), np.dtype("u1"))
 
 
-def read_text_element(element: Element, lines: Iterator[Line]) -> Columns:
+def read_text_element(element: Element, lines: WordedLines) -> Columns:
     lists = any(item.size_dtype is not None for item in element.properties)
     rows = take_rows(lines, element.count, f"{element.name} rows", (item.dtype for item in element.properties), lists)
     try:

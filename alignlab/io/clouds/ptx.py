@@ -15,7 +15,7 @@ from alignlab.core.poses import Pose
 from alignlab.io.clouds.cloud import Cloud, from_scans
 from alignlab.io.clouds.fields import AXES, NORMAL, RGB, split_points, with_colours
 from alignlab.io.clouds.limits import MAX_POINTS, checked_count, cut_short
-from alignlab.io.clouds.lines import Line, number_rows, warn_if_unfinished, worded_lines
+from alignlab.io.clouds.lines import Line, WordedLines, number_rows, warn_if_unfinished
 from alignlab.io.clouds.ragged import runs
 from alignlab.io.text import read_text
 
@@ -26,7 +26,7 @@ _COLUMNS[10] = (*_COLUMNS[7], *NORMAL)
 
 def read(path: Path) -> Cloud:
     text = read_text(path)
-    lines = worded_lines(text)
+    lines = WordedLines(text)
     scans, total = [], 0
     for first in lines:
         columns, rows, pose = _read_header(chain([first], lines))
@@ -52,8 +52,8 @@ def _read_header(lines: Iterator[Line]) -> tuple[int, int, Pose]:
     return columns, rows, pose
 
 
-def _read_grid(lines: Iterator[Line], columns: int, rows: int) -> Cloud:
-    grid = number_rows(islice(lines, columns * rows))
+def _read_grid(lines: WordedLines, columns: int, rows: int) -> Cloud:
+    grid = lines.numbers(columns * rows)
     if len(grid) < columns * rows:
         raise cut_short(len(grid), columns * rows, "points of a scan")
     if (grid.sizes < len(AXES)).any():

@@ -12,7 +12,7 @@ from alignlab.core.poses import Points
 from alignlab.io.clouds.cloud import Cloud
 from alignlab.io.clouds.faces import Faces
 from alignlab.io.clouds.limits import checked_count, cut_short
-from alignlab.io.clouds.lines import Line, number_rows, worded_lines
+from alignlab.io.clouds.lines import Line, WordedLines, number_rows
 from alignlab.io.clouds.precision import fits_single_precision, text_rows
 from alignlab.io.clouds.ragged import Ragged
 from alignlab.io.clouds.triangles import area_vectors, triangulate
@@ -43,7 +43,7 @@ def read(path: Path) -> Cloud:
     # No text encoding has two zero bytes in a row except UTF-32, while nearly every binary header does.
     if b"\0\0" in header and count > room >= 0:
         raise cut_short(room, count, "triangles")
-    corners = number_rows(_vertex_lines(worded_lines(read_text(path)))).values
+    corners = number_rows(_vertex_lines(WordedLines(read_text(path)))).values
     return _mesh(corners.reshape(-1, 3), None)
 
 

@@ -19,6 +19,9 @@ from alignlab.io.tables.splitting import Record, records, unclosed_quote
 from alignlab.io.text import refusing
 from alignlab.io.wording import counted
 
+# Each block costs some time for every column, so a wide table has larger ones.
+_BLOCK_CHARACTERS, _COLUMN_CHARACTERS = 2**22, 2**16
+
 
 @dataclass(frozen=True, eq=False)
 class Body:
@@ -74,26 +77,46 @@ class Body:
     def _frame(self, **options: Any) -> Any:
         import pandas as pd
 
-        read = partial(
-            pd.read_csv,
-            sep=r"\s+" if self.separator == " " else self.separator,
-            header=None,
-            names=range(self.layout.width),
-            index_col=False,
-            skipinitialspace=True,
-            keep_default_na=False,
-        )
-        data = self.text.encode(errors="replace")
+        from alignlab.core.threads import threaded_map
+
+        def read(block: slice, **extra: Any) -> Any:
+            # The library measures all rows by the first that it sees, so each block is given the table's own.
+            text = (first_row if block.start else "") + self.text[block]
+            frame = pd.read_csv(
+                io.BytesIO(text.encode(errors="replace")),
+                sep=r"\s+" if self.separator == " " else self.separator,
+                header=None,
+                names=range(self.layout.width),
+                index_col=False,
+                skipinitialspace=True,
+                keep_default_na=False,
+                **extra | options,
+            )
+            return frame.iloc[1:] if block.start else frame
+
+        def read_blocks(**extra: Any) -> Any:
+            return pd.concat(threaded_map(partial(read, **extra), self._blocks()), ignore_index=True)
+
+        first_row = self.text[: self.text.find("\n") + 1]
         with warnings.catch_warnings():
             # About columns of mixed types and rows with spare separators, which are both dealt with here.
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             warnings.simplefilter("ignore", pd.errors.ParserWarning)
             with suppress(pd.errors.ParserError):
-                return read(io.BytesIO(data), **options)
+                return read_blocks()
             self._check_rows(self._records())
             with refusing("its rows cannot be split into cells ({error})", pd.errors.ParserError):
                 # The cells that some rows have to spare are empty.
-                return read(io.BytesIO(data), **{"usecols": range(self.layout.width)} | options)
+                return read_blocks(usecols=range(self.layout.width))
+
+    def _blocks(self) -> Iterator[slice]:
+        """Whole lines, for a thread each. A quoted cell may hold a line break, so such a text stays in one piece."""
+        size = len(self.text) if '"' in self.text else max(_BLOCK_CHARACTERS, _COLUMN_CHARACTERS * self.layout.width)
+        start = 0
+        while start < len(self.text):
+            end = self.text.find("\n", start + size) + 1 or len(self.text)
+            yield slice(start, end)
+            start = end
 
     def _may_have_short_rows(self, last: NDArray[Any]) -> bool:
         """The library pads them in silence, and finding them is slow."""
