@@ -17,6 +17,7 @@ from alignlab.core.checks import positive, whole
 from alignlab.core.errors import InputError
 from alignlab.core.poses import Points, Pose, apply_pose, make_pose, mean_displacement, nearest_rotation, rms_radius
 from alignlab.core.registration import FreeDirection, PoseEstimator, Registrar, Registration
+from alignlab.core.threads import threaded_map
 from alignlab.io.clouds import Cloud
 from alignlab.io.clouds.fields import Fields
 from alignlab.io.clouds.rotations import LARGEST_DISTORTION
@@ -192,7 +193,9 @@ class RegistrationJob:
         picked = control and PickedPairs(control, (source.name, target.name), unit)
         guess = picked.pose(self._auto.settings.level) if picked else guess
 
-        clouds = self._for_solver(source, moving, unit.source), self._for_solver(target, fixed, unit.target)
+        sides = (source, moving, unit.source), (target, fixed, unit.target)
+        prepared_source, prepared_target = threaded_map(lambda side: self._for_solver(*side), sides)
+        clouds = prepared_source, prepared_target
         if correspondences is not None:
             if self._solver is not self._auto or source.rows is None or target.rows is None:
                 raise InputError("correspondences are for the method auto")

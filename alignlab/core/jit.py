@@ -16,6 +16,7 @@ import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
+from numba.extending import register_jitable
 
 from alignlab.core.compile_notice import announce_compilation
 from alignlab.core.files import atomic_path
@@ -23,15 +24,25 @@ from alignlab.core.files import atomic_path
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
-def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
-    """Use as `@jit` or `@jit(fastmath=True)`. The options are `njit`'s, without `cache`."""
+def jit(function: Callable[..., Any] | None = None, /, *, allocates: bool = False, **options: Any) -> Any:
+    """Use as `@jit` or `@jit(fastmath=True)`. The options are `njit`'s, without `cache`.
+
+    Args:
+        allocates: Whether the function makes arrays. Others do without reference counts, and so compile sooner.
+    """
     if function is None:
-        return partial(jit, **options)
+        return partial(jit, allocates=allocates, **options)
+    options |= {"_nrt": allocates, "no_cfunc_wrapper": True}
     dispatcher = numba.njit(**options)(function)  # noqa: TID251
     # Numba raises RuntimeError when it finds no folder that it can write to.
     with suppress(RuntimeError):
         dispatcher._cache = _VerifiedCache(function)
     return dispatcher
+
+
+def jit_helper(**options: Any) -> Any:
+    """For a function that only compiled code in its own file calls. It is spared a wrapper for calls from Python."""
+    return register_jitable(_nrt=False, no_cfunc_wrapper=True, **options)
 
 
 class _Announcer(event.Listener):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from alignlab.core.jit import jit
+from alignlab.core.jit import jit, jit_helper
 from alignlab.core.poses import Points
 from alignlab.inspection.measurement import Values
 from alignlab.inspection.z_order import map_rows
@@ -64,7 +64,7 @@ def m3c2(source: KDTree, target: CloudSurface) -> Change:
     return Change(distances.copy(), normals, _T_95 * errors, table[:, _WIDTH], table[:, _GAP], rows)
 
 
-@jit(error_model="numpy", nogil=True)
+@jit(allocates=True, error_model="numpy", nogil=True)
 def _average(
     table: np.ndarray, rows: np.ndarray, gaps: np.ndarray, neighbours: np.ndarray, noise: float, found: np.ndarray
 ) -> None:
@@ -109,7 +109,7 @@ def _average(
         found[place, 1] = np.sqrt(variance / members + own[_ERROR] ** 2 + missed)
 
 
-@jit(error_model="numpy", nogil=True)
+@jit_helper(error_model="numpy")
 def _median(values: np.ndarray, count: int) -> float:
     """Of the first few, by an insertion sort in place."""
     for end in range(1, count):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,10 @@ def rows_in(text: str) -> NDArray[np.float64] | Table:
     """The rows that Python and NumPy print in brackets, and may break anywhere; or else a table."""
     if rows := re.findall(r"\[([-+.,\deE\s]{7,})\]", text):
         return as_numbers([row.replace(",", " ").split() for row in rows])
+    # Bare numbers need no table reader, whose import takes longer than moving a small cloud.
+    if re.fullmatch(r"\s*[-+.\d][-+.\deE\s]*", text):
+        with suppress(ValueError):
+            return np.loadtxt(text.splitlines(), ndmin=2)
     # Each heading becomes one word, so that spaces can separate them. Only the unit of an angle matters.
     text = _UNIT.sub(lambda unit: f"_{unit[1]}" if unit[1] else "", text)
     return parse_table(re.sub(r"[\[\]]", " ", text))

@@ -77,8 +77,6 @@ class Body:
     def _frame(self, **options: Any) -> Any:
         import pandas as pd
 
-        from alignlab.core.threads import threaded_map
-
         def read(block: slice, **extra: Any) -> Any:
             # The library measures all rows by the first that it sees, so each block is given the table's own.
             text = (first_row if block.start else "") + self.text[block]
@@ -95,7 +93,11 @@ class Body:
             return frame.iloc[1:] if block.start else frame
 
         def read_blocks(**extra: Any) -> Any:
-            return pd.concat(threaded_map(partial(read, **extra), self._blocks()), ignore_index=True)
+            if len(blocks := list(self._blocks())) == 1:
+                return read(*blocks, **extra)
+            from alignlab.core.threads import threaded_map
+
+            return pd.concat(threaded_map(partial(read, **extra), blocks), ignore_index=True)
 
         first_row = self.text[: self.text.find("\n") + 1]
         with warnings.catch_warnings():

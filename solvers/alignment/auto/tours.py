@@ -108,7 +108,7 @@ def _anchor_residual(positions: Rows, anchors: _Gaps) -> float:
     return _ANCHOR_WEIGHT * min(forwards, backwards)
 
 
-@jit(fastmath=True)
+@jit(allocates=True, fastmath=True)
 def _metropolis(costs: TourCosts, tour: Rows, temperature: float, anchors: _Gaps, rng: np.random.Generator) -> float:
     """Change the tour in place by Metropolis moves at one temperature, and return its energy.
 

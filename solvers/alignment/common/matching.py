@@ -39,7 +39,7 @@ def uncrowded_matches(x: Matrix, y: Matrix, crowding_cost: float, affinities: Se
     return _best_responses(costs, choices, len(y), crowding_cost + _COST_PER_SPACING * np.median(spacing) ** 2)
 
 
-@jit
+@jit(allocates=True)
 def _best_responses(costs: Matrix, choices: Rows, y_count: int, crowding_cost: float) -> Rows:
     """Each x in turn takes its cheapest choice, given the others'. Every move lowers the total, so this ends."""
     matches, loads = np.full(len(costs), -1), np.zeros(y_count, np.intp)

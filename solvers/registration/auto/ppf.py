@@ -112,7 +112,7 @@ def local_frames(normals: Points) -> NDArray[np.float64]:
     return np.stack([first, np.cross(normals, first), normals], axis=1)
 
 
-@jit(error_model="numpy", fastmath=True, nogil=True)
+@jit(allocates=True, error_model="numpy", fastmath=True, nogil=True)
 def _fill_keys(
     origins: np.ndarray,
     frames: np.ndarray,
@@ -156,7 +156,7 @@ def _fill_keys(
             azimuths[origin, row] = azimuth_table[np.uint32(turns[row])]
 
 
-@jit(nogil=True)
+@jit(allocates=True, nogil=True)
 def _sort_into_buckets(keys: np.ndarray, azimuths: np.ndarray, starts: np.ndarray, pairs: np.ndarray) -> None:
     """A counting sort by key. Each pair is stored as its origin and its azimuth, packed into one integer."""
     flat_keys, flat_azimuths = keys.ravel(), azimuths.ravel()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from alignlab.core.jit import jit
+from alignlab.core.jit import jit, jit_helper
 from alignlab.core.poses import Points, Pose, Poses, invert_pose
 from alignlab.solvers.registration.geometry.gauss_newton import NormalEquations
 from alignlab.solvers.registration.geometry.se3 import adjoints
@@ -135,22 +135,22 @@ def _find_nearest(surface: Surfels, queries: Points, exact: bool, rows: np.ndarr
         rows[query] = best
 
 
-@jit(error_model="numpy", fastmath=True, nogil=True)
+@jit_helper(error_model="numpy", fastmath=True)
 def _row(vectors: np.ndarray, row: int) -> _Vector:
     return vectors[row, 0], vectors[row, 1], vectors[row, 2]
 
 
-@jit(error_model="numpy", fastmath=True, nogil=True)
+@jit_helper(error_model="numpy", fastmath=True)
 def _dot(first: _Vector, second: _Vector) -> float:
     return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]
 
 
-@jit(error_model="numpy", fastmath=True, nogil=True)
+@jit_helper(error_model="numpy", fastmath=True)
 def _rotated(pose: np.ndarray, vector: _Vector) -> _Vector:
     return _dot(_row(pose, 0), vector), _dot(_row(pose, 1), vector), _dot(_row(pose, 2), vector)
 
 
-@jit(error_model="numpy", fastmath=True, nogil=True)
+@jit_helper(error_model="numpy", fastmath=True)
 def _match(moving: Surfels, fixed: Surfels, pose: Pose, exact: bool, rows: np.ndarray, matches: _Matches) -> None:
     """Fill `rows` and `matches` for the first points of `moving` under one pose. A row of -1 marks no match."""
     points, offsets, normals, cosines = matches
@@ -177,7 +177,7 @@ def _match(moving: Surfels, fixed: Surfels, pose: Pose, exact: bool, rows: np.nd
             offsets[sample, axis] = fixed_points[row, axis] - points[sample, axis]
 
 
-@jit(error_model="numpy", fastmath=True, nogil=True)
+@jit_helper(error_model="numpy", fastmath=True)
 def _split(offset: _Vector, normal: _Vector) -> tuple[float, float]:
     """An offset's signed length along the normal, and its squared length at right angles to it."""
     residual = _dot(offset, normal)
@@ -216,7 +216,7 @@ def _fill_systems(
         _fill_system(matches, rows, fixed.spacings, side, kernel_scale**2, point_to_point_weight, systems[index])
 
 
-@jit(error_model="numpy", fastmath=True, nogil=True)
+@jit_helper(error_model="numpy", fastmath=True)
 def _fill_system(
     matches: _Matches,
     rows: np.ndarray,

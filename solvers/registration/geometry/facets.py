@@ -144,7 +144,7 @@ def _split(points: Points, moments: np.ndarray, nodes: np.ndarray, thresholds: n
     return count
 
 
-@jit(nogil=True)
+@jit(allocates=True, nogil=True)
 def _highest(first_children: np.ndarray, is_flat: np.ndarray) -> np.ndarray:
     """The flat nodes that have no flat ancestor."""
     is_covered = np.zeros(len(is_flat), np.bool_)
@@ -154,7 +154,7 @@ def _highest(first_children: np.ndarray, is_flat: np.ndarray) -> np.ndarray:
     return is_flat & ~is_covered
 
 
-@jit(error_model="numpy", nogil=True)
+@jit(allocates=True, error_model="numpy", nogil=True)
 def _least_fill(points: Points, nodes: np.ndarray, centres: Points, axes: np.ndarray) -> np.ndarray:
     """Each node's kurtosis less its squared skewness less 1, along the worse of its two long axes.
 
@@ -194,7 +194,7 @@ def _find_stand_ins(first_children: np.ndarray, stand_ins: np.ndarray) -> None:
             stand_ins[node] = node if min(below, above) >= 0 else max(below, above)
 
 
-@jit(error_model="numpy", nogil=True)
+@jit(allocates=True, error_model="numpy", nogil=True)
 def _match(facets: Facets, points: np.ndarray, pose: Pose, reach: float, rows: np.ndarray, heights: np.ndarray) -> None:
     centres, axes, spreads, _, children, split_axes, thresholds, _ = facets
     moved, along = np.empty(3), np.empty(3)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from alignlab.core.jit import jit
+from alignlab.core.jit import jit, jit_helper
 from alignlab.core.poses import Points
 from alignlab.solvers.registration.geometry.downsample import subsample
 from alignlab.solvers.registration.geometry.surface import Projection
@@ -147,7 +147,7 @@ class CloudSurface:
         return patches
 
 
-@jit(error_model="numpy", nogil=True)
+@jit(allocates=True, error_model="numpy", nogil=True)
 def _fit_patches(
     points: Points,
     neighbours: np.ndarray,
@@ -182,7 +182,7 @@ def _fit_patches(
             table[slots[row], _SCALE] = scale
 
 
-@jit(error_model="numpy", nogil=True)
+@jit(allocates=True, error_model="numpy", nogil=True)
 def _lie_amid(points: Points, patches: np.ndarray, places: np.ndarray, noise: float) -> np.ndarray:
     """Whether each point lies on its patch, near the middle, and that patch is whole and plain."""
     is_amid = np.zeros(len(points), np.bool_)
@@ -194,7 +194,7 @@ def _lie_amid(points: Points, patches: np.ndarray, places: np.ndarray, noise: fl
     return is_amid
 
 
-@jit(error_model="numpy")
+@jit_helper(error_model="numpy")
 def _flatness(patch: np.ndarray) -> float:
     """At least 1 for a patch that is clearly a surface."""
     width = patch[_SPREADS + 1]
@@ -204,7 +204,7 @@ def _flatness(patch: np.ndarray) -> float:
     )
 
 
-@jit(error_model="numpy")
+@jit_helper(error_model="numpy")
 def _find_sheet(local: Points, members: np.ndarray, heights: np.ndarray) -> bool:
     """Mark the neighbours on the plane through the first point that a third of them lie closest to."""
     count = len(local)
@@ -240,7 +240,7 @@ def _find_sheet(local: Points, members: np.ndarray, heights: np.ndarray) -> bool
     return kept < count
 
 
-@jit(error_model="numpy")
+@jit_helper(error_model="numpy")
 def _fit_patch(local: Points, members: np.ndarray, patch: np.ndarray, work: np.ndarray) -> None:
     """The members' principal axes, then the least-squares quadric over the first two; a plane for few members."""
     patch[:] = 0.0
@@ -290,7 +290,7 @@ def _fit_patch(local: Points, members: np.ndarray, patch: np.ndarray, work: np.n
     patch[_ROUGHNESS] = np.sqrt(max(work[terms, terms], 0.0) / max(count - terms, 1))
 
 
-@jit(error_model="numpy")
+@jit_helper(error_model="numpy")
 def _principal_axes(scatter: np.ndarray, patch: np.ndarray) -> None:
     """Jacobi rotations on the 3 x 3 corner of `scatter`, each of which also puts the larger variance first."""
     patch[_AXES] = patch[_AXES + 4] = patch[_AXES + 8] = 1.0
@@ -312,7 +312,7 @@ def _principal_axes(scatter: np.ndarray, patch: np.ndarray) -> None:
     patch[_SPREADS], patch[_SPREADS + 1] = np.sqrt(max(scatter[0, 0], 0.0)), np.sqrt(max(scatter[1, 1], 0.0))
 
 
-@jit(error_model="numpy")
+@jit_helper(error_model="numpy")
 def _in_patch(patch: np.ndarray, point: np.ndarray) -> tuple[float, float, float]:
     """A point's u and v, in the patch's standard deviations, and its height over the patch's plane."""
     x, y, z = point[0] - patch[_CENTRE], point[1] - patch[_CENTRE + 1], point[2] - patch[_CENTRE + 2]

@@ -79,7 +79,7 @@ def _similarities(points: NDArray[np.float32], rng: np.random.Generator) -> NDAr
     return similarity
 
 
-@jit(nogil=True)
+@jit(allocates=True, nogil=True)
 def _pass_messages(similarity: Any, responsibility: Any, availability: Any, damping: Any) -> None:
     """One iteration, in place. NumPy would make a dozen passes over matrices too large for the CPU's cache."""
     count, zero, undamped = len(similarity), np.float32(0), np.float32(1) - damping

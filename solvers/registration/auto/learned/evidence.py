@@ -10,7 +10,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from alignlab.core.jit import jit
+from alignlab.core.jit import jit, jit_helper
 from alignlab.core.poses import Points, Pose, Poses, invert_pose
 from alignlab.solvers.registration.auto.level import Level
 from alignlab.solvers.registration.auto.problem import Problem
@@ -72,7 +72,7 @@ def measure(
     for side, motions in enumerate((np.ascontiguousarray(poses), invert_pose(poses))):
         own, other = problem.levels[side], problem.levels[1 - side]
         found = find_correspondences(own.surfels, other.surfels, motions, samples=samples, exact=exact)
-        _sum_terms(own, other, motions, found, problem.spacing, exact, terms[side], information[side])
+        _sum_terms(own, other, motions, found, problem.spacing, exact, terms[side], information[side], np.empty((2, 6)))
     return terms.swapaxes(0, 1), (information[0] + information[0].mT) / 2
 
 
@@ -110,6 +110,7 @@ def _sum_terms(
     exact: bool,
     terms: np.ndarray,
     information: np.ndarray,
+    jacobians: np.ndarray,
 ) -> None:
     min_tolerance, free_margin = _MIN_TOLERANCE * spacing, _FREE_MARGIN * spacing
     points, normals, roughness = own.surfels.points, own.surfels.normals, own.surfels.roughness
@@ -120,7 +121,6 @@ def _sum_terms(
     free, corner, cell_size = other.free_space
     rows, residuals, tangential, cosines = found
     are_views, samples = own.is_single_view and other.is_single_view, rows.shape[1]
-    jacobians = np.empty((2, 6))
     for index in range(len(poses)):
         pose, sums = poses[index], terms[index]
         for sample in range(samples):
@@ -221,7 +221,7 @@ def _density(
     return density / _OUTLIER_DENSITY
 
 
-@jit(error_model="numpy", fastmath=True)
+@jit_helper(error_model="numpy", fastmath=True)
 def _decay(value: float) -> float:
     """Within 0.02 of exp(-value), and several times as fast."""
     return max(1 - value / 16, 0.0) ** 16
