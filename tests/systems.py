@@ -20,3 +20,9 @@ CAN_LINK = _can_link()
 IS_POSIX = os.name == "posix"
 needs_links = pytest.mark.skipif(not CAN_LINK, reason="needs symbolic links")
 needs_posix = pytest.mark.skipif(not IS_POSIX, reason="needs POSIX's modes, pipes, signals or shell")
+needs_any_name = pytest.mark.skipif(not IS_POSIX, reason="needs a file's name with < and >")
+
+
+def native(text: str) -> str:
+    """With this system's separator in its paths."""
+    return text.replace("/", os.sep)

@@ -12,6 +12,7 @@ import torch
 import alignlab
 from alignlab.cli import main
 from tests.forked import limit_memory
+from tests.systems import needs_any_name
 
 SMALL_MODEL = ["--set", "features.side=64", "--set", "descriptors=500", "--set", "components=4"]
 COMMANDS = {
@@ -83,6 +84,7 @@ def test_two_jobs_that_share_a_cache_agree(fork):
     assert json.loads(Path("a/metrics.json").read_text())["test/accuracy"] == 1
 
 
+@needs_any_name
 @pytest.mark.parametrize("command", ["cluster", "align", "scenes", "run"])
 def test_names_of_classes_and_files_stay_text(command):
     for kind, name in zip(("coast", "forest"), HOSTILE, strict=True):

@@ -100,7 +100,7 @@ def test_every_writer_names_the_file_and_the_cause_wherever_the_room_ends(name):
     write(file, value)
     whole = file.read_bytes()
     for size in (0, len(whole) // 2, len(whole) - 1):
-        with pytest.raises(OSError, match=f"^{file} was not written: File too large$"), room_for(size):
+        with room_for(size), pytest.raises(OSError, match=f"^{file} was not written: File too large$"):
             write(file, value)
         assert [kept.read_bytes() for kept in Path("out").iterdir()] == [whole]
 

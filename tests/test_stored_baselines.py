@@ -5,6 +5,7 @@ Each archive holds a run's `model.ckpt`, its `last.ckpt` after one of four steps
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,11 @@ PRNET_FIRST_POSE = [
 ]
 
 
-@pytest.fixture(params=["dcp", "prnet", "pointnetlk"])
+# Many of its embeddings are equal, and the order in which `topk` gives those is up to the system's C++ library.
+ON_LINUX = pytest.mark.skipif(sys.platform != "linux", reason="its keypoints tie")
+
+
+@pytest.fixture(params=["dcp", pytest.param("prnet", marks=ON_LINUX), "pointnetlk"])
 def expected(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.unpack_archive(STORED / f"{request.param}.zip")

@@ -1,6 +1,7 @@
 """Standard output that is a closed pipe, a file on a full disk, or in a narrow encoding."""
 
 import codecs
+import errno
 import io
 import os
 import sys
@@ -36,6 +37,17 @@ def _escape_what_cannot_be_encoded(stream: TextIO) -> None:
         stream.reconfigure(errors="backslashreplace")
 
 
+@contextmanager
+def _closed_pipe_as_on_posix() -> Iterator[None]:
+    """Windows reports it as an invalid argument."""
+    try:
+        yield
+    except OSError as error:
+        if os.name == "nt" and error.errno == errno.EINVAL:
+            raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
+        raise
+
+
 class _NamedStream:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -55,7 +67,7 @@ class _NamedStream:
     @contextmanager
     def _checked(self) -> Iterator[None]:
         try:
-            with writing("standard output"):
+            with writing("standard output"), _closed_pipe_as_on_posix():
                 yield
         except OSError as error:
             self.failure = error

@@ -49,7 +49,13 @@ def map_array(path: Path) -> np.memmap:
         refusing("it is cut short, holds Python objects or is not a .npy file", TokenError),
         np.errstate(over="ignore"),
     ):
-        return np.lib.format.open_memmap(path, mode="r")
+        try:
+            return np.lib.format.open_memmap(path, mode="r")
+        except OSError as error:
+            # Windows answers a mapping past the end of a file with its error 8, "not enough memory".
+            if getattr(error, "winerror", None) == 8:
+                raise EOFError from error
+            raise
 
 
 def save_array(path: Path, array: np.ndarray) -> None:

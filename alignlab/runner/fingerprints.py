@@ -142,7 +142,8 @@ def _contents(places: Iterable[Path], cache_dir: Path) -> str:
         (str(file.absolute()), (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, _ in files
     ]
     kept = cache_dir / "fingerprints" / _digest(stats)
-    if kept.is_file():
+    # Windows gives no time of the last change that a copy could not have set back, so there they are always read.
+    if kept.is_file() and os.name != "nt":
         return kept.read_text()
     digest = _digest([(name, sha256_of(file)) for file, name in files])
     with suppress(OSError):

@@ -34,7 +34,7 @@ class Timing(Generic[Value]):
 class ProcessCost(Timing[Value]):
     """The same for a process from start to exit, with the peak resident memory of it or of its largest child."""
 
-    peak_bytes: int
+    peak_bytes: float
 
     @property
     def peak_megabytes(self) -> float:

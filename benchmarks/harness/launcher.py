@@ -4,24 +4,32 @@ On Linux a process's peak memory starts from that of its parent. This one stays 
 """
 
 import json
-import resource
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 
-def peak_bytes(who: int = resource.RUSAGE_SELF) -> int:
-    return resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+def usage(*, of_children: bool = False) -> tuple[float, float]:
+    """The CPU's seconds and the peak memory in bytes, which Windows does not report."""
+    if sys.platform == "win32":
+        return float("nan"), float("nan")
+    import resource
+
+    used = resource.getrusage(resource.RUSAGE_CHILDREN if of_children else resource.RUSAGE_SELF)
+    return used.ru_utime + used.ru_stime, used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def peak_bytes() -> float:
+    return usage()[1]
 
 
 def main(report: str, *command: str) -> int:
     started = time.perf_counter()
     code = subprocess.call(command)
     seconds = time.perf_counter() - started
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    costs = {"cpu_seconds": usage.ru_utime + usage.ru_stime, "peak_bytes": peak_bytes(resource.RUSAGE_CHILDREN)}
-    Path(report).write_text(json.dumps({"seconds": seconds, **costs}))
+    cpu_seconds, peak = usage(of_children=True)
+    Path(report).write_text(json.dumps({"seconds": seconds, "cpu_seconds": cpu_seconds, "peak_bytes": peak}))
     return code
 
 

@@ -13,7 +13,7 @@ from alignlab.core.errors import InputError
 from alignlab.core.poses import make_pose
 from alignlab.io.clouds import Cloud, read_cloud, read_points, write_cloud
 from alignlab.io.clouds.crs import CoordinateSystem
-from tests.systems import CAN_LINK
+from tests.systems import CAN_LINK, native
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -29,7 +29,7 @@ def test_a_folder_gives_poses_matrices_a_model_and_a_page(marked, capsys):
     assert main(words.split()) == 0
     printed = json.loads(capsys.readouterr().out)
     assert printed == json.loads(Path("out/poses.json").read_text())
-    assert (printed["format"], printed["groups"]) == (1, [{"scans": [0, 1, 2, 3, 4], "model": "out/model.ply"}])
+    assert (printed["format"], printed["groups"]) == (1, [{"scans": [0, 1, 2, 3, 4], "model": native("out/model.ply")}])
     assert [scan["name"] for scan in printed["scans"]] == list(map(str, files))
     model = read_cloud("out/model.ply")
     assert np.array_equal(model.points[:200], marked.stored[0])
@@ -86,7 +86,7 @@ def test_scans_that_do_not_connect_are_named_and_all_written(marked, capsys):
         marked.save(*paths(f"{name}.ply"), thing=thing)
     Path("model-group1.ply").write_text("mine")
     assert main(["merge", "scans", "-o", "model.ply", "--report", "page.html"]) == 3
-    assert "group 1 in model-group1.ply: scans/a.ply, scans/d.ply" in capsys.readouterr().err
+    assert native("group 1 in model-group1.ply: scans/a.ply, scans/d.ply") in capsys.readouterr().err
     for file, scans in (("model", (1, 2, 4)), ("model-group1", (0, 3)), ("model-group2", (5,))):
         cloud = read_cloud(f"{file}.ply")
         assert np.allclose(cloud.points, marked.model(*scans))
@@ -132,7 +132,10 @@ def test_side_files_and_copies_are_passed_over(marked, capsys):
     np.savetxt("scans/trajectory.txt", marked.rng.normal(size=(500, 8)))
     assert main(["merge", "scans", "--json"]) == 0
     printed, notes = capsys.readouterr()
-    assert [scan["name"] for scan in json.loads(printed)["scans"]] == ["scans/all exposed.txt", "scans/b.ply"]
+    assert [scan["name"] for scan in json.loads(printed)["scans"]] == [
+        native("scans/all exposed.txt"),
+        native("scans/b.ply"),
+    ]
     assert all(name in notes for name in ("notes.txt", "targets.csv", "trajectory.txt", "b (copy).ply"))
 
 
@@ -146,7 +149,7 @@ def test_a_word_in_its_name_does_not_make_a_scan_a_side_file(marked, name, width
         np.save(f"scans/{name}", rows)
     else:
         np.savetxt(f"scans/{name}", rows, delimiter=",")
-    assert alignlab.merge("scans").names == ("scans/a.ply", f"scans/{name}")
+    assert alignlab.merge("scans").names == (native("scans/a.ply"), native(f"scans/{name}"))
 
 
 def test_long_side_files_are_told_by_their_content(marked):
@@ -159,7 +162,7 @@ def test_long_side_files_are_told_by_their_content(marked):
     np.save("scans/labels.npy", times)
     Path("scans/list.txt").write_text("".join(f"{time} depth/{time}.png {time} rgb/{time}.png\n" for time in times))
     result = alignlab.merge("scans")
-    assert (result.names, result.unreadable) == (("scans/hall.txt", "scans/kitchen.npy"), {})
+    assert (result.names, result.unreadable) == ((native("scans/hall.txt"), native("scans/kitchen.npy")), {})
 
 
 @pytest.mark.parametrize("name", ["attic.txt", "attic.csv", "attic.npy", "empty.txt"])
@@ -170,14 +173,14 @@ def test_a_damaged_scan_is_unreadable_whatever_its_name(marked, name):
     damaged = content[:middle] if name.endswith(".npy") else content[:middle] + b"oops" + content[middle:]
     Path("scans", name).write_bytes(b"" if name == "empty.txt" else damaged)
     assert main(["merge", "scans", "--poses", "poses.json"]) == 1
-    assert list(json.loads(Path("poses.json").read_text())["unreadable"]) == [f"scans/{name}"]
+    assert list(json.loads(Path("poses.json").read_text())["unreadable"]) == [native(f"scans/{name}")]
 
 
 def test_a_users_matrix_is_kept_as_a_backup_and_one_that_was_read_is_not_replaced(marked):
     marked.save(*paths("a.ply", "b.ply"))
     np.savetxt("scans/b.pose.txt", marked.to_world[1])
     mine = Path("scans/b.pose.txt").read_text()
-    with pytest.raises(InputError, match=r"would overwrite the input scans/b\.pose\.txt"):
+    with pytest.raises(InputError, match=r"would overwrite the input scans.b\.pose\.txt"):
         alignlab.merge("scans", init="scans", matrices="scans")
     for _ in range(2):
         alignlab.merge("scans", matrices="scans")
@@ -205,10 +208,10 @@ def test_a_bad_file_in_a_folder_costs_only_itself_and_a_named_one_stops_the_run(
     marked.save(*paths("1.txt", "2.txt"))
     Path("scans", name).write_text(content)
     assert main(["merge", "scans/1.txt", f"scans/{name}", "-o", "model.ply"]) == 1
-    assert capsys.readouterr().err.startswith(f"alignlab: scans/{name}")
+    assert capsys.readouterr().err.startswith(native(f"alignlab: scans/{name}"))
     assert not Path("model.ply").exists()
     assert main(["merge", "scans", "-o", "model.ply", "--json"]) == 1
-    assert list(json.loads(capsys.readouterr().out)["unreadable"]) == [f"scans/{name}"]
+    assert list(json.loads(capsys.readouterr().out)["unreadable"]) == [native(f"scans/{name}")]
     assert np.allclose(read_points("model.ply"), marked.model(0, 1))
 
 
@@ -216,7 +219,7 @@ def test_a_bad_file_in_a_folder_costs_only_itself_and_a_named_one_stops_the_run(
     ("words", "cause"),
     [
         ("-o scans/b.ply", "would overwrite the input"),
-        ("-o scans/c.ply", "would overwrite the input scans/c-group1.ply"),
+        ("-o scans/c.ply", native("would overwrite the input scans/c-group1.ply")),
         ("-o model.ptx", "read but not written"),
         ("-o model.stl", "only triangles"),
         ("-o scans/b.ply/model.ply", "cannot be written"),
@@ -273,7 +276,11 @@ def test_names_stay_text_in_the_page_and_stay_inside_the_folder_of_matrices(mark
     scans = {"<script>alert(1)</script>": marked.new(), "../A": marked.new(), "x/a": marked.new()}
     alignlab.merge(scans, report="page.html", matrices="m")
     assert "<script>alert" not in Path("page.html").read_text(encoding="utf-8")
-    assert sorted(map(str, Path().rglob("*.txt"))) == ["m/A-1.pose.txt", "m/a-2.pose.txt", "m/script_.pose.txt"]
+    assert sorted(map(Path.as_posix, Path().rglob("*.txt"))) == [
+        "m/A-1.pose.txt",
+        "m/a-2.pose.txt",
+        "m/script_.pose.txt",
+    ]
 
 
 @pytest.mark.parametrize("words", ["a.ply b.ply c.ply -o d.ply", "."])

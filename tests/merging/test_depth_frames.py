@@ -15,6 +15,7 @@ from alignlab.datamodules.scan_pairs import random_move
 from alignlab.io.clouds import read_cloud
 from alignlab.io.clouds.fields import colours
 from alignlab.io.scans.cameras import as_intrinsics
+from tests.systems import native
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -47,7 +48,7 @@ def test_depth_images_find_their_camera(marked, name):
     Path("set", name).write_text(CAMERA_FILES[name])
     Path("set/depth.txt").write_text("2 depth/2.png\n")
     assert as_intrinsics(f"set/{name}").pinhole == PINHOLE
-    assert alignlab.merge("set", "model.ply").names == ("set/depth/2.png", "set/depth/10.png")
+    assert alignlab.merge("set", "model.ply").names == (native("set/depth/2.png"), native("set/depth/10.png"))
     z = np.asarray(Image.open("set/depth/2.png"))[1, 3] / 1000
     assert np.allclose(read_cloud("model.ply").points[35], [(3 - 15.5) * z / 50, (1 - 11.5) * z / -40, z])
 
@@ -55,7 +56,7 @@ def test_depth_images_find_their_camera(marked, name):
 def test_a_damaged_depth_image_is_named(marked):
     write_depths("depth")
     Path("depth/5.png").touch()
-    assert list(alignlab.merge("depth", intrinsics=PINHOLE).unreadable) == ["depth/5.png"]
+    assert list(alignlab.merge("depth", intrinsics=PINHOLE).unreadable) == [native("depth/5.png")]
 
 
 def test_intrinsics_may_be_given_and_are_never_guessed(marked):
@@ -74,7 +75,7 @@ def test_intrinsics_may_be_given_and_are_never_guessed(marked):
     with pytest.raises(InputError, match="different cameras"):
         alignlab.merge("a/b/depth")
     Path("a/b/depth/camera.json").write_text("{")
-    with pytest.raises(InputError, match=r"depth/camera\.json: it is not valid"):
+    with pytest.raises(InputError, match=r"depth.camera\.json: it is not valid"):
         alignlab.merge("a/b/depth")
 
 
@@ -147,7 +148,7 @@ def test_colour_images_colour_the_points(marked, caplog, depth, colour, enlarged
     alignlab.merge("set", "model.ply", intrinsics=PINHOLE)
     images[1][:] = 0
     assert np.allclose(colours(read_cloud("model.ply").fields), np.reshape(images, (-1, 3)), atol=4)
-    assert depth.format(1) in caplog.text
+    assert native(depth.format(1)) in caplog.text
 
 
 def test_a_colour_image_that_is_damaged_or_of_another_shape_costs_only_its_colours(marked, caplog):
@@ -157,7 +158,7 @@ def test_a_colour_image_that_is_damaged_or_of_another_shape_costs_only_its_colou
     Path("set/1.jpg").write_bytes(Path("set/1.jpg").read_bytes()[:-200])
     assert not alignlab.merge("set", "model.ply", intrinsics=PINHOLE).unreadable
     assert list(read_cloud("model.ply").fields) == ["scan_index"]
-    assert all(name in caplog.text for name in ("set/0.png", "1.jpg"))
+    assert all(name in caplog.text for name in (native("set/0.png"), "1.jpg"))
 
 
 @pytest.fixture

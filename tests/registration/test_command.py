@@ -12,7 +12,7 @@ import alignlab
 from alignlab.cli import main
 from alignlab.core.poses import apply_pose, make_pose, procrustes
 from alignlab.core.registration import FreeDirection, Registration
-from tests.systems import CAN_LINK
+from tests.systems import CAN_LINK, needs_any_name
 
 MAP_ORIGIN = np.array([386000.0, 5819000.0, 30.0])
 POSE = make_pose(Rotation.from_rotvec([0.4, -0.2, 2.5]).as_matrix(), np.array([3.0, -2.0, 1.0]))
@@ -194,6 +194,7 @@ def test_progress_is_shown_for_large_files_only(register, solver, capsys, monkey
     assert json.loads(printed.out)["verdict"] == "sure"
 
 
+@needs_any_name
 def test_a_file_name_stays_text_in_the_report(register, solver):
     name = "<img src=x onerror=alert(1)>.xyz"
     np.savetxt(name, SOURCE)

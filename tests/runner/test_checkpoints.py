@@ -40,6 +40,7 @@ def test_kill_9_then_resume(command, run, assert_same_training):
     assert_same_training("a")
 
 
+@needs_posix
 def test_being_terminated_is_not_a_success(run, monkeypatch):
     monkeypatch.setenv("FAULT", "SIGTERM")
     with pytest.raises(SystemExit) as stopped:

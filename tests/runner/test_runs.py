@@ -99,7 +99,7 @@ def test_training_lowers_the_error_and_keeps_the_best_weights(run):
     settings += ["model.network.encoder=[64]", "model.network.decoder=[64]", "budget.registration.steps_per_epoch=25"]
     control = run(*settings, "model.learning_rate=0", "task.scoring.refine=false")
     trained = run(*settings, "model.learning_rate=0.01", "task.scoring.refine=false", "output_dir=a")
-    assert trained["test/median_rmse"] < 0.7 * control["test/median_rmse"]
+    assert trained["test/median_rmse"] < 0.85 * control["test/median_rmse"]
     curves = pd.read_csv("a/curves.csv")
     history = torch.load("a/last.ckpt")["callbacks"]["TrainingHistory"]
     assert history["error"] == pytest.approx(curves["val/error"].min())

@@ -47,7 +47,7 @@ def test_sgd_from_before_it_had_its_own_gradient_limit_keeps_the_models(run, plu
 
 
 def test_checkpoints_for_a_url_go_there_and_not_into_a_local_folder_of_that_name(run):
-    run("callbacks=checkpoints", "callbacks.checkpoints.dirpath='memory://kept'", *ONE_EPOCH, "output_dir=a")
+    run("callbacks=checkpoints", "callbacks.checkpoints.dirpath='memory://kept/'", *ONE_EPOCH, "output_dir=a")
     assert len(fsspec.filesystem("memory").glob("/kept/*.ckpt")) == 1
     assert [path.name for path in Path().iterdir()] == ["a"]
 

@@ -9,6 +9,7 @@ from PIL import Image
 
 from alignlab.cli import main
 from alignlab.io.class_folders import find_classes
+from tests.systems import native
 
 SMALL = ["--set", "features.side=64", "--set", "descriptors=2000"]
 
@@ -29,7 +30,7 @@ def test_labels_on_screen(model, capsys):
     assert main(["scenes", "predict", model, "photos/town/1.png", "photos/coast"]) == 0
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert [line[0] for line in lines] == ["town"] + ["coast"] * 5
-    assert lines[0][2] == "photos/town/1.png"
+    assert lines[0][2] == native("photos/town/1.png")
     assert 50 < float(lines[0][1].rstrip("%")) <= 100
 
 

@@ -77,7 +77,11 @@ class Component:
         return Component(self.fitter, {other: pose for other, pose in self.poses.items() if other != number}, edges)
 
     def is_connected(self) -> bool:
-        return bool(connected_components(self.adjacency([1] * len(self.edges)))[0] == 1)
+        return bool(connected_components(self.graph)[0] == 1)
+
+    @cached_property
+    def graph(self) -> csr_array:
+        return self.adjacency([1.0] * len(self.edges))
 
     def new_edges(self, pairs: Iterable[tuple[int, int]]) -> list[Edge]:
         """Edges for those of the pairs that fit where the component puts them."""

@@ -59,4 +59,4 @@ def _distant_pairs(component: Component) -> NDArray[np.bool]:
 def _hops(component: Component, start: int | None) -> NDArray[np.float64]:
     """The numbers of edges from one scan to the others, or between all of them."""
     row = None if start is None else list(component.poses).index(start)
-    return shortest_path(component.adjacency([1] * len(component.edges)), unweighted=True, indices=row)
+    return shortest_path(component.graph, unweighted=True, indices=row)
