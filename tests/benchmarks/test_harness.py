@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from alignlab.core.errors import MissingDataError
 from benchmarks.harness import Benchmark, Chart, Table, in_fresh_process, run_command, timed
+from tests.systems import needs_posix
 
 PAGE = (
     "Before\n<!-- toy/sizes -->\nold\n<!-- /toy/sizes -->\nBetween\n<!-- toy/total -->\nold\n<!-- /toy/total -->\nAfter"
@@ -133,6 +134,7 @@ def test_waiting_counts_on_the_clock_and_not_as_cpu_time():
     assert timing.seconds >= 0.3 > timing.cpu_seconds
 
 
+@needs_posix
 def test_a_commands_peak_memory_is_its_own_whatever_its_parent_holds():
     held = np.ones(200 * 2**20, np.uint8)
     idle, busy = (run_command([sys.executable, "-c", f"print(len(b'x' * {size}))"]) for size in (0, 100 * 2**20))
