@@ -3,7 +3,7 @@
     pip install -r benchmarks/requirements.txt
     ALIGNLAB_DATA=... python -m benchmarks.merging [TABLE ...]
 
-Run `large_stations`, `peer` and `growth` on a quiet machine.
+Run `large_stations`, `peer`, `growth` and `long_strips` on a quiet machine.
 """
 
 import json
@@ -25,6 +25,7 @@ from benchmarks.experiments import build_data
 from benchmarks.harness import Benchmark, Row, Settings, Table, markdown_table, run_alignlab, timed
 from benchmarks.merging.series import BUNNY_RING, SERIES, Series, bunny, icl_nuim, survey
 from benchmarks.merging.stations import large_stations, stations
+from benchmarks.merging.strips import long_strips
 
 OURS, OPEN3D = "`merge`", "Open3D multiway"
 LISTS = {"3dmatch": "3DMatch", "3dlomatch": "3DLoMatch"}
@@ -195,7 +196,7 @@ def growth(settings: Settings) -> Iterator[Row]:
             }
 
 
-TABLES = (sets, loop, mixed, stations, large_stations, look_alikes, peer, growth)
+TABLES = (sets, loop, mixed, stations, large_stations, look_alikes, peer, growth, long_strips)
 BENCHMARK = Benchmark("merging", __doc__, [Table(rooms, room_table), *map(Table, TABLES)])
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +19,7 @@ class Candidate:
     pose: Pose
     proposals: list[Proposal]
 
-    @property
+    @cached_property
     def logit(self) -> float:
         return pooled_logit([proposal.logit for proposal in self.proposals])
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array, csr_array, diags_array
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import breadth_first_order, connected_components, minimum_spanning_tree
 from scipy.sparse.linalg import spsolve
 
 from alignlab.core.poses import Pose, invert_pose
@@ -134,7 +134,12 @@ class Component:
         margins = np.array(list(margin_of.values()))
         pulls = self.adjacency([_SIDE_COUPLING * edge.overlap * edge.facing for edge in self.edges])
         values = spsolve(diags_array(abs(margins) + abs(pulls).sum(axis=1)).tocsr() - pulls, margins)
-        return {number for number, value in zip(self.poses, values, strict=True) if value < 0}
+        # Where all the margins are slight, the values fade through zero along a chain, and their signs contradict
+        # strong edges. So those signs compete with the two labellings that follow the strongest edges throughout.
+        consistent = _signs_along_strongest(pulls)
+        labellings = np.where(values < 0, -1, 1), consistent, -consistent
+        signs = max(labellings, key=lambda signs: margins @ signs + signs @ pulls @ signs / 2)
+        return {number for number, sign in zip(self.poses, signs, strict=True) if sign < 0}
 
     def adjacency(self, weights: Sequence[float]) -> csr_array:
         """The symmetric matrix of a weight for each edge, with the scans in the order of `poses`."""
@@ -150,3 +155,13 @@ class Component:
         rows, columns = np.nonzero(overlaps >= self.settings.min_overlap)
         order = np.argsort(-overlaps[rows, columns], kind="stable")
         return [(sources[row], targets[column]) for row, column in zip(rows[order], columns[order], strict=True)]
+
+
+def _signs_along_strongest(pulls: csr_array) -> NDArray[np.float64]:
+    """Signs whose products are those of the pulls on a maximum spanning tree. Scans off the first one's tree get 1."""
+    order, parents = breadth_first_order(minimum_spanning_tree(-abs(pulls)), 0, directed=False)
+    signs, children = np.ones(pulls.shape[0]), order[1:]
+    steps = np.sign(pulls[children, parents[children]]) if len(children) else ()
+    for child, step in zip(children, steps, strict=True):
+        signs[child] = step * signs[parents[child]]
+    return signs

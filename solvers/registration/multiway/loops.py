@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import shortest_path
+from scipy.spatial.distance import cdist
 
 from alignlab.solvers.registration.multiway.components import Component
 from alignlab.solvers.registration.multiway.proposals import PairSearcher, Proposal
@@ -50,7 +51,7 @@ def _distant_pairs(component: Component) -> NDArray[np.bool]:
     centres = np.array([pose[:3, 3] for pose in component.poses.values()])
     radii = np.array([component.scans[number].radius for number in numbers])
     hops = _hops(component, None)
-    gaps = np.linalg.norm(centres[:, None] - centres, axis=-1) / (radii[:, None] + radii)
+    gaps = cdist(centres, centres) / (radii[:, None] + radii)
     is_distant = np.zeros((len(component.scans),) * 2, dtype=np.bool)
     is_distant[np.ix_(numbers, numbers)] = (hops >= component.settings.min_loop_edges) & (gaps < 1)
     return is_distant

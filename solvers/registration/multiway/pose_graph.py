@@ -14,6 +14,9 @@ from alignlab.solvers.registration.multiway.edges import Edge
 
 # Each pair also resists every motion by this fraction of its weight, which keeps a free direction where it is.
 _DAMPING = 1e-3
+# In radians and radii: far less than a kernel's scale, so that the next matches are those that were predicted.
+_LINEAR_ENOUGH = 1e-3
+_MOST_LINEARISATIONS = 20
 
 
 class PoseGraph:
@@ -26,6 +29,7 @@ class PoseGraph:
         self._numbers, self._poses = list(poses), np.array(list(poses.values()))
         rows = {number: row for row, number in enumerate(poses)}
         self._ends = np.array([[rows[source], rows[target]] for source, target in pairs])
+        self._columns = (6 * self._ends[..., None] + np.arange(6)).reshape(-1, 12)
         self._radii, self._scans = np.array([scans[number].radius for number in poses]), scans
         # A scan's unknowns are a twist in its own frame, with the translation in its radii.
         self._bases = np.eye(6) * np.where(np.arange(6) < 3, 1, self._radii[:, None, None])
@@ -41,14 +45,28 @@ class PoseGraph:
         return invert_pose(self._poses[targets]) @ self._poses[sources]
 
     def step(self, equations: NormalEquations) -> None:
-        """Move to the minimum of the sum of the pairs' costs."""
-        hessian, gradient = self._system(equations, _DAMPING)
-        twists = self._bases[1:] @ spsolve(hessian, gradient).reshape(-1, 6, 1)
-        self._poses[1:] = self._poses[1:] @ from_twists(twists[..., 0])
+        """Move to the minimum of the sum of the pairs' costs, each of which is quadratic in its relative twist.
+
+        That is not quadratic in the poses. Slight bends swing the end of a long chain far, and one linear step would
+        then tear neighbours apart. So it is repeated until the pairs have moved as it predicted.
+        """
+        starts, moved = self.relative_poses(), np.zeros((len(self._ends), 6))
+        hessians, gradients = self._damped(equations, _DAMPING), equations[:, :6, -1]
+        in_radii = np.where(np.arange(6) < 3, 1, self._radii[self._ends[:, :1]])
+        for _ in range(_MOST_LINEARISATIONS):
+            jacobians, unknowns = self._jacobians(), np.zeros((len(self._poses), 6))
+            remaining = gradients - np.vecdot(hessians, moved[:, None])
+            gradient = np.bincount(self._columns.ravel(), (jacobians.mT @ remaining[..., None]).ravel())
+            unknowns[1:] = spsolve(self._hessian(jacobians, hessians), gradient[6:]).reshape(-1, 6)
+            self._poses[1:] = self._poses[1:] @ from_twists(np.vecdot(self._bases, unknowns[:, None])[1:])
+            predicted = moved + np.vecdot(jacobians, unknowns[self._ends].reshape(-1, 1, 12))
+            moved = twists_between(starts, self.relative_poses())
+            if np.abs((moved - predicted) / in_radii).max() <= _LINEAR_ENOUGH:
+                return
 
     def standard_errors(self, equations: NormalEquations) -> Array:
         """Of each scan's points against the first scan, as an RMS over them."""
-        factors, errors = splu(self._system(equations, 1e-12)[0]), [0.0]
+        factors, errors = splu(self._hessian(self._jacobians(), self._damped(equations, 1e-12))), [0.0]
         for row, (number, basis) in enumerate(zip(self._numbers[1:], self._bases[1:], strict=True)):
             covariance = factors.solve(np.eye(factors.shape[0], 6, -6 * row))[6 * row : 6 * row + 6]
             points = self._scans[number].keypoints
@@ -62,21 +80,24 @@ class PoseGraph:
         misclosure = np.einsum("ki,kij,kj", gradients, np.linalg.pinv(equations[:, :6, :6], hermitian=True), gradients)
         return float(max(misclosure / redundancy if redundancy > 0 else 1, 1))
 
-    def _system(self, equations: NormalEquations, damping: float) -> tuple[csc_array, np.ndarray]:
-        """The normal equations for all scans but the first."""
-        hessians, (of_source, of_target) = equations[:, :6, :6], self._bases[self._ends.T]
-        jacobians = np.concatenate([of_source, -adjoints(invert_pose(self.relative_poses())) @ of_target], -1)
-        radii = self._radii[self._ends[:, 0], None]
-        weights = hessians[:, 3:, 3:].trace(axis1=1, axis2=2)[:, None] + 1e-6 / radii**2
-        resistances = damping * weights * np.where(np.arange(6) < 3, radii**2, 1)
-        blocks = jacobians.mT @ (hessians + resistances[..., None] * np.eye(6)) @ jacobians
+    def _jacobians(self) -> Array:
+        """Of each pair's relative twist, by the unknowns of its source and of its target, shape (pairs, 6, 12)."""
+        of_source, of_target = self._bases[self._ends.T]
+        return np.concatenate([of_source, -adjoints(invert_pose(self.relative_poses())) @ of_target], -1)
 
-        unknowns = (6 * self._ends[..., None] + np.arange(6)).reshape(-1, 12)
-        rows, columns = np.broadcast_arrays(unknowns[..., None], unknowns[:, None])
-        is_locked = ~self._bases.any(axis=1).ravel()
+    def _damped(self, equations: NormalEquations, damping: float) -> Array:
+        hessians, radii = equations[:, :6, :6], self._radii[self._ends[:, 0], None]
+        weights = hessians[:, 3:, 3:].trace(axis1=1, axis2=2)[:, None] + 1e-6 / radii**2
+        # A pair that has lost its matches still holds, or rounding would place the scans beyond it.
+        resistances = damping * (weights + damping * np.median(weights)) * np.where(np.arange(6) < 3, radii**2, 1)
+        return hessians + resistances[..., None] * np.eye(6)
+
+    def _hessian(self, jacobians: Array, hessians: Array) -> csc_array:
+        """For all scans but the first."""
+        rows, columns = np.broadcast_arrays(self._columns[..., None], self._columns[:, None])
+        blocks, is_locked = jacobians.mT @ hessians @ jacobians, ~self._bases.any(axis=1).ravel()
         hessian = coo_array((blocks.ravel(), (rows.ravel(), columns.ravel()))) + diags_array(is_locked.astype(float))
-        gradient = np.bincount(unknowns.ravel(), (jacobians.mT @ equations[:, :6, -1:]).ravel())
-        return hessian.tocsc()[6:, 6:], gradient[6:]
+        return hessian.tocsc()[6:, 6:]
 
 
 def edge_equations(edges: Sequence[Edge], poses: Poses) -> tuple[NormalEquations, np.ndarray]:

@@ -19,7 +19,9 @@ class PairSelector:
         self._settings, count = settings, len(similarities)
         is_pair = ~np.eye(count, dtype=np.bool)
         self._scores = similarities / (similarities[is_pair].std() + 1e-9 if count > 1 else 1)
-        self._depths = np.where(is_pair, _UNSEARCHED, _FULL)
+        self._depths = np.where(is_pair, _UNSEARCHED, _FULL).astype(np.int8)
+        # For each depth, how many of each scan's pairs have been searched at least so deeply.
+        self._counts = np.ones((_FULL + 1, count))
         self._budgets = {
             _QUICK: max(settings.min_searches, count * settings.quick_searches),
             _FULL: max(settings.min_searches, count * settings.full_searches),
@@ -58,20 +60,19 @@ class PairSelector:
         return self._best(np.arange(len(is_allowed)), is_allowed, count, _QUICK)
 
     def _best(self, rows: NDArray[np.intp], is_allowed: NDArray[np.bool], count: int, depth: int) -> list[Search]:
+        places, seconds = np.nonzero(is_allowed & (self._depths[rows] < depth))
+        firsts = rows[places]
+        scores = self._scores[firsts, seconds]
         searches: list[Search] = []
-        while len(searches) < count and self._budgets[depth] > 0:
-            is_done = self._depths >= depth
-            penalties = self._settings.repeat_penalty * is_done.sum(axis=1)
-            scores = np.where(
-                is_allowed & ~is_done[rows], self._scores[rows] - penalties[rows, None] - penalties, -np.inf
-            )
-            row, column = np.unravel_index(scores.argmax(), scores.shape)
-            if np.isinf(scores[row, column]):
-                break
-            searches.append(self._take(rows[row], column, depth))
+        while len(searches) < count and self._budgets[depth] > 0 and np.isfinite(scores).any():
+            penalties = self._settings.repeat_penalty * self._counts[depth]
+            best = (scores - penalties[firsts] - penalties[seconds]).argmax()
+            searches.append(self._take(firsts[best], seconds[best], depth))
+            scores[self._depths[firsts, seconds] >= depth] = -np.inf
         return searches
 
     def _take(self, first: int | np.intp, second: int | np.intp, depth: int) -> Search:
+        self._counts[self._depths[first, second] + 1 : depth + 1, [first, second]] += 1
         self._depths[first, second] = self._depths[second, first] = depth
         self._budgets[depth] -= 1
         return Search(int(min(first, second)), int(max(first, second)), is_quick=depth == _QUICK)

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from alignlab.solvers.registration.auto.settings import IcpSchedule, Settings
 
-MAX_SCANS = 1_000
+MAX_SCANS = 3_000
 
 
 @dataclass(frozen=True)
