@@ -22,7 +22,7 @@ from alignlab.api.registration import RegistrationJob, Scale
 from alignlab.core.checks import whole_or_none
 from alignlab.core.errors import InputError, as_cause
 from alignlab.core.files import from_home, real_path, writing
-from alignlab.core.processes import KILLED, process_count, surviving_calls
+from alignlab.core.processes import KILLED, processes_worth_starting, surviving_calls
 from alignlab.core.progress import progress_bar
 from alignlab.core.registration import FreeDirection, Registration
 from alignlab.io.descriptor_cache import cache_folder
@@ -87,7 +87,7 @@ def register_pairs(
         pairs: A table's file or a data frame, with the columns `source` and `target`; or pairs of anything that
             `register` takes. A file or an object that is in several pairs is read and prepared once.
         output: A CSV file to write the table to.
-        processes: How many pairs run at once. By default one a core, or one for a network, which has its own threads.
+        processes: How many pairs run at once. By default one a core, from 8 pairs up; a network has its own threads.
         encoding: That of the table's file, if it is neither Unicode nor Windows-1252.
         progress: Whether a long run shows its progress on standard error.
     """
@@ -101,7 +101,9 @@ def register_pairs(
     if output is not None:
         clouds = {cloud.given for pair in listed for cloud in pair if isinstance(cloud.given, Path)}
         _check_output(Path(output), [pairs, init, method, *clouds])
-    processes = max(1, min(processes or (1 if job.uses_network else process_count()), len(listed)))
+    processes = max(
+        1, min(processes or (1 if job.uses_network else processes_worth_starting(len(listed))), len(listed))
+    )
 
     finished = FinishedPairs(cache_folder(), solver_version())
     settings = [_stamp(from_home(method)) or _stamp(from_home(method) / "model.ckpt") or str(method), *job.settings]

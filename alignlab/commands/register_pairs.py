@@ -14,7 +14,7 @@ _MOST_CAUSES_PRINTED = 10
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("many pairs", "alignlab register --pairs PAIRS.csv -o RESULTS.csv").add_argument
     add("--pairs", type=Path, metavar="PAIRS.csv", help="a table with the columns source and target")
-    add("--processes", type=int, metavar="N", help="how many pairs run at once (default: one a core)")
+    add("--processes", type=int, metavar="N", help="how many pairs run at once (default: one a core, from 8 pairs up)")
     parser.set_defaults(usage_error=parser.error)
 
 

@@ -24,6 +24,7 @@ Fallback = TypeVar("Fallback")
 
 KILLED = InputError("its process was killed, perhaps for lack of memory")
 _AHEAD_PER_PROCESS = 2
+_FEWEST_FOR_WORKERS = 8
 _SECONDS_BETWEEN_CHECKS = 0.5
 
 
@@ -31,6 +32,11 @@ def process_count() -> int:
     """One a core; or what `joblib.parallel_config` asks for, which on a cluster is all its workers."""
     backend, asked = get_active_backend()
     return thread_count() if isinstance(backend, LokyBackend) and not asked else max(1, effective_n_jobs(asked or -1))
+
+
+def processes_worth_starting(items: int) -> int:
+    """For so many scans or pairs. With few, workers take longer to start than they save, and threads use the cores."""
+    return process_count() if items >= _FEWEST_FOR_WORKERS else 1
 
 
 def parallel_calls(

@@ -63,7 +63,7 @@ def unprepared(registrar, points, name, **_):
 @pytest.fixture
 def marked(monkeypatch):
     scans = MarkedScans()
-    monkeypatch.setattr("alignlab.api.merging.process_count", lambda: 1)
+    monkeypatch.setattr("alignlab.core.processes.process_count", lambda: 1)
     monkeypatch.setattr(MultiwayRegistrar, "prepare", unprepared)
     monkeypatch.setattr(MultiwayRegistrar, "merge", staticmethod(scans.solve))
     return scans

@@ -26,7 +26,7 @@ from alignlab.core.errors import InputError
 from alignlab.core.files import from_home
 from alignlab.core.multiway import Merge
 from alignlab.core.poses import Pose
-from alignlab.core.processes import process_count
+from alignlab.core.processes import processes_worth_starting
 from alignlab.core.progress import progress_bar, quiet_below
 from alignlab.io.clouds import Cloud
 from alignlab.io.clouds.units import CommonUnit
@@ -40,9 +40,6 @@ from alignlab.io.wording import counted, some
 from alignlab.solvers.registration.auto import AutoRegistrar
 from alignlab.solvers.registration.multiway import MultiwayRegistrar
 from alignlab.solvers.registration.multiway.settings import MAX_SCANS, MergeSettings
-
-# With fewer, starting workers takes longer than they save, and one process uses all cores by its threads.
-_MIN_SCANS_FOR_WORKERS = 8
 
 logger = logging.getLogger(__name__)
 
@@ -113,7 +110,7 @@ def merge(
     inputs = [*side_files, *(file for source in sources for file in source.files)]
     outputs.check(inputs)
 
-    read, unreadable = read_all(sources, reading, processes or _processes_for(len(sources)), progress)
+    read, unreadable = read_all(sources, reading, processes or processes_worth_starting(len(sources)), progress)
     with naming(name_of(init, "init")):
         given = given_poses(find_poses, read, sources) if find_poses else None
         starts = starting_poses(given, read) if given else stored_poses(read) if uses_stored else None
@@ -131,7 +128,7 @@ def merge(
         is_binding=given is None,
         further_starts=picked.starts() if picked else (),
         seed=seed,
-        processes=processes or _processes_for(len(read)),
+        processes=processes or processes_worth_starting(len(read)),
     )
     found = _solve(solve, finished, progress)
     if given and starts:
@@ -146,10 +143,6 @@ def merge(
     result = outputs.write(result, sources, read, encoding, progress)
     finished.clear()
     return result
-
-
-def _processes_for(scans: int) -> int:
-    return process_count() if scans >= _MIN_SCANS_FOR_WORKERS else 1
 
 
 def _path(given: FilePath | None) -> Path | None:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
+from alignlab.core.threads import threaded_map
 from alignlab.solvers.registration.auto.scan import Scan
 
 # The pairs' lengths, in median radii of the scans; and the bins of a length, a slope, and an angle between normals.
@@ -19,7 +20,7 @@ def similarities(scans: Sequence[Scan]) -> NDArray[np.float64]:
     whitened, over the set.
     """
     unit = float(np.median([scan.radius for scan in scans]))
-    roots = np.sqrt([_histogram(scan, unit) for scan in scans])
+    roots = np.sqrt(list(threaded_map(lambda scan: _histogram(scan, unit), scans)))
     roots = roots[:, roots.any(axis=0)]
     deviations = roots.std(axis=0) + 1e-9
     standardised = (roots - roots.mean(axis=0)) / (deviations + deviations.sum() / max(2 * deviations.size, 1))
