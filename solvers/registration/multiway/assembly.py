@@ -166,4 +166,4 @@ class Assembly:
 
 
 def _rank(component: Component) -> tuple[int, int]:
-    return -len(component.poses), min(component.poses)
+    return -len(component.poses), component.first

@@ -52,6 +52,10 @@ class Component:
     def settings(self) -> MergeSettings:
         return self.fitter.settings
 
+    @cached_property
+    def first(self) -> int:
+        return min(self.poses)
+
     def relative_pose(self, source: int, target: int) -> Pose:
         return invert_pose(self.poses[target]) @ self.poses[source]
 
