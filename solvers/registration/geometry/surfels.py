@@ -74,24 +74,20 @@ def make_surfels(
     radii, neighbours = _neighbourhoods(points, count)
     kept = radii <= isolation_limit * np.median(radii)
     if not kept.all():
-        points, has_lost = points[kept], ~kept[neighbours[kept]].all(axis=1)
-        radii, neighbours = radii[kept], (np.cumsum(kept, dtype=np.int32) - 1)[neighbours[kept, : len(points)]]
-        radii[has_lost], neighbours[has_lost] = _neighbourhoods(points, neighbours.shape[1], has_lost)
+        points = points[kept]
+        radii, neighbours = _neighbourhoods(points, min(count, len(points)))
     spacings = radii * np.sqrt(np.pi / count)
     spacing = float(np.median(spacings))
     normals, roughness = fit_planes(points, neighbours)
     return Surfels(points, normals, roughness, spacings, neighbours, spacing, *_grid(points, spacing, max_cells))
 
 
-def _neighbourhoods(
-    points: Points, count: int, is_wanted: NDArray[np.bool] | None = None
-) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
-    """The radius and the rows of the `count` nearest points: of each point, or of those that are wanted."""
+def _neighbourhoods(points: Points, count: int) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+    """The radius and the rows of each point's `count` nearest points."""
     tree = KDTree(points, balanced_tree=False)
     # In the tree's own order, each query finds what it needs in the processor's cache.
-    order = tree.indices if is_wanted is None else tree.indices[is_wanted[tree.indices]]
-    distances, rows = tree.query(points[order], range(1, count + 1))
-    back = np.argsort(order)
+    distances, rows = tree.query(points[tree.indices], range(1, count + 1))
+    back = np.argsort(tree.indices)
     return distances[back, -1], rows.astype(np.int32)[back]
 
 
