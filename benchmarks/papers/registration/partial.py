@@ -40,9 +40,8 @@ def partial(settings: Settings) -> Iterator[Row]:
 
 
 def partial_table(rows: pd.DataFrame) -> str:
-    keys = ("recall", "refined_recall")
-    lines = [[f"`{run['set']}`", *(f"{run[f'test/{key}']:.3f}" for key in keys)] for _, run in rows.iterrows()]
-    header = ["Test set", "Recall, network alone", "Refined"]
+    lines = [[f"`{run['set']}`", f"{run['test/recall']:.3f}"] for _, run in rows.iterrows()]
+    header = ["Test set", "Recall, network alone"]
     return with_pair_counts(markdown_table(header, lines), rows)
 
 
@@ -75,8 +74,7 @@ def partial_ablation(settings: Settings) -> Iterator[Row]:
 def partial_ablation_table(rows: pd.DataFrame) -> str:
     lines = []
     for (label, override), own in rows.groupby(["method", "override"], sort=False, dropna=False):
-        recalls = own[["test/recall", "test/refined_recall"]].to_numpy()
-        cells = (f"{alone:.2f} / {refined:.2f}" for alone, refined in recalls)
+        cells = (f"{recall:.2f}" for recall in own["test/recall"])
         lines.append([label, "" if pd.isna(override) else f"`{override}`", *cells])
-    header = ["Recall, alone / refined", "Override", *(f"`{name}`" for name in rows["set"].unique())]
+    header = ["Recall, network alone", "Override", *(f"`{name}`" for name in rows["set"].unique())]
     return with_pair_counts(markdown_table(header, lines), rows)
