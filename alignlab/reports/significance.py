@@ -56,7 +56,7 @@ def _data_labels(setting: Replicates, against: str) -> dict[str, str]:
     if compared & {"experiment", "data"}:
         return {}
     own = (column for column in setting.labels if column == "experiment" or column.startswith("data"))
-    return {column: setting.labels[column] for column in own if column not in compared}
+    return {column: setting.labels[column] for column in own if column not in compared and "batch_size" not in column}
 
 
 def sign_flip_p(differences: np.ndarray) -> float:

@@ -32,9 +32,12 @@ def fingerprints(job: Job, data: Any) -> dict[str, str]:
     """They depend on contents, not on paths, times or the seed, so replicates on other machines share them."""
     texts = list(_texts({node: job.config.get(node) for node in _RESULT_NODES}))
     classes = [text for key, text in texts if key == "_target_"]
-    code = _digest([library_versions(), *sorted(set(map(sha256_of, _own_sources() + _users_sources(classes))))])
-    named_files = [Path(text) for _, text in texts if os.path.isfile(text)]  # noqa: PTH113 (a text may be no path)
-    contents = _contents([*data.files(), *named_files, *_model_folders(job)], Path(job.config["cache_dir"]))
+    data_texts, cache_dir = set(_texts(job.config["data"])), Path(job.config["cache_dir"])
+    sources = sorted(set(map(sha256_of, _own_sources() + _users_sources(classes))))
+    # A method's own files count as code, so that methods which were tested on the same data share that digest.
+    of_method = _contents([*_named_files(t for t in texts if t not in data_texts), *_model_folders(job)], cache_dir)
+    code = _digest([library_versions(), *sources, of_method])
+    contents = _contents([*data.files(), *_named_files(t for t in texts if t in data_texts)], cache_dir)
     # Counts tell the same files apart when they are divided otherwise, as between training and test.
     counts = [value for value in data.describe().values() if isinstance(value, int)]
     return {"code": code, "data": contents and _digest([contents, counts])}
@@ -61,6 +64,10 @@ def _by_content(value: Any) -> Any:
     if isinstance(value, Path):
         return [value.name, *map(sha256_of, _files_under(value))]
     return value.numpy(force=True) if isinstance(value, torch.Tensor) else value
+
+
+def _named_files(texts: Iterable[tuple[str, str]]) -> list[Path]:
+    return [Path(text) for _, text in texts if os.path.isfile(text)]  # noqa: PTH113 (a text may be no path)
 
 
 def _model_folders(job: Job) -> list[Path]:

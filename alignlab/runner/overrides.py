@@ -1,6 +1,7 @@
 """The user's overrides: reading them, and refusing those that are mistyped or that nothing would read."""
 
 import copy
+import re
 from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -51,7 +52,7 @@ def readable_overrides(overrides: Sequence[str]) -> list[str]:
             key = f"++{key}"
         # Hydra reads two backslashes as one, which would turn \\server\share into a folder of the local drive.
         if value.startswith("\\\\"):
-            value = quoted(value)
+            value = ",".join(map(quoted, re.split(r",(?=\\\\)", value)))
         try:
             parser.parse_overrides([override := key + equals + value])
         except OverrideParseException:

@@ -43,7 +43,10 @@ class RegistrationModule(LearnedModule):
         return torch.stack(losses).sum() / len(batch["pose"])
 
     def stacked(self, pairs: list[dict[str, Any]]) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
-        """NumPy's pairs as the network takes them in a test, in batches of one size, each with its pairs' positions."""
+        """NumPy's pairs as the network takes them in a test, in batches of one size, each with its pairs' positions.
+
+        Other fields are handed on whole, even where the clouds are subsampled.
+        """
         estimator = self._estimator()
         taken = [estimator.subsampled(pair["source"], pair["target"]) for pair in pairs]
         for rows in groups_by_shape(taken):

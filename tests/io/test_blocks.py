@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from alignlab.io import text as text_module
 from alignlab.io.clouds.lines import WordedLines
+from alignlab.io.clouds.matrices import as_numbers, rows_in
 from alignlab.io.tables import body, parse_table
 
 ODD_ROWS = ["", "s,1,", "s,1", "s,1,2,,", "s,1,2,3", "s,n/a,2", "s,True,2", "s,<0.1,2", "s,1e400,99999999999999999999"]
@@ -60,3 +61,17 @@ def test_lines_give_the_numbers_that_python_reads_in_them(lines, count, size):
         assert list(reader) == worded[count:]
     assert rows.sizes.tolist() == [len(words) for _, words in worded[:count]]
     np.testing.assert_array_equal(rows.values, [float(word) for _, words in worded[:count] for word in words])
+
+
+def test_a_block_may_lack_the_last_column(monkeypatch):
+    monkeypatch.setattr(body, "_BLOCK_CHARACTERS", 2000)
+    monkeypatch.setattr(body, "_COLUMN_CHARACTERS", 0)
+    rows = ["1,2,3", *["1,2,3,seen"] * 299, *["1,2,3"] * 1000, "4,5,6,seen,"]
+    table = parse_table("x,y,z,note\n" + "\n".join(rows) + "\n")
+    assert (len(table), table.numbers(0)[-1], table.spelled([3])[0][-1]) == (len(rows), 4, "seen")
+
+
+@pytest.mark.parametrize("header", ["", "0 1 2 3\n"])
+def test_a_bare_matrix_may_stand_under_column_numbers(header):
+    rows = rows_in(header + "0.0 -1.0 0.0 1.5\n1.0 0.0 0.0 2.5\n0.0 0.0 1.0 3.5\n0.0 0.0 0.0 1.0\n")
+    assert as_numbers(rows)[:, 3].tolist() == [1.5, 2.5, 3.5, 1]

@@ -188,3 +188,8 @@ def test_a_config_of_the_users_is_never_passed_over_for_a_built_in_one_of_its_na
 def test_a_windows_path_arrives_as_it_was_typed(path):
     (parsed,) = OverridesParser.create().parse_overrides(readable_overrides([f"output_dir={path}"]))
     assert parsed.value() == path
+
+
+def test_network_paths_can_be_swept():
+    (parsed,) = OverridesParser.create().parse_overrides(readable_overrides([r"data_dir=\\s\a,\\s\b"]))
+    assert [value.text for value in parsed.sweep_iterator()] == [r"\\s\a", r"\\s\b"]

@@ -46,7 +46,10 @@ def rows_in(text: str) -> NDArray[np.float64] | Table:
     # Bare numbers need no table reader, whose import takes longer than moving a small cloud.
     if re.fullmatch(r"\s*[-+.\d][-+.\deE\s]*", text):
         with suppress(ValueError):
-            return np.loadtxt(text.splitlines(), ndmin=2)
+            table = np.loadtxt(text.splitlines(), ndmin=2)
+            # The table reader knows the column numbers that pandas writes as a header.
+            if (table[0] != np.arange(table.shape[1])).any():
+                return table
     # Each heading becomes one word, so that spaces can separate them. Only the unit of an angle matters.
     text = _UNIT.sub(lambda unit: f"_{unit[1]}" if unit[1] else "", text)
     return parse_table(re.sub(r"[\[\]]", " ", text))

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -92,14 +91,15 @@ class Body:
             )
             return frame.iloc[1:] if block.start else frame
 
-        def read_blocks(**extra: Any) -> Any:
-            if len(blocks := list(self._blocks())) == 1:
-                return read(*blocks, **extra)
+        def read_blocks() -> Any:
+            # Chosen columns must be in the text, and a block's rows may all end before the last.
+            if "usecols" in options or len(blocks := list(self._blocks())) == 1:
+                return read(whole)
             from alignlab.core.threads import threaded_map
 
-            return pd.concat(threaded_map(partial(read, **extra), blocks), ignore_index=True)
+            return pd.concat(threaded_map(read, blocks), ignore_index=True)
 
-        first_row = self.text[: self.text.find("\n") + 1]
+        whole, first_row = slice(0, len(self.text)), self.text[: self.text.find("\n") + 1]
         with warnings.catch_warnings():
             # About columns of mixed types and rows with spare separators, which are both dealt with here.
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -109,7 +109,7 @@ class Body:
             self._check_rows(self._records())
             with refusing("its rows cannot be split into cells ({error})", pd.errors.ParserError):
                 # The cells that some rows have to spare are empty.
-                return read_blocks(usecols=range(self.layout.width))
+                return read(whole, usecols=range(self.layout.width))
 
     def _blocks(self) -> Iterator[slice]:
         """Whole lines, for a thread each. A quoted cell may hold a line break, so such a text stays in one piece."""
