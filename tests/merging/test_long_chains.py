@@ -55,9 +55,9 @@ def chain_of_views(margins, sides):
 def test_guessed_viewpoints_all_come_to_one_side_of_a_sheet(seed):
     rng = np.random.default_rng(seed)
     sides = rng.choice([-1, 1], COUNT)
-    reversed_scans = chain_of_views(rng.uniform(0, 0.02, COUNT), sides).reversed_scans
-    assert reversed_scans in ({*np.flatnonzero(sides < 0)}, {*np.flatnonzero(sides > 0)})
+    found = list(chain_of_views(rng.uniform(0, 0.02, COUNT), sides).sides.values())
+    assert abs(sides @ found) == COUNT
 
 
 def test_no_edge_outvotes_a_stated_viewpoint():
-    assert not chain_of_views([1] * COUNT, np.repeat([1, -1], COUNT // 2)).reversed_scans
+    assert set(chain_of_views([1] * COUNT, np.repeat([1, -1], COUNT // 2)).sides.values()) == {1}

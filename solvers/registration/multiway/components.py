@@ -128,6 +128,25 @@ class Component:
         """
         if not self.edges:
             return set()
+        margins, pulls = self._side_terms()
+        values = spsolve(diags_array(abs(margins) + abs(pulls).sum(axis=1)).tocsr() - pulls, margins)
+        return {number for number, value in zip(self.poses, values, strict=True) if value < 0}
+
+    @cached_property
+    def sides(self) -> dict[int, int]:
+        """1 or -1 for each scan, with equal signs for two whose normals should point the same way.
+
+        Where all margins are slight, the values behind `reversed_scans` fade through zero along a chain, and their
+        signs contradict strong edges. So those compete with the two labellings that follow the strongest edges.
+        """
+        margins, pulls = self._side_terms()
+        own = np.array([-1 if number in self.reversed_scans else 1 for number in self.poses])
+        consistent = _signs_along_strongest(pulls)
+        best = max((own, consistent, -consistent), key=lambda signs: margins @ signs + signs @ pulls @ signs / 2)
+        return dict(zip(self.poses, map(int, best), strict=True))
+
+    def _side_terms(self) -> tuple[NDArray[np.float64], csr_array]:
+        """How firmly each scan holds to its own viewpoint, and each edge to its two scans' agreeing or not."""
         views = {number: self.scans[number].view for number in self.poses}
         margin_of = {
             number: _STATED_MARGIN if view.is_known else view.margin + _MIN_MARGIN for number, view in views.items()
@@ -135,15 +154,8 @@ class Component:
         for edge in self.edges:
             for number, evidence in zip((edge.source, edge.target), edge.sides, strict=True):
                 margin_of[number] += self.settings.side_weight * evidence * self.settings.runs("side_evidence")
-        margins = np.array(list(margin_of.values()))
         pulls = self.adjacency([_SIDE_COUPLING * edge.overlap * edge.facing for edge in self.edges])
-        values = spsolve(diags_array(abs(margins) + abs(pulls).sum(axis=1)).tocsr() - pulls, margins)
-        # Where all the margins are slight, the values fade through zero along a chain, and their signs contradict
-        # strong edges. So those signs compete with the two labellings that follow the strongest edges throughout.
-        consistent = _signs_along_strongest(pulls)
-        labellings = np.where(values < 0, -1, 1), consistent, -consistent
-        signs = max(labellings, key=lambda signs: margins @ signs + signs @ pulls @ signs / 2)
-        return {number for number, sign in zip(self.poses, signs, strict=True) if sign < 0}
+        return np.array(list(margin_of.values())), pulls
 
     def adjacency(self, weights: Sequence[float]) -> csr_array:
         """The symmetric matrix of a weight for each edge, with the scans in the order of `poses`."""

@@ -120,8 +120,7 @@ class Overlaps:
     def on_voxels(self, component: Component, source: int, target: int) -> VoxelOverlap:
         first, second = self._scans[source].coarse, self._scans[target].coarse
         # Two faces of a wall are close, but must not be drawn together.
-        side = -1 if (source in component.reversed_scans) != (target in component.reversed_scans) else 1
-        side *= first.is_single_view and second.is_single_view
+        side = component.sides[source] * component.sides[target] * (first.is_single_view and second.is_single_view)
         spacing = max(first.surfels.spacing, second.surfels.spacing)
         return VoxelOverlap(self._surfels(source)[1], self._surfels(target)[0], spacing, side, self._scans[source])
 
