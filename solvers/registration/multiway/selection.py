@@ -72,7 +72,7 @@ class PairSelector:
         return searches
 
     def _take(self, first: int | np.intp, second: int | np.intp, depth: int) -> Search:
-        self._counts[self._depths[first, second] + 1 : depth + 1, [first, second]] += 1
+        self._counts[self._depths[first, second] + 1 : depth + 1, np.array([first, second])] += 1
         self._depths[first, second] = self._depths[second, first] = depth
         self._budgets[depth] -= 1
         return Search(int(min(first, second)), int(max(first, second)), is_quick=depth == _QUICK)
