@@ -1,5 +1,6 @@
 import json
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -99,7 +100,8 @@ def test_training_lowers_the_error_and_keeps_the_best_weights(run):
     settings += ["model.network.encoder=[64]", "model.network.decoder=[64]", "budget.registration.steps_per_epoch=25"]
     control = run(*settings, "model.learning_rate=0", "task.scoring.refine=false")
     trained = run(*settings, "model.learning_rate=0.01", "task.scoring.refine=false", "output_dir=a")
-    assert trained["test/median_rmse"] < 0.85 * control["test/median_rmse"]
+    # So short a training ends elsewhere under another system's rounding: at 0.74 on Windows.
+    assert trained["test/median_rmse"] < (0.7 if sys.platform == "linux" else 0.85) * control["test/median_rmse"]
     curves = pd.read_csv("a/curves.csv")
     history = torch.load("a/last.ckpt")["callbacks"]["TrainingHistory"]
     assert history["error"] == pytest.approx(curves["val/error"].min())
